@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "batchmill/array.h"
+
+namespace batchmill {
+
+/// Bytes at an offset. Derive from it to read from storage of your own. Many threads may call a
+/// source at once.
+class ByteSource {
+ public:
+  virtual ~ByteSource() = default;
+
+  /// What messages call this source. It must not hold credentials.
+  virtual std::string name() const = 0;
+  virtual std::int64_t size() const = 0;
+
+  /// Fills all of `out`, or throws.
+  virtual void read(std::int64_t offset, std::span<std::byte> out) const = 0;
+
+  /// Throws if the bytes are no longer those that were opened.
+  virtual void check_unchanged() const {}
+
+  /// Whether each read waits on a network, so that many large ones should run at once.
+  virtual bool remote() const { return false; }
+
+  /// The path or URL against which links to other files resolve; empty if there is none.
+  virtual std::string location() const { return {}; }
+};
+
+using SourcePtr = std::shared_ptr<const ByteSource>;
+
+/// A source over `size` bytes of memory, which it keeps alive and does not copy.
+SourcePtr memory_source(Buffer bytes, std::int64_t size, std::string name = "<memory>");
+
+}  // namespace batchmill

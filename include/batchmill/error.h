@@ -1,0 +1,50 @@
+#pragma once
+
+#include <stdexcept>
+
+namespace batchmill {
+
+/// The base of everything that batchmill throws. A message names the file, the field, what was
+/// expected and what was found.
+class Error : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+/// A damaged or unsupported file.
+class FormatError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A file that does not exist, or a pattern that matches none.
+class FileNotFoundError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// An unknown field or other name.
+class KeyError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// A row number out of range.
+class IndexError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// An argument whose value cannot be used.
+class ValueError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// An argument or a field of the wrong type.
+class TypeError : public Error {
+ public:
+  using Error::Error;
+};
+
+}  // namespace batchmill

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "codec/codecs.h"
+#include "core/read_job.h"
+
+namespace batchmill::codec {
+
+/// One stage of an HDF5 filter pipeline.
+struct Filter {
+  int id = 0;
+  /// The file's own name for it, if any.
+  std::string stored_name;
+  std::vector<unsigned> parameters;
+
+  std::string name() const;
+
+  /// Whether `decode_chunk` can undo it.
+  bool is_native() const;
+};
+
+/// Undoes native `filters`, given in the order of writing, except those whose bit is set in
+/// `skipped`. The result has `plain_bytes` bytes, and lies in `stored` or in the scratch's `decoded`
+/// or `spare` buffer.
+Input decode_chunk(std::span<const Filter> filters, unsigned skipped, Input stored,
+                   int64_t plain_bytes, Scratch& scratch);
+
+}  // namespace batchmill::codec

@@ -1,0 +1,107 @@
+#include "core/column.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/dtype.h"
+#include "core/host.h"
+#include "core/random.h"
+#include "core/text.h"
+
+namespace batchmill {
+namespace {
+
+Buffer offsets_of(const Column& column, std::span<const Run> runs, int64_t slots,
+                  Allocator& memory) {
+  std::vector<int64_t> rows(slots);
+  for (const Run& run : runs) {
+    std::iota(rows.begin() + run.slot, rows.begin() + run.slot + run.count, run.row);
+  }
+  const Array array = memory.array(DType::Int64, {slots + 1});
+  const auto offsets = array.values<int64_t>();
+  offsets[0] = 0;
+  column.lengths(rows, offsets.data() + 1);
+  std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
+  return array.data;
+}
+
+}  // namespace
+
+void Layout::absorb(const Layout& other) {
+  straddles |= other.straddles;
+  scratch_bytes = std::max(scratch_bytes, other.scratch_bytes);
+  in_memory &= other.in_memory;
+  remote |= other.remote;
+  if (other.view_key != 0) view_key = key_of(view_key, other.view_key);
+  for (const std::string& note : other.notes) {
+    if (std::ranges::find(notes, note) == notes.end()) notes.push_back(note);
+  }
+}
+
+void Column::lengths(std::span<const int64_t> /*rows*/, int64_t* /*out*/) const {
+  fail<TypeError>("{}: its rows have no lengths, as it is {}", origin(), type_text(field()));
+}
+
+Rows request_rows(const Column& column, std::span<const Run> runs, int64_t slots, ReadJob& job,
+                  int depth) {
+  Buffer offsets;
+  if (column.field().kind != Kind::Dense) offsets = offsets_of(column, runs, slots, job.memory());
+  Target target;
+  target.rows = Rows::allocate(column.field(), slots, std::move(offsets), job.memory());
+  target.depth = depth;
+  if (!runs.empty()) column.read(runs, target, job);
+  return target.rows;
+}
+
+Rows read_range(const Column& column, int64_t begin, int64_t end) {
+  ReadJob job(heap());
+  const Run run{begin, end - begin, 0};
+  Rows rows = request_rows(column, {&run, run.count > 0 ? 1U : 0U}, run.count, job);
+  job.run(usable_threads());
+  return rows;
+}
+
+std::vector<int64_t> read_integers(const Column& column) {
+  const Field& field = column.field();
+  if (field.kind != Kind::Dense || !field.shape.empty() ||
+      (column.rows() > 0 && !is_integer(field.dtype) && field.dtype != DType::Bool)) {
+    fail<FormatError>("{}: expected one integer a row, found {}", column.origin(),
+                      type_text(field));
+  }
+  std::vector<int64_t> values(column.rows());
+  if (values.empty()) return values;
+  Target target;
+  target.rows.dtype = DType::Int64;
+  target.rows.values = Buffer(Buffer(), reinterpret_cast<std::byte*>(values.data()));
+  ReadJob job(heap());
+  const Run all{0, column.rows(), 0};
+  column.read({&all, 1}, target, job);
+  job.run(usable_threads());
+  return values;
+}
+
+std::vector<std::string> read_strings(const Column& column) {
+  if (column.field().kind != Kind::String || !column.field().shape.empty()) {
+    fail<FormatError>("{}: expected one string a row, found {}", column.origin(),
+                      type_text(column.field()));
+  }
+  const Rows rows = read_range(column, 0, column.rows());
+  std::vector<std::string> strings;
+  strings.reserve(rows.count);
+  for (int64_t slot = 0; slot < rows.count; ++slot) {
+    strings.emplace_back(reinterpret_cast<const char*>(rows.at(slot)),
+                         std::max<int64_t>(0, rows.sizes()[slot]));
+  }
+  return strings;
+}
+
+void normalize_rows(std::span<int64_t> rows, int64_t size) {
+  for (int64_t& row : rows) {
+    if (row < -size || row >= size) {
+      fail<IndexError>("row {} is out of range for a dataset of {} rows", row, size);
+    }
+    if (row < 0) row += size;
+  }
+}
+
+}  // namespace batchmill

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "batchmill/schema.h"
+#include "core/blocks.h"
+#include "core/read_job.h"
+#include "core/rows.h"
+
+namespace batchmill {
+
+/// What it costs to read a column, from metadata alone. A *band* is the rows that have to be
+/// decoded together.
+struct Layout {
+  /// The mean rows in a band: 1 if a row can be read by itself.
+  double band_rows = 1;
+  /// Whether a row can lie across two bands, so that each block decodes an extra one.
+  bool straddles = false;
+  /// The scratch that one task needs.
+  int64_t scratch_bytes = 0;
+  /// The mean bytes a row that a read takes from its job's memory, besides the target.
+  double staging_bytes = 0;
+  /// Whether reading is only a copy.
+  bool in_memory = false;
+  bool remote = false;
+  /// Tells apart views of the same size over the same data. It never depends on a path.
+  uint64_t view_key = 0;
+  /// How the values are stored and read, for people.
+  std::vector<std::string> notes;
+
+  /// Takes in what another input or part of the same column needs. The band size is the caller's.
+  void absorb(const Layout& other);
+};
+
+/// One field's rows. It knows nothing of order, batches or threads, and is safe to share.
+class Column {
+ public:
+  /// `origin` starts its error messages: "atlas.h5ad: X".
+  Column(Field field, int64_t rows, std::string origin)
+      : field_(std::move(field)), rows_(rows), origin_(std::move(origin)) {}
+  virtual ~Column() = default;
+
+  /// The name in it is not used: a Table names its columns.
+  const Field& field() const { return field_; }
+  int64_t rows() const { return rows_; }
+  const std::string& origin() const { return origin_; }
+
+  virtual Layout layout() const = 0;
+
+  /// Cuts the rows into blocks of about `block_rows`, on band edges where those are close enough.
+  virtual Blocks blocks(int64_t block_rows) const = 0;
+
+  /// Writes the number of elements of each row to `out`. Dense columns are never asked.
+  virtual void lengths(std::span<const int64_t> rows, int64_t* out) const;
+
+  /// Adds the tasks that fill the runs' slots. Runs are in range and not empty; they may come in
+  /// any order and repeat rows. Neither argument outlives the call.
+  virtual void read(std::span<const Run> runs, const Target& target, ReadJob& job) const = 0;
+
+ private:
+  Field field_;
+  int64_t rows_;
+  std::string origin_;
+};
+
+using ColumnPtr = std::shared_ptr<const Column>;
+
+/// Allocates `slots` rows from the job's memory and adds the tasks that fill them. The runs cover
+/// each slot once. `depth` is that of the Target.
+Rows request_rows(const Column& column, std::span<const Run> runs, int64_t slots, ReadJob& job,
+                  int depth = 0);
+
+/// Reads rows [begin, end) now, on all cores.
+Rows read_range(const Column& column, int64_t begin, int64_t end);
+
+/// Reads all of a dense integer column now, as int64.
+std::vector<int64_t> read_integers(const Column& column);
+
+/// Reads all of a column of single strings now. A missing one is empty.
+std::vector<std::string> read_strings(const Column& column);
+
+/// Turns row numbers that may count from the end into plain ones. Throws IndexError.
+void normalize_rows(std::span<int64_t> rows, int64_t size);
+
+}  // namespace batchmill

@@ -1,0 +1,85 @@
+#include "core/derived_column.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace batchmill {
+
+double mean_row_bytes(const Column& column) {
+  const int64_t count = std::min<int64_t>(column.rows(), 1024);
+  if (column.field().kind == Kind::Dense || count == 0) {
+    return static_cast<double>(decoded_bytes(column.field(), 1, 0));
+  }
+  std::vector<int64_t> rows(count);
+  for (int64_t i = 0; i < count; ++i) rows[i] = share(column.rows(), i, count);
+  std::vector<int64_t> lengths(count);
+  column.lengths(rows, lengths.data());
+  const int64_t elements = std::reduce(lengths.begin(), lengths.end());
+  return static_cast<double>(decoded_bytes(column.field(), count, elements)) /
+         static_cast<double>(count);
+}
+
+DerivedColumn::DerivedColumn(Field field, std::vector<ColumnPtr> inputs)
+    : Column(std::move(field), inputs[0]->rows(), inputs[0]->origin()), inputs_(std::move(inputs)) {
+  for (const ColumnPtr& input : inputs_) {
+    if (input->rows() != rows()) {
+      fail<FormatError>("{} has {} rows, but {} has {}", origin(), rows(), input->origin(),
+                        input->rows());
+    }
+  }
+}
+
+Layout DerivedColumn::layout() const {
+  Layout layout;
+  layout.in_memory = true;
+  for (const ColumnPtr& input : inputs_) {
+    const Layout own = input->layout();
+    layout.absorb(own);
+    if (&input == inputs_.data()) layout.band_rows = own.band_rows;
+    layout.staging_bytes += own.staging_bytes + mean_row_bytes(*input);
+  }
+  return layout;
+}
+
+void DerivedColumn::read(std::span<const Run> runs, const Target& target, ReadJob& job) const {
+  std::vector<Run> packed;
+  int64_t slots = 0;
+  for (const Run& run : runs) {
+    packed.push_back({run.row, run.count, slots});
+    slots += run.count;
+  }
+  const auto staged = std::make_shared<std::vector<Rows>>();
+  int64_t bytes = 1;
+  for (const ColumnPtr& input : inputs_) {
+    const Rows& rows =
+        staged->emplace_back(request_rows(*input, packed, slots, job, target.depth + 1));
+    bytes += rows.at(slots) - rows.values.get();
+  }
+
+  const int64_t task_rows = std::max<int64_t>(1, share(slots, std::min(bytes, 256 * kKiB), bytes));
+  std::vector<Run> pieces;
+  int64_t first = 0;
+  int64_t next = 0;
+  const auto flush = [&] {
+    job.add_finishing(target.depth, [this, staged, target, first, pieces](Scratch&) {
+      int64_t at = first;
+      for (const Run& piece : pieces) {
+        naming([&] { return origin(); }, [&] { compute(*staged, at, piece, target); });
+        at += piece.count;
+      }
+    });
+    pieces.clear();
+    first = next;
+  };
+  for (Run run : runs) {
+    while (run.count > 0) {
+      const int64_t count = std::min(run.count, task_rows - (next - first));
+      pieces.push_back({run.row, count, run.slot});
+      run = {run.row + count, run.count - count, run.slot + count};
+      next += count;
+      if (next - first == task_rows || next == slots) flush();
+    }
+  }
+}
+
+}  // namespace batchmill

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <vector>
+
+#include "core/column.h"
+
+namespace batchmill {
+
+/// A column whose row i is computed from row i of other columns. The inputs are staged in the job's
+/// memory first, so prefer passing the Target down where that is possible.
+class DerivedColumn : public Column {
+ public:
+  /// The first input gives the rows, the origin and the blocks.
+  DerivedColumn(Field field, std::vector<ColumnPtr> inputs);
+
+  Layout layout() const override;
+  Blocks blocks(int64_t block_rows) const override { return inputs_[0]->blocks(block_rows); }
+  void read(std::span<const Run> runs, const Target& target, ReadJob& job) const final;
+
+ protected:
+  const std::vector<ColumnPtr>& inputs() const { return inputs_; }
+
+  /// Fills the slots of `run` from the slots of `staged` that start at `first`. It runs on any
+  /// thread, and may throw Damage.
+  virtual void compute(std::span<const Rows> staged, int64_t first, const Run& run,
+                       const Target& target) const = 0;
+
+ private:
+  std::vector<ColumnPtr> inputs_;
+};
+
+/// The mean size of a column's rows as Rows, estimated from a fixed sample of them.
+double mean_row_bytes(const Column& column);
+
+}  // namespace batchmill

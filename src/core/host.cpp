@@ -1,0 +1,108 @@
+#include "core/host.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <charconv>
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <fstream>
+#include <thread>
+
+#include "batchmill/hooks.h"
+#include "core/base.h"
+#include "core/sync.h"
+#include "core/text.h"
+
+namespace batchmill {
+namespace {
+
+void print_message(Severity severity, const std::string& message) {
+  fmt::print(stderr, "batchmill: {}{}\n", severity == Severity::Warning ? "warning: " : "",
+             printable(message));
+}
+
+std::atomic<void (*)(Severity, const std::string&)> message_handler = print_message;
+std::atomic<void (*)()> interrupt_check = nullptr;
+
+int64_t affinity_cores() {
+#ifdef __linux__
+  cpu_set_t set;
+  if (sched_getaffinity(0, sizeof set, &set) == 0) return CPU_COUNT(&set);
+#endif
+  return std::thread::hardware_concurrency();
+}
+
+// The tightest quota on this process's cgroup and those above it, in cores, or `cores`.
+int64_t within_quota(int64_t cores) {
+  const auto limit = [&](std::istream& quota_in, std::istream& period_in) {
+    int64_t quota = 0;
+    int64_t period = 0;
+    if (quota_in >> quota && period_in >> period && quota > 0 && period > 0) {
+      cores = std::min(cores, ceil_div(quota, period));
+    }
+  };
+  std::ifstream quota("/sys/fs/cgroup/cpu/cpu.cfs_quota_us");
+  std::ifstream period("/sys/fs/cgroup/cpu/cpu.cfs_period_us");
+  limit(quota, period);
+
+  std::string group;
+  std::ifstream groups("/proc/self/cgroup");
+  for (std::string line; std::getline(groups, line);) {
+    if (line.starts_with("0::/")) group = line.substr(3);
+  }
+  for (;; group.erase(group.rfind('/'))) {
+    std::ifstream both("/sys/fs/cgroup" + group + "/cpu.max");
+    limit(both, both);
+    if (group.empty()) return cores;
+  }
+}
+
+}  // namespace
+
+void set_message_handler(void (*handler)(Severity, const std::string&)) {
+  message_handler = handler ? handler : print_message;
+}
+
+void set_interrupt_check(void (*check)()) { interrupt_check = check; }
+
+const char* version() { return BATCHMILL_VERSION; }
+
+void warn(const std::string& message) { message_handler.load()(Severity::Warning, message); }
+
+void notice(const std::string& message) { message_handler.load()(Severity::Notice, message); }
+
+void check_interrupt() {
+  using Clock = std::chrono::steady_clock;
+  thread_local Clock::time_point due;
+  const auto check = interrupt_check.load();
+  if (!check || holds_mutex() || Clock::now() < due) return;
+  due = Clock::now() + std::chrono::milliseconds(50);
+  check();
+}
+
+int env_integer(const char* name, int fallback) {
+  const char* variable = std::getenv(name);
+  const std::string_view text = variable ? variable : "";
+  if (text.empty()) return fallback;
+  int value = 0;
+  const char* end = text.data() + text.size();
+  const auto parsed = std::from_chars(text.data(), end, value);
+  if (parsed.ec != std::errc{} || parsed.ptr != end) {
+    fail<ValueError>("expected an integer in the variable {}, found '{}'", name, text);
+  }
+  return value;
+}
+
+int usable_threads() {
+  static const auto* const quota = new Lazy<int64_t>;
+  const int64_t all = quota->get([] { return within_quota(INT32_MAX); });
+  const int64_t own = affinity_cores();
+  const int64_t ranks = std::max(1, env_integer("LOCAL_WORLD_SIZE", 1));
+  // A launcher that pins each rank to its share has done the dividing already.
+  const bool pinned = own * ranks <= std::thread::hardware_concurrency();
+  return static_cast<int>(std::max<int64_t>(1, std::min(pinned ? own : own / ranks, all / ranks)));
+}
+
+}  // namespace batchmill

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <functional>
+#include <limits>
+#include <memory>
+#include <vector>
+
+#include "batchmill/schema.h"
+#include "core/base.h"
+#include "core/memory.h"
+
+namespace batchmill {
+
+/// Rows [row, row + count) of a column go to slots [slot, slot + count) of a Target.
+struct Run {
+  int64_t row;
+  int64_t count;
+  int64_t slot;
+};
+
+/// The runs that put `rows[i]` in slot i.
+std::vector<Run> runs_of(std::span<const int64_t> rows);
+
+/// Decoded rows of one column, in numbered slots. An *element* is what a length counts: a stored
+/// value of a sparse row, a step along a ragged axis, a byte of a string.
+struct Rows {
+  int64_t count = 0;
+  DType dtype = DType::UInt8;
+  /// Items in a dense row or in one element.
+  int64_t width = 1;
+  Buffer values;
+  /// Unless dense: `count + 1` int64 element offsets.
+  Buffer offsets_data;
+  /// Sparse: the column of each value, in any order and with repeats. The largest value of
+  /// `index_dtype` marks an entry that is to be ignored.
+  Buffer indices;
+  DType index_dtype = DType::UInt32;
+  /// Strings: one int64 a slot, at first its capacity. A column may lower it, or set it to
+  /// `kMissing`. A row that is an array of strings holds each one behind an int32 size.
+  Buffer sizes_data;
+
+  static constexpr int64_t kMissing = -1;
+
+  /// Room for `count` rows of `field`. Unless it is dense, `offsets` holds their offsets.
+  static Rows allocate(const Field& field, int64_t count, Buffer offsets, Allocator& memory);
+
+  int64_t* offsets() const { return reinterpret_cast<int64_t*>(offsets_data.get()); }
+  int64_t* sizes() const { return reinterpret_cast<int64_t*>(sizes_data.get()); }
+  int64_t length(int64_t slot) const { return offsets()[slot + 1] - offsets()[slot]; }
+  int64_t stride() const { return width * item_size(dtype); }
+
+  /// The first value of a slot, for any kind of column.
+  std::byte* at(int64_t slot) const {
+    return values.get() + (offsets_data ? offsets()[slot] : slot) * stride();
+  }
+};
+
+/// Calls `visit` with a typed pointer to the indices of sparse rows.
+template <class Visitor>
+decltype(auto) visit_indices(const Rows& rows, Visitor&& visit) {
+  if (rows.index_dtype == DType::UInt16) {
+    return visit(reinterpret_cast<std::uint16_t*>(rows.indices.get()));
+  }
+  return visit(reinterpret_cast<std::uint32_t*>(rows.indices.get()));
+}
+
+/// `Rows::width` for a field.
+int64_t width_of(const Field& field);
+
+/// What `rows` rows with `elements` elements in all take as Rows.
+int64_t decoded_bytes(const Field& field, int64_t rows, int64_t elements);
+
+/// New numbers for the columns of a sparse field (-1 drops one), or for categorical codes.
+using IndexMap = std::shared_ptr<const std::vector<std::int32_t>>;
+
+/// Where a read puts its rows. Views pass it down, so values are written once, in their final type.
+struct Target {
+  /// Its dtype may be a promotion of the column's.
+  Rows rows;
+  /// To be applied by sparse and categorical columns; null keeps the numbers.
+  IndexMap map;
+  /// If set, it takes the items of a dense column in place of `rows.values`.
+  std::function<void(int64_t first_item, const std::byte* items, DType dtype, int64_t count)> sink;
+  /// How many derived columns lie above. It orders their finishing tasks.
+  int depth = 0;
+
+  /// Stores consecutive items, which are native but need not be aligned.
+  void put(int64_t first_item, const std::byte* items, DType dtype, int64_t count) const;
+
+  /// Whether items of `dtype` may be copied straight into `rows.values`.
+  bool takes_raw(DType dtype) const { return !sink && dtype == rows.dtype; }
+};
+
+}  // namespace batchmill

@@ -1,0 +1,62 @@
+#include "core/sync.h"
+
+#include <pthread.h>
+
+#include <chrono>
+#include <thread>
+
+namespace batchmill {
+namespace {
+
+// The number of threads that hold or wait for a Mutex, or kForking. A fork waits for zero and does
+// not hold newcomers back meanwhile, because a holder may be waiting for one of them.
+constexpr int kForking = -1;
+std::atomic<int> holders = 0;
+thread_local int held = 0;
+thread_local int pauses = 0;
+
+void nap() { std::this_thread::sleep_for(std::chrono::microseconds(50)); }
+
+void enter() {
+  if (held++ > 0 || pauses > 0) return;
+  for (int seen = holders.load();; seen = holders.load()) {
+    if (seen == kForking) {
+      nap();
+    } else if (holders.compare_exchange_weak(seen, seen + 1)) {
+      return;
+    }
+  }
+}
+
+void leave() {
+  if (--held == 0 && pauses == 0) --holders;
+}
+
+[[maybe_unused]] const int registered =
+    pthread_atfork(pause_for_fork, resume_after_fork, resume_after_fork);
+
+}  // namespace
+
+void Mutex::lock() {
+  enter();
+  mutex_.lock();
+}
+
+void Mutex::unlock() {
+  mutex_.unlock();
+  leave();
+}
+
+bool holds_mutex() { return held > 0; }
+
+void pause_for_fork() {
+  if (pauses++ > 0) return;
+  const int own = held > 0 ? 1 : 0;
+  for (int idle = own; !holders.compare_exchange_strong(idle, kForking); idle = own) nap();
+}
+
+void resume_after_fork() {
+  if (--pauses == 0) holders = held > 0 ? 1 : 0;
+}
+
+}  // namespace batchmill

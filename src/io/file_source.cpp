@@ -1,0 +1,159 @@
+#include "io/file_source.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <filesystem>
+#include <list>
+#include <system_error>
+
+#include "core/base.h"
+#include "core/sync.h"
+
+namespace batchmill {
+namespace {
+
+struct Descriptor {
+  explicit Descriptor(int descriptor) : fd(descriptor) {}
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor() { close(fd); }
+  int fd;
+};
+
+// A reader shares the descriptor, so eviction never closes one that is in use.
+using DescriptorPtr = std::shared_ptr<const Descriptor>;
+
+class FileSource;
+
+struct OpenFiles {
+  Mutex mutex;
+  std::list<const FileSource*> by_recency;
+};
+
+OpenFiles& open_files() {
+  static auto* const files = new OpenFiles;
+  return *files;
+}
+
+size_t most_open_files() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return std::clamp<rlim_t>(limit.rlim_cur / 4, 4, 1024);
+}
+
+std::string last_error() { return std::generic_category().message(errno); }
+
+class FileSource final : public ByteSource {
+ public:
+  explicit FileSource(std::string path) : name_(std::move(path)) {
+    std::error_code ignored;
+    path_ = std::filesystem::absolute(name_, ignored);
+    DescriptorPtr opened = open_descriptor(identity_);
+    if (!S_ISREG(identity_.st_mode)) fail<FormatError>("{}: not a regular file", name_);
+    keep(std::move(opened));
+  }
+
+  FileSource(const FileSource&) = delete;
+  FileSource& operator=(const FileSource&) = delete;
+
+  ~FileSource() override {
+    const std::lock_guard lock(open_files().mutex);
+    if (descriptor_) open_files().by_recency.erase(place_);
+  }
+
+  std::string name() const override { return name_; }
+  std::string location() const override { return path_; }
+  int64_t size() const override { return identity_.st_size; }
+
+  void read(int64_t offset, std::span<std::byte> out) const override {
+    const DescriptorPtr file = descriptor();
+    while (!out.empty()) {
+      const ssize_t count = pread(file->fd, out.data(), out.size(), offset);
+      if (count < 0 && errno == EINTR) continue;
+      if (count < 0) fail<Error>("{}: cannot read at byte {}: {}", name_, offset, last_error());
+      if (count == 0) {
+        fail<FormatError>("{}: the file is truncated: it ends before byte {}", name_, offset + 1);
+      }
+      offset += count;
+      out = out.subspan(count);
+    }
+  }
+
+  void check_unchanged() const override {
+    // A file that was only deleted is still whole for as long as its descriptor stays open.
+    struct stat now {};
+    if (stat(path_.c_str(), &now) == 0) require_same(now);
+  }
+
+ private:
+  DescriptorPtr open_descriptor(struct stat& status) const {
+    // Without O_NONBLOCK, opening a named pipe would wait for a writer.
+    const int fd = ::open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0 && (errno == ENOENT || errno == ENOTDIR)) {
+      fail<FileNotFoundError>("{}: no such file", name_);
+    }
+    if (fd < 0) fail<Error>("{}: cannot open the file: {}", name_, last_error());
+    auto opened = std::make_shared<const Descriptor>(fd);
+    if (fstat(fd, &status) != 0) fail<Error>("{}: cannot examine it: {}", name_, last_error());
+    return opened;
+  }
+
+  void require_same(const struct stat& now) const {
+    if (now.st_ino != identity_.st_ino || now.st_size != identity_.st_size ||
+        now.st_mtim.tv_sec != identity_.st_mtim.tv_sec ||
+        now.st_mtim.tv_nsec != identity_.st_mtim.tv_nsec) {
+      fail<FormatError>(
+          "{}: the file was {} after it was opened (it had {} bytes and has {}); open it again",
+          name_, now.st_size < identity_.st_size ? "truncated or replaced" : "changed or replaced",
+          identity_.st_size, now.st_size);
+    }
+  }
+
+  DescriptorPtr descriptor() const {
+    {
+      auto& files = open_files();
+      const std::lock_guard lock(files.mutex);
+      if (descriptor_) {
+        files.by_recency.splice(files.by_recency.begin(), files.by_recency, place_);
+        return descriptor_;
+      }
+    }
+    struct stat now {};
+    DescriptorPtr reopened = open_descriptor(now);
+    require_same(now);
+    keep(reopened);
+    return reopened;
+  }
+
+  void keep(DescriptorPtr opened) const {
+    auto& files = open_files();
+    const std::lock_guard lock(files.mutex);
+    if (descriptor_) return;
+    descriptor_ = std::move(opened);
+    place_ = files.by_recency.insert(files.by_recency.begin(), this);
+    for (const size_t most = most_open_files(); files.by_recency.size() > most;) {
+      files.by_recency.back()->descriptor_.reset();
+      files.by_recency.pop_back();
+    }
+  }
+
+  std::string name_;
+  std::string path_;
+  struct stat identity_ {};
+  mutable DescriptorPtr descriptor_;
+  mutable std::list<const FileSource*>::iterator place_;
+};
+
+}  // namespace
+
+SourcePtr file_source(const std::string& path) {
+  if (path.find('\0') != std::string::npos) fail<ValueError>("a path cannot hold a null byte");
+  return std::make_shared<FileSource>(path);
+}
+
+}  // namespace batchmill
