@@ -50,6 +50,11 @@ Traffic run_stage(const std::vector<Task>& tasks, int threads) {
 
 Stages ReadJob::seal() {
   for (const auto& collector : collectors_) collector->add_tasks(*this);
+  if (!watched_.empty()) {
+    add_finishing(0, [this](Scratch&) {
+      for (const SourcePtr& source : watched_) source->check_unchanged();
+    });
+  }
   Stages stages;
   if (!reads_.empty()) stages.push_back(std::move(reads_));
   for (auto& [depth, tasks] : finishing_) stages.push_back(std::move(tasks));

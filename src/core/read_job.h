@@ -3,8 +3,10 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <set>
 #include <vector>
 
+#include "batchmill/byte_source.h"
 #include "core/base.h"
 #include "core/memory.h"
 
@@ -60,6 +62,10 @@ class ReadJob {
   /// Adds a task that runs after all reads, and after the finishing tasks of greater depth.
   void add_finishing(int depth, Task task) { finishing_[depth].push_back(std::move(task)); }
 
+  /// Makes the job fail, after its reads, if the source has changed since it was opened.
+  void watch(SourcePtr source) { watched_.insert(std::move(source)); }
+  const std::set<SourcePtr>& watched() const { return watched_; }
+
   /// This job's collector for `owner`, which is made on first use.
   template <class T, class Owner>
   T& collector(const Owner& owner) {
@@ -78,6 +84,7 @@ class ReadJob {
   Allocator& memory_;
   int64_t read_bytes_;
   std::vector<Task> reads_;
+  std::set<SourcePtr> watched_;
   std::map<int, std::vector<Task>, std::greater<>> finishing_;
   std::vector<std::unique_ptr<Collector>> collectors_;
   std::map<const void*, Collector*> by_owner_;

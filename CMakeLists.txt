@@ -1,0 +1,55 @@
+cmake_minimum_required(VERSION 3.25)
+project(batchmill VERSION 0.1.0 LANGUAGES C CXX)
+
+option(BATCHMILL_PYTHON "Build the Python module" OFF)
+option(BATCHMILL_TESTS "Build the C++ tests, examples and benchmark tools" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+find_program(CCACHE ccache)
+if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+endif()
+
+include(cmake/Dependencies.cmake)
+
+# Fused multiply-add would make orders and transformed values differ between machines.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
+
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
+add_library(batchmill STATIC ${library_sources})
+add_library(batchmill::batchmill ALIAS batchmill)
+target_compile_features(batchmill PUBLIC cxx_std_20)
+target_include_directories(batchmill
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>
+  PRIVATE src)
+target_link_libraries(batchmill PRIVATE ${BATCHMILL_LIBRARIES})
+set_source_files_properties(src/core/host.cpp
+  PROPERTIES COMPILE_DEFINITIONS BATCHMILL_VERSION="${PROJECT_VERSION}")
+
+# For the parts of this project that also use the headers in src/.
+add_library(batchmill_internal INTERFACE)
+target_include_directories(batchmill_internal INTERFACE src)
+target_link_libraries(batchmill_internal INTERFACE batchmill ${BATCHMILL_LIBRARIES})
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(batchmill_cli ${cli_sources})
+set_target_properties(batchmill_cli PROPERTIES OUTPUT_NAME batchmill)
+target_link_libraries(batchmill_cli PRIVATE batchmill_internal CLI11::CLI11)
+
+if(BATCHMILL_PYTHON)
+  add_subdirectory(python)
+endif()
+if(BATCHMILL_TESTS)
+  enable_testing()
+  add_subdirectory(tests/cpp)
+endif()

@@ -1,0 +1,194 @@
+#include "hdf5/chunk_work.h"
+
+#include <algorithm>
+#include <map>
+
+#include "core/text.h"
+
+namespace batchmill::hdf5 {
+namespace {
+
+// Reading through a gap of this size costs about as much as starting another read.
+constexpr int64_t kLocalGap = 8 * kKiB;
+constexpr int64_t kRemoteGap = 64 * kKiB;
+
+// One chunk, with a TileCopy for each view that wants a part of it.
+class Tile {
+ public:
+  Tile(const StoredArray& array, const ChunkWork& work, bool one_element = false)
+      : array_(&array), work_(&work), one_element_(one_element) {}
+
+  const ChunkWork& work() const { return *work_; }
+  size_t row_axis() const { return work_->pieces[0].request->view->row_axis; }
+  int64_t row_of(const Piece& piece) const { return piece.row - work_->origin[row_axis()]; }
+
+  const TileCopy& copier(const Piece& piece) {
+    const View* view = piece.request->view;
+    return copiers_.try_emplace(view, *view, array_->chunk(), work_->origin, one_element_)
+        .first->second;
+  }
+
+  // `bytes` holds the chunk from its byte `first`.
+  void copy(std::span<const Piece> pieces, const std::byte* bytes, int64_t first = 0) {
+    for (const Piece& piece : pieces) {
+      const TileCopy& own = copier(piece);
+      if (own.empty()) continue;
+      own.copy(bytes + (own.begin(row_of(piece)) - first), piece.count, piece.slot,
+               piece.request->target);
+    }
+  }
+
+  template <class Work>
+  void named(const Work& run) const {
+    naming(
+        [&] {
+          const int64_t row = work_->origin[row_axis()];
+          const int64_t end =
+              std::min(row + array_->chunk()[row_axis()], array_->shape()[row_axis()]);
+          return fmt::format("{}: the chunk of rows {} to {}", array_->node().origin(), row,
+                             end - 1);
+        },
+        run);
+  }
+
+ private:
+  const StoredArray* array_;
+  const ChunkWork* work_;
+  bool one_element_;
+  std::map<const View*, TileCopy> copiers_;
+};
+
+// Bytes of the file: a whole filtered chunk, or the part of a plain one that one piece needs.
+struct Extent {
+  int64_t address;
+  int64_t size;
+  Tile* tile;
+  const ChunkPlace* place;
+  const Piece* piece;
+};
+
+std::byte* destination(const Extent& extent) {
+  const Piece* piece = extent.piece;
+  if (!piece) return nullptr;
+  return extent.tile->copier(*piece).destination(piece->count, piece->slot, piece->request->target);
+}
+
+void unpack(const StoredArray& array, const Extent& extent, codec::Input stored, Scratch& scratch) {
+  Tile& tile = *extent.tile;
+  tile.named([&] {
+    if (extent.piece) {
+      return tile.copy({extent.piece, 1}, stored.data(), extent.address - extent.place->address);
+    }
+    const int64_t plain_bytes = product(array.chunk()) * array.type().size;
+    const codec::Input plain = codec::decode_chunk(array.filters(), extent.place->skipped_filters,
+                                                   stored, plain_bytes, scratch);
+    scratch.traffic.decoded += plain_bytes;
+    tile.copy(tile.work().pieces, plain.data());
+  });
+}
+
+void fetch(const StoredArray& array, std::span<const Extent> extents, int64_t read_bytes,
+           Scratch& scratch) {
+  const ByteSource& source = *array.source();
+  const int64_t gap = source.remote() ? kRemoteGap : kLocalGap;
+  // A large local read that can go straight to its place is cheaper alone than merged.
+  const auto stands_alone = [&](const Extent& extent) {
+    return !source.remote() && extent.size >= gap && destination(extent);
+  };
+  while (!extents.empty()) {
+    const int64_t begin = extents[0].address;
+    int64_t end = begin + extents[0].size;
+    size_t count = 1;
+    for (; count < extents.size() && !stands_alone(extents[0]); ++count) {
+      const Extent& next = extents[count];
+      const int64_t next_end = std::max(end, next.address + next.size);
+      if (next.address > end + gap || next_end > std::max(end, begin + read_bytes)) break;
+      if (stands_alone(next)) break;
+      end = next_end;
+    }
+    scratch.traffic.read += end - begin;
+    if (extents[0].piece) scratch.traffic.decoded += end - begin;
+    if (std::byte* out = count == 1 ? destination(extents[0]) : nullptr) {
+      source.read(begin, {out, static_cast<size_t>(end - begin)});
+    } else {
+      const codec::Output stored = scratch.stored.take(end - begin);
+      source.read(begin, stored);
+      for (const Extent& extent : extents.first(count)) {
+        unpack(array, extent, stored.subspan(extent.address - begin, extent.size), scratch);
+      }
+    }
+    extents = extents.subspan(count);
+  }
+}
+
+}  // namespace
+
+void read_chunks_directly(const StoredArray& array, std::span<const ChunkWork> work,
+                          int64_t read_bytes, Scratch& scratch) {
+  std::vector<Shape> origins;
+  origins.reserve(work.size());
+  for (const ChunkWork& chunk : work) origins.push_back(chunk.origin);
+  const std::vector<ChunkPlace> places = array.locate(origins);
+
+  std::vector<Tile> tiles;
+  tiles.reserve(work.size());
+  std::vector<Extent> extents;
+  for (size_t i = 0; i < work.size(); ++i) {
+    const ChunkPlace& place = places[i];
+    const bool unwritten = place.address == ChunkPlace::kUnwritten;
+    Tile& tile = tiles.emplace_back(array, work[i], unwritten);
+    if (unwritten) {
+      tile.named([&] { tile.copy(work[i].pieces, array.fill_value().data()); });
+    } else if (!array.filters().empty()) {
+      extents.push_back({place.address, place.size, &tile, &place, nullptr});
+    } else {
+      for (const Piece& piece : work[i].pieces) {
+        const TileCopy& copier = tile.copier(piece);
+        if (copier.empty()) continue;
+        const int64_t begin = copier.begin(tile.row_of(piece));
+        const int64_t end = copier.end(tile.row_of(piece), piece.count);
+        extents.push_back({place.address + begin, end - begin, &tile, &place, &piece});
+      }
+    }
+  }
+  if (!std::ranges::is_sorted(extents, {}, &Extent::address)) {
+    std::ranges::sort(extents, {}, &Extent::address);
+  }
+  fetch(array, extents, read_bytes, scratch);
+}
+
+void read_chunks_through_library(const StoredArray& array, const std::vector<std::string>& members,
+                                 std::span<const ChunkWork> work, Scratch& scratch) {
+  const Shape& chunk = array.chunk();
+  for (const ChunkWork& one : work) {
+    Tile tile(array, one);
+    const size_t row_axis = tile.row_axis();
+    Shape start = one.origin;
+    Shape count(chunk.size());
+    for (size_t axis = 0; axis < chunk.size(); ++axis) {
+      count[axis] = std::min(chunk[axis], array.shape()[axis] - start[axis]);
+    }
+    start[row_axis] = one.pieces[0].row;
+    count[row_axis] = 0;
+    for (const Piece& piece : one.pieces) {
+      count[row_axis] = std::max(count[row_axis], piece.row + piece.count - start[row_axis]);
+    }
+    // Along the first axis, the buffer need not hold more of the chunk than is read.
+    Shape out_shape = chunk;
+    out_shape[0] = count[0];
+    Shape start_in_out(chunk.size());
+    if (row_axis != 0) start_in_out[row_axis] = start[row_axis] - one.origin[row_axis];
+    const int64_t element_bytes = one.pieces[0].request->view->element_bytes;
+    const int64_t step = product(std::span(chunk).subspan(1)) * element_bytes;
+    const codec::Output plain = scratch.decoded.take(count[0] * step);
+    tile.named([&] {
+      array.read_through_library(members, start, count, out_shape, start_in_out, plain.data());
+      tile.copy(one.pieces, plain.data(), (start[0] - one.origin[0]) * step);
+    });
+    const int64_t bytes = product(array.filters().empty() ? count : chunk) * array.type().size;
+    scratch.traffic.read += bytes;
+    scratch.traffic.decoded += bytes;
+  }
+}
+
+}  // namespace batchmill::hdf5

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "core/read_job.h"
+#include "hdf5/stored_array.h"
+#include "hdf5/tile_copy.h"
+
+namespace batchmill::hdf5 {
+
+/// What one column asked of a stored array in one job.
+struct Request {
+  const View* view;
+  Target target;
+};
+
+/// Rows of one band of chunks that one request wants.
+struct Piece {
+  int64_t row;
+  int64_t count;
+  int64_t slot;
+  const Request* request;
+};
+
+/// The pieces that are to be taken from the chunk at `origin`, sorted by row.
+struct ChunkWork {
+  Shape origin;
+  std::span<const Piece> pieces;
+};
+
+/// Reads and decodes chunks outside the library's lock. Neighbours in the file are fetched in one
+/// read of up to `read_bytes`.
+void read_chunks_directly(const StoredArray& array, std::span<const ChunkWork> work,
+                          int64_t read_bytes, Scratch& scratch);
+
+/// The same through `H5Dread`, for the leaf at `members`.
+void read_chunks_through_library(const StoredArray& array, const std::vector<std::string>& members,
+                                 std::span<const ChunkWork> work, Scratch& scratch);
+
+}  // namespace batchmill::hdf5

@@ -1,0 +1,47 @@
+#include "hdf5/type.h"
+
+#include <algorithm>
+
+#include "core/text.h"
+
+namespace batchmill::hdf5 {
+
+bool Type::uses_heap() const {
+  return kind == Class::VariableString || kind == Class::Sequence ||
+         std::ranges::any_of(parts, &Type::uses_heap);
+}
+
+std::string_view Type::unpadded(const std::byte* stored) const {
+  const std::string_view all(reinterpret_cast<const char*>(stored), size);
+  if (padding == Padding::Terminator) return all.substr(0, all.find('\0'));
+  const std::string_view blank = padding == Padding::Spaces ? std::string_view(" \0", 2)
+                                                            : std::string_view("\0", 1);
+  return all.substr(0, all.find_last_not_of(blank) + 1);
+}
+
+Leaf leaf_of(const Type& type, const std::vector<std::string>& members) {
+  Leaf leaf;
+  const Type* at = &type;
+  for (size_t depth = 0;; ++depth) {
+    for (; at->kind == Type::Class::Array; at = at->parts.data()) {
+      for (size_t axis = 0; axis < at->dims.size(); ++axis) {
+        leaf.dims.push_back(at->dims[axis]);
+        leaf.steps.push_back(product(std::span(at->dims).subspan(axis + 1)) * at->parts[0].size);
+      }
+    }
+    if (depth == members.size()) break;
+    const auto member = std::ranges::find(at->parts, members[depth], &Type::name);
+    if (at->kind != Type::Class::Compound || member == at->parts.end()) {
+      std::vector<std::string> names;
+      names.reserve(at->parts.size());
+      for (const Type& part : at->parts) names.push_back(part.name);
+      throw KeyError(unknown_name("member", members[depth], names));
+    }
+    at = &*member;
+    leaf.offset += at->offset;
+  }
+  leaf.type = *at;
+  return leaf;
+}
+
+}  // namespace batchmill::hdf5
