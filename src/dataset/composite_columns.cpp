@@ -1,0 +1,236 @@
+#include "dataset/composite_columns.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/dtype.h"
+#include "core/text.h"
+
+namespace batchmill {
+namespace {
+
+template <class T>
+T load(const std::byte* items, int64_t index) {
+  T value;
+  std::memcpy(&value, items + index * sizeof(T), sizeof(T));
+  return value;
+}
+
+using SharedRuns = std::shared_ptr<const std::vector<Run>>;
+
+int64_t row_in_slot(const std::vector<Run>& runs, int64_t slot) {
+  const auto run = std::ranges::find_if(
+      runs, [&](const Run& one) { return slot >= one.slot && slot < one.slot + one.count; });
+  return run->row + slot - run->slot;
+}
+
+void require_flat(const Column& column, bool integers) {
+  const Field& field = column.field();
+  const bool typed = !integers || is_integer(field.dtype) || column.rows() == 0;
+  if (field.kind != Kind::Dense || !field.shape.empty() || !typed) {
+    fail<FormatError>("{}: expected a flat array of {}, found {}", column.origin(),
+                      integers ? "integers" : "numbers", type_text(field));
+  }
+}
+
+// Stores indices and returns whether all were below `width`. The loops have no exits, so that they
+// vectorise.
+template <class In, class Out>
+bool store_indices(const std::byte* items, int64_t count, int64_t width, const std::int32_t* map,
+                   Out* out) {
+  using Unsigned = std::make_unsigned_t<In>;
+  if (width == 0) return false;
+  const auto last =
+      static_cast<Unsigned>(std::min<uint64_t>(width - 1, std::numeric_limits<In>::max()));
+  Unsigned past = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    const auto index = load<Unsigned>(items, i);
+    past |= index > last;
+    out[i] = static_cast<Out>(index);
+  }
+  if (past != 0) return false;
+  for (int64_t i = 0; map && i < count; ++i)
+    out[i] = static_cast<Out>(map[load<Unsigned>(items, i)]);
+  return true;
+}
+
+class SparseColumn final : public Column {
+ public:
+  SparseColumn(Field field, std::string origin, ColumnPtr data, ColumnPtr indices,
+               OffsetsPtr offsets)
+      : Column(std::move(field), offsets->rows(), std::move(origin)),
+        data_(std::move(data)),
+        indices_(std::move(indices)),
+        offsets_(std::move(offsets)) {}
+
+  Layout layout() const override {
+    Layout layout = offsets_->layout(coarser());
+    layout.absorb(offsets_->layout(&coarser() == data_.get() ? *indices_ : *data_));
+    return layout;
+  }
+
+  Blocks blocks(int64_t block_rows) const override {
+    return offsets_->blocks(coarser(), block_rows);
+  }
+
+  void lengths(std::span<const int64_t> rows, int64_t* out) const override {
+    offsets_->lengths(rows, out);
+  }
+
+  void read(std::span<const Run> runs, const Target& target, ReadJob& job) const override {
+    const std::vector<Run> elements = offsets_->element_runs(runs, target.rows);
+    if (elements.empty()) return;
+    Target flat = element_target(target);
+    data_->read(elements, flat, job);
+    flat.sink = [this, target,
+                 own = std::make_shared<const std::vector<Run>>(runs.begin(), runs.end())](
+                    int64_t first, const std::byte* items, DType dtype, int64_t count) {
+      const std::int32_t* map = target.map ? target.map->data() : nullptr;
+      visit_integer(dtype, [&]<class In>(In) {
+        visit_indices(target.rows, [&](auto* out) {
+          if (store_indices<In>(items, count, field().shape[0], map, out + first)) return;
+          refuse<In>(items, first, target.rows, *own);
+        });
+      });
+    };
+    indices_->read(elements, flat, job);
+  }
+
+ private:
+  const Column& coarser() const {
+    return indices_->layout().band_rows > data_->layout().band_rows ? *indices_ : *data_;
+  }
+
+  template <class In>
+  [[noreturn]] void refuse(const std::byte* items, int64_t first, const Rows& rows,
+                           const std::vector<Run>& runs) const {
+    const int64_t width = field().shape[0];
+    int64_t i = 0;
+    while (std::cmp_greater_equal(load<In>(items, i), 0) &&
+           std::cmp_less(load<In>(items, i), width))
+      ++i;
+    const std::span offsets(rows.offsets(), rows.count + 1);
+    const int64_t slot = std::ranges::upper_bound(offsets, first + i) - offsets.begin() - 1;
+    fail<FormatError>("{} holds the index {} in row {}, but there are only {} columns",
+                      indices_->origin(), load<In>(items, i), row_in_slot(runs, slot), width);
+  }
+
+  ColumnPtr data_;
+  ColumnPtr indices_;
+  OffsetsPtr offsets_;
+};
+
+class RaggedColumn final : public Column {
+ public:
+  RaggedColumn(Field field, ColumnPtr values, OffsetsPtr offsets)
+      : Column(std::move(field), offsets->rows(), values->origin()),
+        values_(std::move(values)),
+        offsets_(std::move(offsets)) {}
+
+  Layout layout() const override { return offsets_->layout(*values_); }
+  Blocks blocks(int64_t block_rows) const override {
+    return offsets_->blocks(*values_, block_rows);
+  }
+
+  void lengths(std::span<const int64_t> rows, int64_t* out) const override {
+    offsets_->lengths(rows, out);
+  }
+
+  void read(std::span<const Run> runs, const Target& target, ReadJob& job) const override {
+    const std::vector<Run> elements = offsets_->element_runs(runs, target.rows);
+    if (!elements.empty()) values_->read(elements, element_target(target), job);
+  }
+
+ private:
+  ColumnPtr values_;
+  OffsetsPtr offsets_;
+};
+
+class DescribedColumn : public Column {
+ public:
+  DescribedColumn(Field field, ColumnPtr base)
+      : Column(std::move(field), base->rows(), base->origin()), base_(std::move(base)) {}
+
+  Layout layout() const override { return base_->layout(); }
+  Blocks blocks(int64_t block_rows) const override { return base_->blocks(block_rows); }
+
+  void lengths(std::span<const int64_t> rows, int64_t* out) const override {
+    base_->lengths(rows, out);
+  }
+
+  void read(std::span<const Run> runs, const Target& target, ReadJob& job) const override {
+    base_->read(runs, target, job);
+  }
+
+ private:
+  ColumnPtr base_;
+};
+
+class CategoricalColumn final : public DescribedColumn {
+ public:
+  using DescribedColumn::DescribedColumn;
+
+  void read(std::span<const Run> runs, const Target& target, ReadJob& job) const override {
+    Target codes = element_target(target);
+    codes.sink = [this, target,
+                  own = std::make_shared<const std::vector<Run>>(runs.begin(), runs.end())](
+                     int64_t first, const std::byte* items, DType dtype, int64_t count) {
+      const int64_t classes = std::ssize(*field().categories);
+      auto* out = reinterpret_cast<int64_t*>(target.rows.values.get()) + first;
+      visit_integer(dtype, [&]<class In>(In) {
+        for (int64_t i = 0; i < count; ++i) {
+          const In code = load<In>(items, i);
+          if (std::cmp_less(code, -1) || std::cmp_greater_equal(code, classes)) {
+            fail<FormatError>("{} holds the code {} in row {}, but there are only {} categories",
+                              origin(), code, row_in_slot(*own, first + i), classes);
+          }
+          const auto wide = static_cast<int64_t>(+code);
+          out[i] = target.map && wide >= 0 ? (*target.map)[wide] : wide;
+        }
+      });
+    };
+    DescribedColumn::read(runs, codes, job);
+  }
+};
+
+}  // namespace
+
+ColumnPtr sparse_column(std::string origin, ColumnPtr data, ColumnPtr indices, OffsetsPtr offsets,
+                        int64_t width, Names names) {
+  require_flat(*data, false);
+  require_flat(*indices, true);
+  if (data->rows() != indices->rows()) {
+    fail<FormatError>("{}: it has {} values but {} indices", origin, data->rows(), indices->rows());
+  }
+  if (width < 0 || width > INT32_MAX) {
+    fail<FormatError>("{}: expected 0 to {} columns, found {}", origin, INT32_MAX, width);
+  }
+  Field field{.kind = Kind::Sparse, .dtype = data->field().dtype, .shape = {width}};
+  field.columns = std::move(names);
+  return std::make_shared<SparseColumn>(std::move(field), std::move(origin), std::move(data),
+                                        std::move(indices), std::move(offsets));
+}
+
+ColumnPtr ragged_column(ColumnPtr values, OffsetsPtr offsets) {
+  Field field = values->field();
+  if (field.kind != Kind::Dense || field.categories) {
+    fail<FormatError>("{}: expected numbers for a ragged field, found {}", values->origin(),
+                      type_text(field));
+  }
+  field.kind = Kind::Ragged;
+  field.shape.insert(field.shape.begin(), kRaggedAxis);
+  return std::make_shared<RaggedColumn>(std::move(field), std::move(values), std::move(offsets));
+}
+
+ColumnPtr categorical_column(ColumnPtr codes, std::vector<Label> categories, bool ordered) {
+  require_flat(*codes, true);
+  Field field{.dtype = DType::Int64, .ordered = ordered};
+  field.categories = std::make_shared<const std::vector<Label>>(std::move(categories));
+  return std::make_shared<CategoricalColumn>(std::move(field), std::move(codes));
+}
+
+ColumnPtr described_column(ColumnPtr column, Field field) {
+  return std::make_shared<DescribedColumn>(std::move(field), std::move(column));
+}
+
+}  // namespace batchmill

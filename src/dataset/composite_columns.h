@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/column.h"
+#include "dataset/offsets.h"
+
+/// Columns that are made of dense ones, wherever those are stored.
+namespace batchmill {
+
+using Names = std::shared_ptr<const std::vector<std::string>>;
+
+/// CSR rows, `width` wide. Indices are checked as they are read.
+ColumnPtr sparse_column(std::string origin, ColumnPtr data, ColumnPtr indices, OffsetsPtr offsets,
+                        int64_t width, Names names = nullptr);
+
+/// Row i is the rows of `values` between offsets i and i + 1.
+ColumnPtr ragged_column(ColumnPtr values, OffsetsPtr offsets);
+
+/// Codes of any integer type, which are checked as they are read. -1 means missing.
+ColumnPtr categorical_column(ColumnPtr codes, std::vector<Label> categories, bool ordered = false);
+
+/// The same rows under another description, which may differ only in names and labels.
+ColumnPtr described_column(ColumnPtr column, Field field);
+
+}  // namespace batchmill

@@ -1,0 +1,111 @@
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+#include "dataset/concat.h"
+
+namespace batchmill {
+namespace {
+
+IndexMap compose(const IndexMap& first, const IndexMap& then) {
+  if (!first || !then) return first ? first : then;
+  std::vector<std::int32_t> both(*first);
+  for (std::int32_t& index : both) index = index < 0 ? index : (*then)[index];
+  return std::make_shared<const std::vector<std::int32_t>>(std::move(both));
+}
+
+class ConcatColumn final : public Column {
+ public:
+  ConcatColumn(Field field, std::vector<ConcatPart> parts, std::vector<int64_t> starts)
+      : Column(std::move(field), starts.back(), parts[0].column->origin()),
+        parts_(std::move(parts)),
+        starts_(std::move(starts)) {}
+
+  Layout layout() const override {
+    return layout_.get([&] {
+      Layout layout{.in_memory = true};
+      double bands = 0;
+      for (const ConcatPart& part : parts_) {
+        const Layout own = part.column->layout();
+        const auto count = static_cast<double>(part.column->rows());
+        layout.absorb(own);
+        // Parts whose rows are stored apart must not hide how coarse the others are.
+        bands += count * own.band_rows;
+        layout.staging_bytes = std::max(layout.staging_bytes, own.staging_bytes);
+        if (layout.notes.size() > kMostNotes) layout.notes.resize(kMostNotes);
+      }
+      if (rows() > 0) layout.band_rows = std::max(1.0, bands / static_cast<double>(rows()));
+      return layout;
+    });
+  }
+
+  Blocks blocks(int64_t block_rows) const override {
+    Blocks blocks;
+    std::vector<int64_t> order;
+    for (size_t i = 0; i < parts_.size(); ++i) {
+      const Blocks own = parts_[i].column->blocks(block_rows);
+      for (const int64_t end : own.ends) blocks.ends.push_back(starts_[i] + end);
+      if (!own.order) continue;
+      if (order.empty()) {
+        order.resize(rows());
+        std::iota(order.begin(), order.end(), 0);
+      }
+      for (int64_t at = 0; at < own.rows(); ++at)
+        order[starts_[i] + at] = starts_[i] + own.row_at(at);
+    }
+    if (!order.empty())
+      blocks.order = std::make_shared<const std::vector<int64_t>>(std::move(order));
+    blocks.merge_small(block_rows);
+    return blocks;
+  }
+
+  void lengths(std::span<const int64_t> rows, int64_t* out) const override {
+    std::vector<int64_t> own;
+    for (size_t at = 0; at < rows.size(); out += own.size()) {
+      const size_t part = part_of(rows[at]);
+      own.clear();
+      for (; at < rows.size() && rows[at] >= starts_[part] && rows[at] < starts_[part + 1]; ++at) {
+        own.push_back(rows[at] - starts_[part]);
+      }
+      parts_[part].column->lengths(own, out);
+    }
+  }
+
+  void read(std::span<const Run> runs, const Target& target, ReadJob& job) const override {
+    std::map<size_t, std::vector<Run>> by_part;
+    for (Run run : runs) {
+      while (run.count > 0) {
+        const size_t part = part_of(run.row);
+        const int64_t count = std::min(run.count, starts_[part + 1] - run.row);
+        by_part[part].push_back({run.row - starts_[part], count, run.slot});
+        run = {run.row + count, run.count - count, run.slot + count};
+      }
+    }
+    Target own = target;
+    for (const auto& [part, part_runs] : by_part) {
+      own.map = compose(parts_[part].map, target.map);
+      parts_[part].column->read(part_runs, own, job);
+    }
+  }
+
+ private:
+  static constexpr size_t kMostNotes = 4;
+
+  size_t part_of(int64_t row) const {
+    return std::ranges::upper_bound(starts_, row) - starts_.begin() - 1;
+  }
+
+  std::vector<ConcatPart> parts_;
+  std::vector<int64_t> starts_;
+  Lazy<Layout> layout_;
+};
+
+}  // namespace
+
+ColumnPtr concat_column(Field field, std::vector<ConcatPart> parts) {
+  std::vector<int64_t> starts{0};
+  for (const ConcatPart& part : parts) starts.push_back(starts.back() + part.column->rows());
+  return std::make_shared<ConcatColumn>(std::move(field), std::move(parts), std::move(starts));
+}
+
+}  // namespace batchmill

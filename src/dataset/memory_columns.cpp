@@ -1,0 +1,149 @@
+#include "dataset/memory_columns.h"
+
+#include <algorithm>
+
+#include "core/string_slots.h"
+#include "core/text.h"
+#include "dataset/composite_columns.h"
+
+namespace batchmill {
+namespace {
+
+// A column that fills any run by itself, from memory.
+class MemoryColumn : public Column {
+ public:
+  using Column::Column;
+
+  Layout layout() const final { return {.in_memory = true, .notes = {"in memory"}}; }
+  Blocks blocks(int64_t block_rows) const final { return Blocks::regular(rows(), 1, block_rows); }
+
+  void read(std::span<const Run> runs, const Target& target, ReadJob& job) const final {
+    const int64_t row_bytes = std::max<int64_t>(8, decoded_bytes(field(), 1, 16));
+    const int64_t task_rows = std::max<int64_t>(1, job.read_bytes() / row_bytes);
+    std::vector<Run> pieces;
+    int64_t gathered = 0;
+    const auto flush = [&] {
+      job.add([this, target, pieces = std::exchange(pieces, {})](Scratch&) {
+        naming([&] { return origin(); },
+               [&] {
+                 for (const Run& piece : pieces) copy(piece, target);
+               });
+      });
+      gathered = 0;
+    };
+    for (Run run : runs) {
+      while (run.count > 0) {
+        const int64_t count = std::min(run.count, task_rows - gathered);
+        pieces.push_back({run.row, count, run.slot});
+        run = {run.row + count, run.count - count, run.slot + count};
+        gathered += count;
+        if (gathered == task_rows) flush();
+      }
+    }
+    if (gathered > 0) flush();
+  }
+
+ private:
+  virtual void copy(const Run& run, const Target& target) const = 0;
+};
+
+Shape row_shape(const Shape& shape, const std::string& origin) {
+  if (shape.empty()) fail<ValueError>("{}: expected an array with rows, found a scalar", origin);
+  return {shape.begin() + 1, shape.end()};
+}
+
+class ArrayColumn final : public MemoryColumn {
+ public:
+  ArrayColumn(Field field, Array array, const std::string& origin)
+      : MemoryColumn(std::move(field), array.shape[0], origin),
+        array_(std::move(array)),
+        width_(width_of(this->field())) {}
+
+ private:
+  void copy(const Run& run, const Target& target) const override {
+    target.put(run.slot * width_, array_.data.get() + run.row * width_ * item_size(array_.dtype),
+               array_.dtype, run.count * width_);
+  }
+
+  Array array_;
+  int64_t width_;
+};
+
+class StringColumn final : public MemoryColumn {
+ public:
+  StringColumn(Field field, Strings strings, OffsetsPtr offsets, const std::string& origin)
+      : MemoryColumn(std::move(field), strings.shape[0], origin),
+        strings_(std::move(strings)),
+        offsets_(std::move(offsets)),
+        per_row_(product(this->field().shape)) {}
+
+  void lengths(std::span<const int64_t> rows, int64_t* out) const override {
+    const std::vector<int64_t>& at = offsets_->get();
+    const int64_t framing = string_row_bytes(field(), 0);
+    for (const int64_t row : rows) *out++ = framing + at[(row + 1) * per_row_] - at[row * per_row_];
+  }
+
+ private:
+  void copy(const Run& run, const Target& target) const override {
+    const std::vector<int64_t>& at = offsets_->get();
+    const char* bytes = reinterpret_cast<const char*>(strings_.bytes.data.get());
+    for (int64_t row = run.row, slot = run.slot; row < run.row + run.count; ++row, ++slot) {
+      StringWriter writer(field(), target.rows, slot);
+      for (int64_t i = row * per_row_; i < (row + 1) * per_row_; ++i) {
+        writer.add({bytes + at[i], bytes + at[i + 1]});
+      }
+      if (strings_.missing && strings_.missing->data.get()[row] != std::byte{0}) {
+        target.rows.sizes()[slot] = Rows::kMissing;
+      }
+    }
+  }
+
+  Strings strings_;
+  OffsetsPtr offsets_;
+  int64_t per_row_;
+};
+
+ColumnPtr column_over(const Array& array, const std::string& origin) {
+  Field field{.dtype = array.dtype, .shape = row_shape(array.shape, origin)};
+  return std::make_shared<ArrayColumn>(std::move(field), array, origin);
+}
+
+ColumnPtr column_over(const Csr& csr, const std::string& origin) {
+  const ColumnPtr data = column_over(csr.data, origin + "/data");
+  return sparse_column(
+      origin, data, column_over(csr.indices, origin + "/indices"),
+      Offsets::from_column(column_over(csr.indptr, origin + "/indptr"), data->rows()), csr.columns);
+}
+
+ColumnPtr column_over(const Ragged& ragged, const std::string& origin) {
+  const ColumnPtr values = column_over(ragged.values, origin);
+  return ragged_column(
+      values,
+      Offsets::from_column(column_over(ragged.offsets, origin + "/offsets"), values->rows()));
+}
+
+ColumnPtr column_over(const Strings& strings, const std::string& origin) {
+  Field field{.kind = Kind::String, .shape = row_shape(strings.shape, origin)};
+  if (product(strings.shape) != strings.size()) {
+    fail<ValueError>("{}: {} strings do not fill the shape {}", origin, strings.size(),
+                     shape_text(strings.shape));
+  }
+  if (strings.missing && (!field.shape.empty() || strings.missing->size() != strings.size())) {
+    fail<ValueError>("{}: missing values need one string and one flag a row", origin);
+  }
+  auto offsets =
+      Offsets::from_column(column_over(strings.offsets, origin + "/offsets"), strings.bytes.size());
+  return std::make_shared<StringColumn>(std::move(field), strings, std::move(offsets), origin);
+}
+
+ColumnPtr column_over(int64_t /*scalar*/, const std::string& origin) {
+  fail<ValueError>("{}: expected an array with rows, found a scalar", origin);
+}
+
+}  // namespace
+
+ColumnPtr memory_column(const Value& value, const std::string& origin) {
+  return std::visit([&](const auto& form) { return column_over(form, origin); }, value);
+}
+
+}  // namespace batchmill

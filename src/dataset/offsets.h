@@ -1,0 +1,49 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/column.h"
+
+namespace batchmill {
+
+/// Where each row starts in a flat column of elements. They are read and checked on first use.
+class Offsets {
+ public:
+  /// `load` gives `rows + 1` offsets into `elements` elements. `origin` names them in errors.
+  Offsets(int64_t rows, int64_t elements, std::string origin,
+          std::function<std::vector<int64_t>()> load);
+
+  /// From a column such as CSR's `indptr`.
+  static std::shared_ptr<const Offsets> from_column(const ColumnPtr& offsets, int64_t elements);
+
+  int64_t rows() const { return rows_; }
+  const std::vector<int64_t>& get() const;
+
+  void lengths(std::span<const int64_t> rows, int64_t* out) const;
+
+  /// The runs of elements that fill these runs of rows in `target`.
+  std::vector<Run> element_runs(std::span<const Run> runs, const Rows& target) const;
+
+  /// The layout and blocks of the rows, from those of their elements.
+  Layout layout(const Column& elements) const;
+  Blocks blocks(const Column& elements, int64_t block_rows) const;
+
+ private:
+  double mean_length() const;
+
+  int64_t rows_;
+  int64_t elements_;
+  std::string origin_;
+  std::function<std::vector<int64_t>()> load_;
+  Lazy<std::vector<int64_t>> offsets_;
+};
+
+using OffsetsPtr = std::shared_ptr<const Offsets>;
+
+/// The Target through which a flat column fills the values of sparse, ragged or string rows.
+Target element_target(const Target& target);
+
+}  // namespace batchmill

@@ -1,0 +1,67 @@
+#include "dataset/table.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "core/text.h"
+
+namespace batchmill {
+
+Table Table::of(std::vector<NamedColumn> columns) {
+  if (const std::string lengths = unequal_lengths(columns); !lengths.empty()) {
+    fail<ValueError>("the fields differ in length: {}", lengths);
+  }
+  std::set<std::string_view> seen;
+  for (const NamedColumn& column : columns) {
+    if (!seen.insert(column.name).second)
+      fail<ValueError>("two fields are named '{}'", column.name);
+  }
+  const int64_t rows = columns.empty() ? 0 : columns[0].column->rows();
+  return {std::move(columns), rows, {rows}};
+}
+
+std::vector<std::string> Table::names() const {
+  std::vector<std::string> names;
+  names.reserve(columns.size());
+  for (const NamedColumn& column : columns) names.push_back(column.name);
+  return names;
+}
+
+const ColumnPtr& Table::column(std::string_view name) const {
+  const auto found = std::ranges::find(columns, name, &NamedColumn::name);
+  if (found == columns.end()) throw KeyError(unknown_name("field", name, names()));
+  return found->column;
+}
+
+std::vector<size_t> select_names(const std::vector<std::string>& names,
+                                 const std::vector<std::string>& wanted) {
+  std::vector<size_t> chosen;
+  std::vector<bool> taken(names.size());
+  for (const std::string& want : wanted) {
+    bool found = false;
+    for (size_t i = 0; i < names.size(); ++i) {
+      if (names[i] != want && !is_within(names[i], trim_slashes(want))) continue;
+      found = true;
+      if (!taken[i]) chosen.push_back(i);
+      taken[i] = true;
+    }
+    if (!found) throw KeyError(unknown_name("field", want, names));
+  }
+  return chosen;
+}
+
+std::string unequal_lengths(const std::vector<NamedColumn>& columns) {
+  std::map<int64_t, std::vector<std::string>> by_length;
+  for (const auto& [name, column] : columns) by_length[column->rows()].push_back(name);
+  if (by_length.size() < 2) return "";
+  std::vector<std::string> parts;
+  parts.reserve(by_length.size());
+  for (const auto& [rows, names] : by_length) {
+    parts.push_back(fmt::format("{} {} {} rows", join(names, ", ", 5),
+                                names.size() == 1 ? "has" : "have", rows));
+  }
+  return join(parts, "; ");
+}
+
+}  // namespace batchmill
