@@ -1,0 +1,207 @@
+#include <algorithm>
+#include <numeric>
+
+#include "core/random.h"
+#include "plan/schedule.h"
+
+namespace batchmill {
+namespace {
+
+// The sizes of an epoch's batches. Batch k belongs to rank k % W. After some full rounds, the tail
+// is split evenly over whole rounds, so that ranks take equally many steps.
+class Sizes {
+ public:
+  Sizes(int64_t rows, int64_t batch, const Dealing& dealing)
+      : batch_(batch), world_(dealing.world_size), full_(rows / batch) {
+    if (dealing.even) full_ -= full_ % world_;
+    if (dealing.drop_last) return;
+    tail_rows_ = rows - full_ * batch;
+    if (tail_rows_ == 0) return;
+    tail_ = dealing.even ? world_ : 1;
+    if (tail_rows_ < tail_ && full_ > 0 && batch > 1) {
+      full_ -= world_;
+      tail_ += world_;
+      tail_rows_ += world_ * batch;
+    }
+  }
+
+  int64_t count() const { return full_ + tail_; }
+  int64_t steps(int rank) const { return ceil_div(std::max<int64_t>(0, count() - rank), world_); }
+
+  /// The rows in all batches before batch k.
+  int64_t before(int64_t k) const {
+    if (k <= full_ || tail_ == 0) return std::min(k, full_) * batch_;
+    return full_ * batch_ + tail_rows_ -
+           share(tail_rows_, std::max<int64_t>(0, count() - k), tail_);
+  }
+
+  /// The rows in a rank's batches before `step`.
+  int64_t before(int rank, int64_t step) const {
+    step = std::min(step, steps(rank));
+    const int64_t whole = std::min(step, ceil_div(std::max<int64_t>(0, full_ - rank), world_));
+    int64_t rows = whole * batch_;
+    for (int64_t k = whole * world_ + rank; k < step * world_; k += world_) {
+      rows += before(k + 1) - before(k);
+    }
+    return rows;
+  }
+
+ private:
+  int64_t batch_;
+  int64_t world_;
+  int64_t full_;
+  int64_t tail_ = 0;
+  int64_t tail_rows_ = 0;
+};
+
+class FixedSize : public Schedule {
+ public:
+  FixedSize(SequencePtr sequence, int64_t batch, const Dealing& dealing)
+      : sequence_(std::move(sequence)),
+        dealing_(dealing),
+        sizes_(sequence_->size(), batch, dealing) {}
+
+  int64_t steps(int rank) const final { return sizes_.steps(rank); }
+  int64_t dropped() const final { return sequence_->size() - sizes_.before(sizes_.count()); }
+
+ protected:
+  // A batch is empty only where there were too few rows to go round.
+  void finish(PlannedBatch& batch, int rank, int64_t step) const {
+    batch.key = key_of(dealing_.key, rank, step);
+    if (!batch.rows.empty()) return;
+    const int64_t position = rank % sequence_->size();
+    sequence_->append(position, position + 1, batch.rows);
+    batch.repeated = 1;
+  }
+
+  const SequencePtr& sequence() const { return sequence_; }
+  const Dealing& dealing() const { return dealing_; }
+  const Sizes& sizes() const { return sizes_; }
+
+ private:
+  SequencePtr sequence_;
+  Dealing dealing_;
+  Sizes sizes_;
+};
+
+class Strided final : public FixedSize {
+ public:
+  using FixedSize::FixedSize;
+
+  std::vector<PlannedBatch> batches_from(int rank, int64_t step) const override {
+    const int64_t k = step * dealing().world_size + rank;
+    std::vector<PlannedBatch> batches(1);
+    sequence()->append(sizes().before(k), sizes().before(k + 1), batches[0].rows);
+    finish(batches[0], rank, step);
+    return batches;
+  }
+
+  SequencePtr remainder(int64_t steps) const override {
+    const int64_t k = std::min(steps, this->steps(0)) * dealing().world_size;
+    return part_of(sequence(), sizes().before(k), sequence()->size());
+  }
+};
+
+// Positions [begin, end) of a sequence in the order that `key` gives them.
+struct Window {
+  int64_t begin;
+  int64_t end;
+  int64_t end_step;
+  uint64_t key;
+};
+
+// The rows of a window that come after its first `taken`, back in the order of the sequence.
+class Leftover final : public RowSequence {
+ public:
+  Leftover(SequencePtr sequence, const Window& window, int64_t taken)
+      : sequence_(std::move(sequence)), window_(window), taken_(taken) {}
+
+  int64_t size() const override { return window_.end - window_.begin - taken_; }
+
+  void append(int64_t begin, int64_t end, std::vector<int64_t>& out) const override {
+    std::vector<int64_t> rows;
+    sequence_->append(window_.begin, window_.end, rows);
+    std::vector<int64_t> places(rows.size());
+    std::iota(places.begin(), places.end(), 0);
+    Random(window_.key).shuffle(places);
+    for (int64_t i = 0; i < taken_; ++i) rows[places[i]] = -1;
+    std::erase(rows, -1);
+    out.insert(out.end(), rows.begin() + begin, rows.begin() + end);
+  }
+
+ private:
+  SequencePtr sequence_;
+  Window window_;
+  int64_t taken_;
+};
+
+class Lanes final : public FixedSize {
+ public:
+  Lanes(SequencePtr sequence, int64_t batch, const Dealing& dealing)
+      : FixedSize(std::move(sequence), batch, dealing),
+        window_steps_(std::max<int64_t>(1, dealing.window_rows / batch)) {
+    for (int rank = 0; rank < dealing.world_size; ++rank) {
+      starts_.push_back(starts_.back() + sizes().before(rank, steps(rank)));
+    }
+  }
+
+  std::vector<PlannedBatch> batches_from(int rank, int64_t step) const override {
+    const Window window = window_at(rank, step);
+    std::vector<int64_t> rows;
+    rows.reserve(window.end - window.begin);
+    sequence()->append(window.begin, window.end, rows);
+    Random(window.key).shuffle(rows);
+    std::vector<PlannedBatch> batches;
+    for (; step < window.end_step; ++step) {
+      PlannedBatch& batch = batches.emplace_back();
+      batch.rows.assign(rows.begin() + (position(rank, step) - window.begin),
+                        rows.begin() + (position(rank, step + 1) - window.begin));
+      finish(batch, rank, step);
+    }
+    batches.back().ends_window = true;
+    return batches;
+  }
+
+  SequencePtr remainder(int64_t done) const override {
+    std::vector<SequencePtr> parts;
+    for (int rank = 0; rank < dealing().world_size; ++rank) {
+      if (done >= steps(rank)) continue;
+      const Window window = window_at(rank, done);
+      parts.push_back(
+          std::make_shared<Leftover>(sequence(), window, position(rank, done) - window.begin));
+      parts.push_back(part_of(sequence(), window.end, starts_[rank + 1]));
+    }
+    parts.push_back(part_of(sequence(), starts_.back(), sequence()->size()));
+    return chain(std::move(parts));
+  }
+
+ private:
+  int64_t position(int rank, int64_t step) const {
+    return starts_[rank] + sizes().before(rank, step);
+  }
+
+  // A lane's windows are equally long, since a short last one would mix badly.
+  Window window_at(int rank, int64_t step) const {
+    const int64_t all = steps(rank);
+    const int64_t windows = ceil_div(all, window_steps_);
+    int64_t index = share(step, windows, all);
+    while (share(all, index + 1, windows) <= step) ++index;
+    const int64_t first = share(all, index, windows);
+    const int64_t end = share(all, index + 1, windows);
+    return {position(rank, first), position(rank, end), end,
+            key_of(dealing().key, rank, index, windows)};
+  }
+
+  int64_t window_steps_;
+  std::vector<int64_t> starts_{0};
+};
+
+}  // namespace
+
+SchedulePtr fixed_size_schedule(SequencePtr sequence, int64_t batch_size, const Dealing& dealing) {
+  if (dealing.window_rows > 0)
+    return std::make_shared<Lanes>(std::move(sequence), batch_size, dealing);
+  return std::make_shared<Strided>(std::move(sequence), batch_size, dealing);
+}
+
+}  // namespace batchmill

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "plan/sequence.h"
+
+namespace batchmill {
+
+struct PlannedBatch {
+  std::vector<int64_t> rows;
+  /// Seeds its augmentations.
+  uint64_t key = 0;
+  /// How many of the rows are given again, to keep the ranks' steps equal.
+  int64_t repeated = 0;
+  /// Whether later batches draw on other blocks, so that nothing is gained by reading them
+  /// together.
+  bool ends_window = false;
+};
+
+/// How a sequence is dealt to ranks.
+struct Dealing {
+  int world_size = 1;
+  bool even = true;
+  bool drop_last = false;
+  /// If positive, each rank takes a *lane*: a stretch of the sequence, which it shuffles in windows
+  /// of at most this many rows. Otherwise rank r takes batches r, r + W and so on.
+  int64_t window_rows = 0;
+  uint64_t key = 0;
+};
+
+/// The batches of all ranks over a sequence: a pure function of what it was made from.
+class Schedule {
+ public:
+  virtual ~Schedule() = default;
+
+  virtual int64_t steps(int rank) const = 0;
+
+  /// Some batches of a rank, at least one, starting at `step`.
+  virtual std::vector<PlannedBatch> batches_from(int rank, int64_t step) const = 0;
+
+  /// The rows that no rank has been given when each has taken `steps` steps, or all that it has.
+  virtual SequencePtr remainder(int64_t steps) const = 0;
+
+  /// The rows of the sequence that no rank is ever given.
+  virtual int64_t dropped() const = 0;
+};
+
+using SchedulePtr = std::shared_ptr<const Schedule>;
+
+SchedulePtr fixed_size_schedule(SequencePtr sequence, int64_t batch_size, const Dealing& dealing);
+
+}  // namespace batchmill

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "core/blocks.h"
+
+namespace batchmill {
+
+/// Raise this with any change to the rows that a saved position stands for.
+inline constexpr int kOrderVersion = 1;
+
+/// The rows of an epoch, before they are dealt to ranks and cut into batches. Any stretch can be
+/// had without computing the ones before it.
+class RowSequence {
+ public:
+  virtual ~RowSequence() = default;
+  virtual int64_t size() const = 0;
+
+  /// Adds the rows at positions [begin, end) to `out`.
+  virtual void append(int64_t begin, int64_t end, std::vector<int64_t>& out) const = 0;
+};
+
+using SequencePtr = std::shared_ptr<const RowSequence>;
+
+/// 0, 1, 2 and so on.
+SequencePtr stored_order(int64_t rows);
+
+/// A uniform permutation.
+SequencePtr exact_order(int64_t rows, uint64_t key);
+
+/// Whole blocks, such that any `strata` in a row come one from each equal stretch of the data.
+SequencePtr block_order(std::shared_ptr<const Blocks> blocks, int64_t strata, uint64_t key);
+
+/// Positions [begin, end) of another sequence.
+SequencePtr part_of(SequencePtr sequence, int64_t begin, int64_t end);
+
+/// Each sequence in turn.
+SequencePtr chain(std::vector<SequencePtr> parts);
+
+/// 0 to `count - 1` in a cycle of which every stretch is spread evenly over that range.
+std::vector<int64_t> spread_cycle(int64_t count);
+
+}  // namespace batchmill

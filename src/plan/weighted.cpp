@@ -1,0 +1,106 @@
+#include "plan/weighted.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "core/random.h"
+
+namespace batchmill {
+
+class WeightedRows::Draws final : public RowSequence {
+ public:
+  Draws(std::shared_ptr<const WeightedRows> rows, int64_t count, int64_t visit_rows, int64_t strata,
+        uint64_t key)
+      : rows_(std::move(rows)),
+        count_(count),
+        visit_rows_(visit_rows),
+        cycle_(spread_cycle(strata)),
+        key_(key) {}
+
+  int64_t size() const override { return count_; }
+
+  void append(int64_t begin, int64_t end, std::vector<int64_t>& out) const override {
+    const Blocks* blocks = rows_->blocks_.get();
+    while (begin < end) {
+      int64_t first = 0;
+      int64_t last = std::ssize(rows_->before_) - 1;
+      int64_t stop = end;
+      if (blocks) {
+        const int64_t visit = begin / visit_rows_;
+        const int64_t block = block_of(visit);
+        first = blocks->begin(block);
+        last = blocks->ends[block];
+        stop = std::min(end, (visit + 1) * visit_rows_);
+      }
+      for (; begin < stop; ++begin) {
+        const int64_t at = rows_->draw_between(first, last, Random(key_of(key_, 0, begin)).unit());
+        out.push_back(blocks ? blocks->row_at(at) : at);
+      }
+    }
+  }
+
+ private:
+  int64_t block_of(int64_t visit) const {
+    const auto strata = static_cast<double>(cycle_.size());
+    const auto stratum =
+        static_cast<double>(cycle_[(key_ % cycle_.size() + visit) % cycle_.size()]);
+    const auto& ends = rows_->ranked_ends_;
+    const double weight = (stratum + Random(key_of(key_, 1, visit)).unit()) / strata * ends.back();
+    return rows_->ranked_[std::upper_bound(ends.begin(), ends.end() - 1, weight) - ends.begin()];
+  }
+
+  std::shared_ptr<const WeightedRows> rows_;
+  int64_t count_;
+  int64_t visit_rows_;
+  std::vector<int64_t> cycle_;
+  uint64_t key_;
+};
+
+WeightedRows::WeightedRows(std::span<const double> weights, std::span<const int64_t> classes,
+                           std::shared_ptr<const Blocks> blocks)
+    : blocks_(std::move(blocks)), before_(weights.size() + 1) {
+  for (int64_t at = 0; at < std::ssize(weights); ++at) {
+    before_[at + 1] = before_[at] + weights[blocks_ ? blocks_->row_at(at) : at];
+  }
+  if (!blocks_) return;
+
+  // With each class's blocks side by side, equal shares of the weight reach every class.
+  std::vector<std::pair<int64_t, int64_t>> by_class;
+  for (int64_t block = 0; block < blocks_->count(); ++block) {
+    const int64_t begin = blocks_->begin(block);
+    const int64_t end = blocks_->ends[block];
+    if (before_[end] == before_[begin]) continue;
+    std::map<int64_t, double> shares;
+    for (int64_t at = begin; at < end && !classes.empty(); ++at) {
+      shares[classes[blocks_->row_at(at)]] += weights[blocks_->row_at(at)];
+    }
+    const auto heaviest =
+        std::ranges::max_element(shares, {}, [](const auto& s) { return s.second; });
+    by_class.emplace_back(shares.empty() ? 0 : heaviest->first, block);
+  }
+  std::ranges::sort(by_class);
+  double total = 0;
+  for (const auto& [code, block] : by_class) {
+    total += before_[blocks_->ends[block]] - before_[blocks_->begin(block)];
+    ranked_.push_back(block);
+    ranked_ends_.push_back(total);
+  }
+}
+
+int64_t WeightedRows::draw_between(int64_t begin, int64_t end, double unit) const {
+  const double low = before_[begin];
+  const double high = before_[end];
+  // Rounding must not carry a draw to `high`, past the last row that has weight.
+  const double weight = std::min(low + unit * (high - low), std::nextafter(high, low));
+  const auto first = before_.begin();
+  return std::upper_bound(first + begin, first + end, weight) - first - 1;
+}
+
+SequencePtr WeightedRows::draws(int64_t count, int64_t visit_rows, int64_t strata,
+                                uint64_t key) const {
+  return std::make_shared<Draws>(shared_from_this(), count, std::max<int64_t>(1, visit_rows),
+                                 std::max<int64_t>(1, strata), key);
+}
+
+}  // namespace batchmill
