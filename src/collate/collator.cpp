@@ -1,0 +1,108 @@
+#include "collate/collator.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "collate/gather.h"
+#include "collate/pad.h"
+#include "core/text.h"
+#include "dataset/table.h"
+
+namespace batchmill {
+
+Collator::Collator(const Table& table, CollateOptions options) : options_(std::move(options)) {
+  const std::vector<std::string> names = table.names();
+  for (const auto& [name, column] : table.columns) {
+    FieldPipeline& pipeline = pipelines_.emplace_back(FieldPipeline{&table, column});
+    pipeline.stages.emplace_back(column->field()).name = name;
+  }
+  for (const TransformPtr& transform : options_.transforms) {
+    if (!transform) fail<ValueError>("expected a transform, found a null pointer");
+    const auto name = std::ranges::find(names, transform->field());
+    if (name == names.end()) {
+      fail<KeyError>("{}: {}", transform->describe(),
+                     unknown_name("field", transform->field(), names));
+    }
+    transform->attach(pipelines_[name - names.begin()]);
+  }
+  if (options_.row_field && std::ranges::find(names, *options_.row_field) != names.end()) {
+    fail<ValueError>("row_field='{}' is already the name of a field", *options_.row_field);
+  }
+  for (FieldPipeline& pipeline : pipelines_) {
+    pipeline.table = nullptr;
+    columns_.push_back(pipeline.column);
+    columns_.insert(columns_.end(), pipeline.side_inputs.begin(), pipeline.side_inputs.end());
+  }
+}
+
+Batch Collator::collate(const PlannedBatch& planned, std::span<const Picked> inputs,
+                        Allocator& memory) const {
+  Batch batch;
+  batch.rows = Array::copy_of(planned.rows);
+  batch.fields.reserve(pipelines_.size() + 1);
+  for (const FieldPipeline& pipeline : pipelines_) {
+    const size_t sides = pipeline.side_inputs.size();
+    const BatchContext context{planned.rows, planned.key, memory, inputs.subspan(1, sides)};
+    naming([&] { return pipeline.column->origin(); },
+           [&] { add_field(pipeline, inputs[0], context, batch); });
+    inputs = inputs.subspan(1 + sides);
+  }
+  if (options_.row_field)
+    batch.fields.emplace_back(*options_.row_field, Array::copy_of(planned.rows));
+  return batch;
+}
+
+void Collator::add_field(const FieldPipeline& pipeline, Picked picked, const BatchContext& context,
+                         Batch& batch) const {
+  Rows made;
+  std::vector<int64_t> in_order(pipeline.steps.empty() ? 0 : picked.size());
+  std::iota(in_order.begin(), in_order.end(), 0);
+  for (const auto& step : pipeline.steps) {
+    made = step->apply(picked, context);
+    picked = {&made, in_order};
+  }
+  const Field& field = pipeline.field();
+  Allocator& memory = context.memory;
+  const auto add = [&](Value value) { batch.fields.emplace_back(field.name, std::move(value)); };
+  switch (field.kind) {
+    case Kind::Dense:
+      if (pipeline.steps.empty()) return add(gather_dense(field, picked, memory));
+      return add(Array{field.dtype, batch_shape(picked.size(), field.shape), made.values});
+    case Kind::Sparse:
+      if (options_.sparse == SparseOutput::Csr) return add(gather_csr(field, picked, memory));
+      return add(densify(field, picked, memory));
+    case Kind::Ragged:
+      if (options_.pad) return add_padded(field, picked, memory, batch);
+      return add(gather_ragged(field, picked, memory));
+    case Kind::String:
+      return add(gather_strings(field, picked, memory));
+  }
+}
+
+int64_t Collator::bytes(int64_t rows, std::span<const Extent> extents) const {
+  int64_t total = 16 * rows;
+  for (const FieldPipeline& pipeline : pipelines_) {
+    const Extent extent = extents[0];
+    extents = extents.subspan(1 + pipeline.side_inputs.size());
+    const Field& field = pipeline.field();
+    int64_t out = decoded_bytes(field, rows, extent.elements);
+    if (field.kind == Kind::Sparse) {
+      out = options_.sparse == SparseOutput::Csr
+                ? out + 2 * extent.elements
+                : product(Shape{rows, field.shape[0], item_size(field.dtype)});
+    } else if (field.kind == Kind::Ragged && options_.pad) {
+      out = decoded_bytes(field, rows, product(Shape{rows, extent.longest}));
+    }
+    // Each step's result lives until the next one is made.
+    int64_t most = 0;
+    int64_t last = 0;
+    for (const Field& stage : std::span(pipeline.stages).subspan(1)) {
+      const int64_t own = decoded_bytes(stage, rows, extent.elements);
+      most = std::max(most, std::exchange(last, own) + own);
+    }
+    total += std::max(most, out + (field.kind == Kind::Dense ? 0 : last));
+  }
+  return total;
+}
+
+}  // namespace batchmill
