@@ -1,0 +1,120 @@
+#include "engine/budget.h"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <cmath>
+#include <numeric>
+
+#include "batchmill/loader.h"
+#include "core/text.h"
+
+namespace batchmill {
+namespace {
+
+constexpr int64_t kLeastReadBytes = 4 * kKiB;
+
+// Whether keeping a column costs each lane less than reading it block by block.
+bool suits_lanes(const Costs& costs, size_t column, const Keeping& keeping) {
+  const ColumnCost& own = costs.columns[column];
+  const ColumnCost& heaviest = costs.columns[costs.heaviest()];
+  if (keeping.lanes == 1 || own.bytes <= heaviest.bytes / 20 / keeping.lanes) return true;
+  const double block_rows = keeping.block_rows > 0 ? static_cast<double>(keeping.block_rows)
+                                                   : 4 * heaviest.layout.band_rows;
+  return own.layout.band_rows / block_rows >= keeping.lanes;
+}
+
+void choose_residents(Budget& budget, const Costs& costs, const Keeping& keeping, int64_t room) {
+  std::vector<size_t> on_disk;
+  int64_t total = 0;
+  for (size_t i = 0; i < costs.columns.size(); ++i) {
+    if (costs.columns[i].layout.in_memory) continue;
+    on_disk.push_back(i);
+    total += std::min(costs.columns[i].bytes, room + 1);
+  }
+  const int64_t spare = room - std::max(2 * costs.batch_input, room / 64);
+  const bool all_fit = total <= spare;
+  const bool lanes_apply = !all_fit || keeping.block_rows > 0;
+  const int64_t most = all_fit ? total : std::min(spare, room / 4);
+  std::ranges::stable_sort(on_disk, {}, [&](size_t i) { return costs.columns[i].bytes; });
+  for (const size_t i : on_disk) {
+    if (costs.columns[i].bytes > most - budget.resident_bytes) break;
+    if (!all_fit && i == costs.heaviest()) break;
+    if (lanes_apply && !suits_lanes(costs, i, keeping)) continue;
+    budget.resident[i] = true;
+    budget.resident_bytes += costs.columns[i].bytes;
+  }
+}
+
+}  // namespace
+
+double Budget::row_bytes(const Costs& costs) const {
+  const int64_t read = std::ranges::count(resident, false);
+  auto bytes = static_cast<double>(bookkeeping_bytes(read) +
+                                   ceil_div(kBytesPerBatch * (1 + read), costs.batch_rows));
+  for (size_t i = 0; i < resident.size(); ++i) {
+    if (!resident[i]) bytes += costs.columns[i].row_bytes + costs.columns[i].layout.staging_bytes;
+  }
+  return bytes;
+}
+
+bool Budget::holds_everything(const Costs& costs) const {
+  for (size_t i = 0; i < resident.size(); ++i) {
+    if (!resident[i] && !costs.columns[i].layout.in_memory) return false;
+  }
+  return true;
+}
+
+void refuse_memory(int64_t memory, int64_t batch_rows, int64_t needed) {
+  const int64_t unit = needed > 4 * kMiB ? kMiB : kKiB;
+  fail<ValueError>(
+      "a memory budget of {} is too small: reading and gathering a batch of {} rows needs at least "
+      "memory=\"{}{}\"; raise it, or use smaller batches or fewer fields",
+      bytes_text(memory), batch_rows, ceil_div(needed, unit), unit == kMiB ? "MiB" : "KiB");
+}
+
+Budget divide_memory(int64_t memory, const Costs& costs, const Keeping& keeping) {
+  Budget budget{memory};
+  for (const ColumnCost& column : costs.columns) {
+    budget.decode_bytes = std::max(budget.decode_bytes, column.layout.scratch_bytes);
+  }
+  const int64_t reader = budget.decode_bytes + kLeastReadBytes;
+  int64_t spare = memory - costs.batch_output - costs.batch_input - reader;
+  if (spare < 0) refuse_memory(memory, costs.batch_rows, memory - spare);
+  // Each share starts from the least that it needs, and grows only from what is to spare.
+  const auto grow = [&](int64_t least, int64_t wanted) {
+    const int64_t more = std::clamp<int64_t>(wanted - least, 0, spare / 2);
+    spare -= more;
+    return least + more;
+  };
+  budget.output = grow(costs.batch_output, memory / 4);
+  budget.scratch = grow(reader, std::clamp(4 * reader, memory / 8, memory / 4));
+
+  const int64_t room = memory - budget.output - budget.scratch;
+  budget.resident.resize(costs.columns.size());
+  if (keeping.anything) choose_residents(budget, costs, keeping, room);
+  budget.windows = room - budget.resident_bytes >= 2 * costs.batch_input ? 2 : 1;
+  budget.window_bytes = (room - budget.resident_bytes) / budget.windows;
+  return budget;
+}
+
+int64_t parse_bytes(std::string_view text) {
+  double number = 0;
+  const char* end = text.data() + text.size();
+  const auto [rest, error] = std::from_chars(text.data(), end, number);
+  std::string unit;
+  for (const char letter : std::string_view(rest, end)) {
+    if (letter != ' ') unit += static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  }
+  if (unit.ends_with('b')) unit.pop_back();
+  const size_t power = unit.empty() ? 0 : std::string_view("kmgt").find(unit[0]) + 1;
+  const bool binary = unit.size() == 2 && unit[1] == 'i';
+  const double bytes = number * std::pow(binary ? 1024 : 1000, power);
+  if (error != std::errc{} || (!unit.empty() && (power == 0 || (unit.size() > 1 && !binary))) ||
+      !(bytes >= 1 && bytes < 0x1p62)) {
+    fail<ValueError>("expected a size such as \"512MiB\" or \"2GB\", found \"{}\"", text);
+  }
+  return static_cast<int64_t>(bytes);
+}
+
+}  // namespace batchmill

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <vector>
+
+#include "engine/costs.h"
+
+namespace batchmill {
+
+/// How a loader's memory is divided. Nothing here depends on threads or on where the files lie,
+/// because the order of the rows depends on it.
+struct Budget {
+  int64_t memory = 0;
+  /// For batches that are being made or wait to be taken.
+  int64_t output = 0;
+  /// For all reading threads together, and what one of them needs to decode a chunk.
+  int64_t scratch = 0;
+  int64_t decode_bytes = 0;
+  /// Which columns are decoded once and kept for all epochs.
+  std::vector<bool> resident;
+  int64_t resident_bytes = 0;
+  /// One window is read while the other is gathered from, unless there is room for only one.
+  int windows = 2;
+  int64_t window_bytes = 0;
+
+  /// The mean bytes that a row takes in a window.
+  double row_bytes(const Costs& costs) const;
+
+  /// Whether every column is resident or was in memory already.
+  bool holds_everything(const Costs& costs) const;
+};
+
+/// What may be kept decoded.
+struct Keeping {
+  bool anything = true;
+  /// Over 1 if so many ranks each read their own blocks, which a resident column would defeat.
+  int lanes = 1;
+  int64_t block_rows = 0;
+};
+
+/// Throws ValueError, saying what is needed, if `memory` cannot hold one batch.
+Budget divide_memory(int64_t memory, const Costs& costs, const Keeping& keeping);
+
+/// Throws that error.
+[[noreturn]] void refuse_memory(int64_t memory, int64_t batch_rows, int64_t needed);
+
+}  // namespace batchmill

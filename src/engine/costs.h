@@ -1,0 +1,45 @@
+#pragma once
+
+#include <vector>
+
+#include "collate/collator.h"
+
+namespace batchmill {
+
+/// What one column weighs, from metadata and row lengths alone.
+struct ColumnCost {
+  Layout layout;
+  bool is_dense = true;
+  /// All its rows, decoded.
+  int64_t bytes = 0;
+  double row_bytes = 0;
+  /// The most that one batch can hold of it.
+  Extent worst;
+};
+
+/// The weight of the largest possible batch, and of each column that a Collator reads.
+struct Costs {
+  int64_t rows = 0;
+  int64_t batch_rows = 0;
+  /// The largest batch, decoded with its bookkeeping, and as it is handed out.
+  int64_t batch_input = 0;
+  int64_t batch_output = 0;
+  std::vector<ColumnCost> columns;
+
+  /// The column whose storage the blocks follow: the heaviest, and on disk if any is.
+  size_t heaviest() const;
+};
+
+/// For batches of at most `batch_rows` rows.
+Costs measure_costs(const Collator& collator, int64_t rows, int64_t batch_rows);
+
+/// What a window spends on each row besides its values, when it reads `columns` columns.
+constexpr int64_t bookkeeping_bytes(int64_t columns) { return 56 + 32 * columns; }
+
+/// What a window spends on each batch and column, whatever the rows.
+inline constexpr int64_t kBytesPerBatch = 256;
+
+/// What `rows` rows of a column take in a window.
+int64_t window_bytes(const Column& column, const ColumnCost& cost, int64_t rows, int64_t elements);
+
+}  // namespace batchmill

@@ -1,0 +1,80 @@
+#include "engine/engine.h"
+
+#include <unistd.h>
+
+#include "core/host.h"
+#include "engine/workers.h"
+
+namespace batchmill {
+
+Engine::Engine(std::shared_ptr<const EngineSetup> setup, BatchSource source)
+    : setup_(std::move(setup)), source_(std::move(source)), process_(getpid()) {}
+
+Engine::~Engine() { restart_after_fork(); }
+
+// A child has the workers' memory but not their threads, and finds their locks in any state. It
+// cannot even destroy them, so it leaves them and starts again from the first batch not taken.
+void Engine::restart_after_fork() {
+  if (const pid_t now = getpid(); std::exchange(process_, now) == now) return;
+  [[maybe_unused]] const Workers* const left = workers_.release();
+  submitted_ = 0;
+}
+
+bool Engine::refill() {
+  if (!source_) return false;
+  const size_t before = tickets_.size();
+  try {
+    for (PlannedBatch& planned : source_()) {
+      auto ticket = std::make_shared<const Ticket>(weigh(std::move(planned), numbered_, *setup_));
+      // Planned batches were checked beforehand, but a user's row lists can be of any size.
+      const Budget& budget = setup_->budget;
+      const int64_t needed = ticket->input_bytes + ticket->output_bytes + budget.decode_bytes;
+      if (needed > budget.memory) {
+        refuse_memory(budget.memory, std::ssize(ticket->planned.rows), needed);
+      }
+      tickets_.push_back(std::move(ticket));
+      ++numbered_;
+    }
+  } catch (...) {
+    source_error_ = std::current_exception();
+  }
+  if (source_error_ || tickets_.size() == before) source_ = nullptr;
+  return tickets_.size() > before;
+}
+
+void Engine::feed() {
+  while ((source_ || submitted_ < tickets_.size()) && workers_->wants_window()) {
+    Tickets window;
+    for (int64_t bytes = 0; submitted_ + window.size() < tickets_.size() || refill();) {
+      check_interrupt();
+      const auto& ticket = tickets_[submitted_ + window.size()];
+      bytes += ticket->input_bytes;
+      if (bytes > setup_->window_bytes && !window.empty()) break;
+      window.push_back(ticket);
+      if (ticket->planned.ends_window) break;
+    }
+    submitted_ += window.size();
+    if (!window.empty()) workers_->submit(std::move(window));
+  }
+}
+
+std::optional<Engine::Delivery> Engine::next() {
+  restart_after_fork();
+  if (!workers_) workers_ = std::make_unique<Workers>(setup_);
+  for (;;) {
+    check_interrupt();
+    feed();
+    if (tickets_.empty() && !source_) break;
+    if (submitted_ == 0) continue;
+    if (std::optional<Batch> batch = workers_->take(*tickets_.front())) {
+      Delivery delivery{*std::move(batch), std::move(tickets_.front())};
+      tickets_.pop_front();
+      --submitted_;
+      return delivery;
+    }
+  }
+  if (source_error_) std::rethrow_exception(source_error_);
+  return std::nullopt;
+}
+
+}  // namespace batchmill

@@ -1,0 +1,131 @@
+#include <chrono>
+
+#include "core/progress.h"
+#include "core/random.h"
+#include "engine/engine.h"
+#include "engine/loader_state.h"
+
+namespace batchmill {
+namespace {
+
+BatchSource planned_batches(SchedulePtr schedule, int rank, int64_t step) {
+  return [schedule = std::move(schedule), rank, step]() mutable {
+    std::vector<PlannedBatch> batches;
+    if (step < schedule->steps(rank)) batches = schedule->batches_from(rank, step);
+    step += std::ssize(batches);
+    return batches;
+  };
+}
+
+BatchSource listed_batches(const Planner& planner, const Position& position) {
+  return [lists = planner.options().sampler(position.epoch), size = planner.dataset().size(),
+          key = key_of(planner.options().seed, position.epoch), done = position.stints.back().steps,
+          step = int64_t{0}]() mutable -> std::vector<PlannedBatch> {
+    for (auto rows = lists(); rows; rows = lists()) {
+      if (step++ < done) continue;
+      normalize_rows(*rows, size);
+      return {{*std::move(rows), key_of(key, step)}};
+    }
+    return {};
+  };
+}
+
+}  // namespace
+
+struct Epoch::State {
+  explicit State(std::shared_ptr<Loader::State> owner) : loader(std::move(owner)) {}
+  State(const State&) = delete;
+  State& operator=(const State&) = delete;
+
+  ~State() {
+    const std::lock_guard lock(loader->mutex);
+    if (cursor) cursor->running = false;
+  }
+
+  void start();
+  void count(const Engine::Delivery& delivery, double seconds);
+  void finish();
+
+  std::shared_ptr<Loader::State> loader;
+  std::shared_ptr<Cursor> cursor;
+  SchedulePtr schedule;
+  std::unique_ptr<Engine> engine;
+  std::optional<Progress> progress;
+  int64_t done = 0;
+};
+
+// The slow parts come first and hold no lock, so an interruption leaves the loader as it was.
+void Epoch::State::start() {
+  const Planner& planner = loader->planner;
+  std::unique_lock lock(loader->mutex);
+  auto setup = loader->setup;
+  const auto started = std::make_shared<Cursor>(Cursor{planner.continued(loader->next)});
+  lock.unlock();
+
+  if (!setup) setup = planner.make_setup(loader->meter);
+  const Position& position = started->position;
+  const int rank = planner.ranks().rank;
+  BatchSource source;
+  if (planner.options().sampler) {
+    source = listed_batches(planner, position);
+  } else {
+    schedule = planner.plan(position.order).schedule(position.epoch, position.stints);
+    started->size = epoch_size(position, *schedule, rank);
+    source = planned_batches(schedule, rank, position.stints.back().steps);
+  }
+  engine = std::make_unique<Engine>(setup, std::move(source));
+  for (const Stint& stint : position.stints) done += stint.steps;
+  if (planner.options().progress && rank == 0) {
+    progress.emplace(fmt::format("epoch {}", position.epoch),
+                     schedule ? std::optional(started->size) : std::nullopt, "rows");
+  }
+
+  lock.lock();
+  loader->setup = std::move(setup);
+  loader->next = {position.epoch + 1};
+  loader->current = cursor = started;
+}
+
+void Epoch::State::count(const Engine::Delivery& delivery, double seconds) {
+  {
+    const std::lock_guard lock(loader->mutex);
+    ++cursor->position.stints.back().steps;
+    ++loader->stats.batches;
+    loader->stats.rows += delivery.batch.size();
+    loader->stats.rows_repeated += delivery.ticket->planned.repeated;
+    loader->stats.wait_seconds += seconds;
+  }
+  if (progress) progress->update(++done, delivery.batch.size());
+}
+
+void Epoch::State::finish() {
+  engine.reset();
+  progress.reset();
+  const std::lock_guard lock(loader->mutex);
+  cursor->running = false;
+  if (loader->current == cursor) loader->current = nullptr;
+  if (schedule) loader->stats.rows_dropped += schedule->dropped();
+}
+
+Epoch Loader::epoch() { return Epoch(std::make_unique<Epoch::State>(state_)); }
+
+Epoch::Epoch(std::unique_ptr<State> state) : state_(std::move(state)) {}
+Epoch::Epoch(Epoch&&) noexcept = default;
+Epoch& Epoch::operator=(Epoch&&) noexcept = default;
+Epoch::~Epoch() = default;
+
+std::optional<Batch> Epoch::next() {
+  using Clock = std::chrono::steady_clock;
+  const Clock::time_point asked = Clock::now();
+  if (!state_->cursor) state_->start();
+  if (!state_->engine) return std::nullopt;
+  std::optional<Engine::Delivery> delivery = state_->engine->next();
+  if (!delivery) {
+    state_->finish();
+    return std::nullopt;
+  }
+  state_->count(*delivery, std::chrono::duration<double>(Clock::now() - asked).count());
+  return std::move(delivery->batch);
+}
+
+}  // namespace batchmill

@@ -1,0 +1,144 @@
+#include "engine/explain.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/text.h"
+#include "dataset/table.h"
+
+namespace batchmill {
+namespace {
+
+std::string describe_order(const Planner& planner) {
+  const LoaderOptions& options = planner.options();
+  const auto& [order, reason] = planner.choice();
+  if (options.sampler) return "the row lists given, read ahead";
+  std::string text = "storage order";
+  if (order.kind == Order::Kind::Exact) text = "exact shuffle";
+  if (order.kind == Order::Kind::Blocks) {
+    text = fmt::format("block shuffle (stratified blocks of about {} rows, in windows of {})",
+                       count_text(order.block_rows), count_text(order.window_rows));
+  }
+  if (options.weights || options.balance) {
+    text = fmt::format("{} draws with replacement, by {}",
+                       options.balance ? "balanced" : "weighted", text);
+  }
+  return text + ", " + reason;
+}
+
+// About how many times an epoch decodes each stored byte of a column that is not resident.
+double decodes(const Planner& planner, const ColumnCost& column) {
+  const Order& order = planner.choice().order;
+  const double band = column.layout.band_rows;
+  const auto rows = static_cast<double>(std::max<int64_t>(1, planner.costs().rows));
+  const double window = std::min(rows, static_cast<double>(planner.budget().window_bytes) /
+                                           planner.budget().row_bytes(planner.costs()));
+  if (band <= 1 && !column.layout.straddles) return 1;
+  if (order.kind == Order::Kind::Blocks) {
+    const double per_block = band / static_cast<double>(order.block_rows);
+    const double passes =
+        std::ceil(std::min(rows, static_cast<double>(order.window_rows)) / window);
+    return passes * std::min(std::ceil(rows / window),
+                             column.layout.straddles ? 1 + per_block : std::max(1.0, per_block));
+  }
+  if (order.kind == Order::Kind::Stored && !planner.options().sampler)
+    return std::max(1.0, band / window);
+  return std::max(1.0, rows / window * -std::expm1(-band * window / rows));
+}
+
+std::string field_name(const Planner& planner, const ColumnPtr& column) {
+  const auto& columns = planner.dataset().table().columns;
+  const auto named = std::ranges::find(columns, column, &NamedColumn::column);
+  return named == columns.end() ? column->origin() : named->name;
+}
+
+std::vector<std::string> describe_columns(const Planner& planner) {
+  std::vector<std::string> lines;
+  for (size_t i = 0; i < planner.costs().columns.size(); ++i) {
+    const ColumnCost& cost = planner.costs().columns[i];
+    std::string line =
+        fmt::format("  {} ({}): {}", field_name(planner, planner.collator().columns()[i]),
+                    bytes_text(cost.bytes), join(cost.layout.notes, " | "));
+    if (planner.budget().resident[i]) {
+      line += "; decoded once and kept";
+    } else if (!cost.layout.in_memory && decodes(planner, cost) >= 1.05) {
+      line += fmt::format("; decoded about {:.1f} times an epoch", decodes(planner, cost));
+    }
+    lines.push_back(printable(line));
+  }
+  return lines;
+}
+
+// The budget at which windows would have `bytes` each. They get a little under a third of it.
+std::string memory_for_windows(double bytes) {
+  return fmt::format("memory=\"{}MiB\"", std::ceil(bytes * 4 / kMiB));
+}
+
+std::vector<std::string> advise(const Planner& planner) {
+  const Costs& costs = planner.costs();
+  const Budget& budget = planner.budget();
+  const Order& order = planner.choice().order;
+  const ColumnCost& heaviest = costs.columns[costs.heaviest()];
+  std::vector<std::string> advice;
+  if (budget.holds_everything(costs)) return advice;
+
+  const double band_bytes = heaviest.layout.band_rows * budget.row_bytes(costs);
+  const double repeats = decodes(planner, heaviest);
+  if (order.kind == Order::Kind::Exact && repeats >= 2) {
+    advice.emplace_back("shuffle=True would decode each chunk about once, by mixing blocks");
+  } else if (repeats >= 2) {
+    advice.push_back(fmt::format(
+        "a band of chunks holds {} rows ({}), so it is decoded more than once; {} would avoid "
+        "that, "
+        "as would chunks of fewer rows",
+        count_text(std::llround(heaviest.layout.band_rows)), bytes_text(std::llround(band_bytes)),
+        memory_for_windows(kWellMixedBlocks * band_bytes)));
+  }
+  if (order.kind == Order::Kind::Blocks && order.window_rows < costs.rows &&
+      order.window_rows / order.block_rows < kWellMixedBlocks / 2) {
+    advice.push_back(fmt::format(
+        "a window holds only {} blocks, which mixes sorted data poorly; {} would hold {}",
+        order.window_rows / order.block_rows,
+        memory_for_windows(static_cast<double>(kWellMixedBlocks * order.block_rows) *
+                           budget.row_bytes(costs)),
+        kWellMixedBlocks));
+  }
+  if (order.kind == Order::Kind::Stored && planner.ranks().world_size > 1 &&
+      heaviest.layout.band_rows > static_cast<double>(costs.batch_rows)) {
+    advice.emplace_back("ranks take turns inside each chunk, so they decode the same chunks");
+  }
+  double total = 0;
+  for (const ColumnCost& column : costs.columns) total += static_cast<double>(column.bytes);
+  if (planner.options().cache && 1.7 * total > static_cast<double>(budget.memory)) {
+    advice.push_back(fmt::format(
+        "memory=\"{}MiB\" would keep all the data decoded between epochs, and shuffle it exactly",
+        std::ceil((1.7 * total + static_cast<double>(budget.scratch + 4 * costs.batch_output)) /
+                  kMiB)));
+  }
+  return advice;
+}
+
+}  // namespace
+
+std::string explain_plan(const Planner& planner) {
+  const Budget& budget = planner.budget();
+  std::string text = fmt::format("Rows: {}", count_text(planner.costs().rows));
+  if (const Ranks& ranks = planner.ranks(); ranks.world_size > 1) {
+    text += fmt::format(", shared by {} ranks; this is rank {}", ranks.world_size, ranks.rank);
+  }
+  text += fmt::format("\nOrder: {}\nFields:\n{}\n", describe_order(planner),
+                      join(describe_columns(planner), "\n", 40));
+  text += fmt::format(
+      "Memory: {}, of which {} kept decoded, {} x {} windows, {} batches, {} scratch\n",
+      bytes_text(budget.memory), bytes_text(budget.resident_bytes), budget.windows,
+      bytes_text(budget.window_bytes), bytes_text(budget.output), bytes_text(budget.scratch));
+  const Reading reading = planner.reading();
+  text += fmt::format("Threads: {}", reading.threads);
+  if (reading.readers < reading.threads) {
+    text += fmt::format(", of which the scratch lets {} read at once", reading.readers);
+  }
+  for (const std::string& line : advise(planner)) text += "\nHint: " + line;
+  return text;
+}
+
+}  // namespace batchmill

@@ -1,0 +1,78 @@
+#include "batchmill/loader.h"
+
+#include "engine/explain.h"
+#include "engine/loader_state.h"
+
+namespace batchmill {
+
+int64_t epoch_size(const Position& position, const Schedule& schedule, int rank) {
+  int64_t size = schedule.steps(rank);
+  for (size_t i = 0; i + 1 < position.stints.size(); ++i) size += position.stints[i].steps;
+  return size;
+}
+
+Loader::Loader(Dataset dataset, LoaderOptions options)
+    : state_(std::make_shared<State>(std::move(dataset), std::move(options))) {}
+
+void Loader::check(const Dataset& dataset, const LoaderOptions& options) {
+  check_options(dataset, options);
+  make_collator(dataset, options);
+}
+
+void Loader::set_epoch(int64_t epoch) {
+  if (epoch < 0 || epoch == INT64_MAX)
+    fail<ValueError>("expected an epoch of 0 or more, found {}", epoch);
+  const std::lock_guard lock(state_->mutex);
+  if (state_->next.epoch != epoch) state_->next = {epoch};
+  if (state_->current && !state_->current->running) state_->current = nullptr;
+}
+
+int64_t Loader::next_epoch() const {
+  const std::lock_guard lock(state_->mutex);
+  return state_->next.epoch;
+}
+
+int64_t Loader::size() const {
+  const Planner& planner = state_->planner;
+  if (planner.options().sampler) fail<TypeError>("a loader over explicit row lists has no length");
+  Position position;
+  {
+    const std::lock_guard lock(state_->mutex);
+    if (state_->current && state_->current->running) return state_->current->size;
+    position = planner.continued(state_->next);
+  }
+  const SchedulePtr schedule =
+      planner.plan(position.order).schedule(position.epoch, position.stints);
+  return epoch_size(position, *schedule, planner.ranks().rank);
+}
+
+std::string Loader::save_state() const {
+  Position position;
+  {
+    const std::lock_guard lock(state_->mutex);
+    position = state_->current ? state_->current->position : state_->next;
+  }
+  if (!position.stints.empty() && position.stints.back().steps == 0) position.stints.pop_back();
+  return write_state({position, state_->planner.fingerprint(position)});
+}
+
+void Loader::load_state(std::string_view state) {
+  const SavedState saved = read_state(state);
+  require_same(saved.fingerprint, state_->planner.fingerprint(saved.position));
+  const std::lock_guard lock(state_->mutex);
+  state_->next = saved.position;
+  state_->current = nullptr;
+}
+
+std::string Loader::explain() const { return explain_plan(state_->planner); }
+
+Stats Loader::stats() const {
+  const std::lock_guard lock(state_->mutex);
+  Stats stats = state_->stats;
+  stats.bytes_read = state_->meter->read;
+  stats.bytes_decoded = state_->meter->decoded;
+  stats.bytes_used = state_->meter->used;
+  return stats;
+}
+
+}  // namespace batchmill

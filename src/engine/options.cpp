@@ -1,0 +1,113 @@
+#include "engine/options.h"
+
+#include <atomic>
+#include <cmath>
+
+#include "core/base.h"
+#include "core/host.h"
+
+namespace batchmill {
+namespace {
+
+// Keeps products of sizes and counts inside 64 bits.
+constexpr int64_t kMostRows = int64_t{1} << 40;
+
+void require_count(std::string_view name, int64_t value, int64_t most = kMostRows) {
+  if (value < 1 || value > most)
+    fail<ValueError>("expected {} from 1 to {}, found {}", name, most, value);
+}
+
+void require_rank(const Ranks& ranks) {
+  require_count("world_size", ranks.world_size, 1 << 20);
+  if (ranks.rank < 0 || ranks.rank >= ranks.world_size) {
+    fail<ValueError>("expected a rank from 0 to {}, found {}", ranks.world_size - 1, ranks.rank);
+  }
+}
+
+void check_weights(const std::vector<double>& weights, int64_t rows) {
+  if (std::ssize(weights) != rows) {
+    fail<ValueError>("expected one weight for each of {} rows, found {}", rows, weights.size());
+  }
+  double total = 0;
+  for (size_t row = 0; row < weights.size(); ++row) {
+    if (!std::isfinite(weights[row]) || weights[row] < 0) {
+      fail<ValueError>("weights must be finite and not negative, but row {} has {}", row,
+                       weights[row]);
+    }
+    total += weights[row];
+  }
+  if (total == 0 || !std::isfinite(total)) {
+    fail<ValueError>("expected weights with a positive, finite sum, found {}", total);
+  }
+}
+
+void check_sampling(const Dataset& dataset, const LoaderOptions& options) {
+  if (options.weights && options.balance) fail<ValueError>("give weights or balance, not both");
+  if (options.weights) check_weights(*options.weights, dataset.size());
+  if (options.balance && !dataset.schema()[*options.balance].categories) {
+    const Field& field = dataset.schema()[*options.balance];
+    if (field.kind != Kind::Dense || !field.shape.empty() || field.dtype > DType::UInt64) {
+      fail<ValueError>("balance needs a categorical or integer field, but '{}' is {}", field.name,
+                       type_text(field));
+    }
+  }
+  if (options.epoch_rows) {
+    if (!options.weights && !options.balance)
+      fail<ValueError>("epoch_rows needs weights or balance");
+    require_count("epoch_rows", *options.epoch_rows);
+  }
+}
+
+}  // namespace
+
+void check_options(const Dataset& dataset, const LoaderOptions& options) {
+  if (dataset.schema().size() == 0) fail<ValueError>("the dataset has no fields");
+  const auto* shuffle = std::get_if<Shuffle>(&options.shuffle);
+  if (options.sampler) {
+    if (options.batch_size != 0) fail<ValueError>("give batch_size or batching, not both");
+    if (!shuffle || *shuffle != Shuffle::Off || options.drop_last || options.weights ||
+        options.balance) {
+      fail<ValueError>(
+          "explicit row lists are served as they are, so they cannot be combined with shuffle, "
+          "drop_last, weights or balance");
+    }
+  } else {
+    require_count("batch_size", options.batch_size);
+  }
+  if (const auto* blocks = std::get_if<BlockShuffle>(&options.shuffle)) {
+    require_count("block_rows", blocks->block_rows);
+    require_count("window_rows", blocks->window_rows);
+    if (blocks->window_rows < blocks->block_rows) {
+      fail<ValueError>("a window of {} rows cannot hold a block of {}", blocks->window_rows,
+                       blocks->block_rows);
+    }
+  }
+  check_sampling(dataset, options);
+  require_count("memory", options.memory, INT64_MAX / 2);
+  if (options.threads) require_count("threads", *options.threads, 4096);
+  if (options.rank.has_value() != options.world_size.has_value()) {
+    fail<ValueError>("give both rank and world_size, or neither");
+  }
+  if (options.rank && options.world_size) require_rank({*options.rank, *options.world_size});
+}
+
+Ranks find_ranks(const LoaderOptions& options) {
+  if (options.shard == Shard::Off || options.sampler) return {};
+  if (options.rank && options.world_size) return {*options.rank, *options.world_size};
+  const Ranks ranks{env_integer("RANK", -1), env_integer("WORLD_SIZE", 1)};
+  if (ranks.world_size == 1) return {};
+  if (ranks.rank == -1) {
+    fail<ValueError>(
+        "WORLD_SIZE is {} but RANK is not set; pass rank and world_size, or shard=False",
+        ranks.world_size);
+  }
+  require_rank(ranks);
+  static std::atomic<bool> told = false;
+  if (!told.exchange(true)) {
+    notice(fmt::format("sharding as rank {} of {}, from RANK and WORLD_SIZE", ranks.rank,
+                       ranks.world_size));
+  }
+  return ranks;
+}
+
+}  // namespace batchmill

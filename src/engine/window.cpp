@@ -1,0 +1,128 @@
+#include "engine/window.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <numeric>
+
+namespace batchmill {
+namespace {
+
+struct Wanted {
+  int64_t row;
+  int64_t place;
+};
+
+// With small rows, a comparison sort would cost more than reading them.
+void sort_by_row(std::vector<Wanted>& wanted, int64_t rows) {
+  constexpr int kBits = 11;
+  if (wanted.size() < 1024) {
+    std::ranges::sort(wanted, {}, &Wanted::row);
+    return;
+  }
+  if (std::ranges::is_sorted(wanted, {}, &Wanted::row)) return;
+  std::vector<Wanted> other(wanted.size());
+  for (int shift = 0; (rows - 1) >> shift != 0; shift += kBits) {
+    const auto digit = [&](const Wanted& one) { return one.row >> shift & ((1 << kBits) - 1); };
+    std::array<size_t, 1 << kBits> starts{};
+    for (const Wanted& one : wanted) ++starts[digit(one)];
+    std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), size_t{0});
+    for (const Wanted& one : wanted) other[starts[digit(one)]++] = one;
+    wanted.swap(other);
+  }
+}
+
+// Gives each distinct row a slot, in the order of the rows, and returns the runs that fill them.
+std::vector<Run> assign_slots(const Tickets& tickets, int64_t rows, std::vector<int64_t>& slots) {
+  std::vector<Wanted> wanted;
+  wanted.reserve(slots.size());
+  for (const auto& ticket : tickets) {
+    for (const int64_t row : ticket->planned.rows) wanted.push_back({row, std::ssize(wanted)});
+  }
+  sort_by_row(wanted, rows);
+  std::vector<Run> runs;
+  int64_t count = 0;
+  int64_t last = -2;
+  for (const Wanted& one : wanted) {
+    if (one.row > last + 1) runs.push_back({one.row, 0, count});
+    if (std::exchange(last, one.row) != one.row) {
+      ++runs.back().count;
+      ++count;
+    }
+    slots[one.place] = count - 1;
+  }
+  return runs;
+}
+
+}  // namespace
+
+Ticket weigh(PlannedBatch planned, int64_t number, const EngineSetup& setup) {
+  const auto& columns = setup.collator->columns();
+  const int64_t rows = std::ssize(planned.rows);
+  std::vector<Extent> extents(columns.size());
+  std::vector<int64_t> lengths;
+  int64_t read = 0;
+  int64_t bytes = 0;
+  for (size_t i = 0; i < columns.size(); ++i) {
+    const ColumnCost& cost = setup.costs.columns[i];
+    if (!cost.is_dense && rows > 0) {
+      lengths.resize(rows);
+      columns[i]->lengths(planned.rows, lengths.data());
+      extents[i] = {std::reduce(lengths.begin(), lengths.end()), std::ranges::max(lengths)};
+    }
+    if (setup.resident.holds(i)) continue;
+    ++read;
+    bytes += window_bytes(*columns[i], cost, rows, extents[i].elements);
+  }
+  bytes += kBytesPerBatch * (1 + read) + rows * bookkeeping_bytes(read);
+  return {std::move(planned), number, bytes, setup.collator->bytes(rows, extents)};
+}
+
+Window::Window(const Tickets& tickets, const EngineSetup& setup, Arena& arena)
+    : setup_(setup),
+      columns_(setup.collator->columns().size()),
+      job_(std::make_unique<ReadJob>(arena, setup.reading.read_bytes)) {
+  size_t places = 0;
+  int64_t bytes = 0;
+  for (const auto& ticket : tickets) {
+    starts_.push_back(std::exchange(places, places + ticket->planned.rows.size()));
+    bytes += ticket->input_bytes;
+  }
+  std::vector<Run> runs;
+  for (size_t i = 0; i < columns_.size(); ++i) {
+    if (setup.resident.holds(i)) continue;
+    if (slots_.empty()) {
+      arena.reset(bytes, setup.budget.window_bytes);
+      slots_.resize(places);
+      runs = assign_slots(tickets, setup.costs.rows, slots_);
+    }
+    const int64_t count = runs.empty() ? 0 : runs.back().slot + runs.back().count;
+    columns_[i] = request_rows(*setup.collator->columns()[i], runs, count, *job_);
+  }
+  for (const SourcePtr& source : setup.resident.sources) {
+    // Asking a server would cost a round trip for rows that are already here.
+    if (!source->remote()) job_->watch(source);
+  }
+  stages_ = job_->seal();
+}
+
+void Window::end_reading() {
+  stages_.clear();
+  job_.reset();
+}
+
+Batch Window::collate(size_t index, const Ticket& ticket, Allocator& memory) const {
+  const std::vector<int64_t>& rows = ticket.planned.rows;
+  std::vector<Picked> inputs;
+  inputs.reserve(columns_.size());
+  for (size_t i = 0; i < columns_.size(); ++i) {
+    if (const auto& kept = setup_.resident.columns[i]) {
+      inputs.push_back({&*kept, rows});
+    } else {
+      inputs.push_back({&columns_[i], std::span(slots_).subspan(starts_[index], rows.size())});
+    }
+  }
+  return setup_.collator->collate(ticket.planned, inputs, memory);
+}
+
+}  // namespace batchmill

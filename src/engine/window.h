@@ -1,0 +1,72 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <vector>
+
+#include "engine/resident.h"
+
+namespace batchmill {
+
+/// Traffic that any thread may add to or look at.
+struct TrafficMeter {
+  std::atomic<int64_t> read = 0;
+  std::atomic<int64_t> decoded = 0;
+  std::atomic<int64_t> used = 0;
+
+  void add(const Traffic& traffic) {
+    read += traffic.read;
+    decoded += traffic.decoded;
+    used += traffic.used;
+  }
+};
+
+/// All that an engine works from. None of it changes while the engine runs.
+struct EngineSetup {
+  std::shared_ptr<const Collator> collator;
+  Costs costs;
+  Budget budget;
+  Reading reading;
+  Resident resident;
+  /// Batches are read together until they weigh this much, or until one ends its window.
+  int64_t window_bytes = 0;
+  std::shared_ptr<TrafficMeter> meter;
+};
+
+/// A planned batch, numbered and weighed.
+struct Ticket {
+  PlannedBatch planned;
+  int64_t number = 0;
+  int64_t input_bytes = 0;
+  int64_t output_bytes = 0;
+};
+
+using Tickets = std::vector<std::shared_ptr<const Ticket>>;
+
+Ticket weigh(PlannedBatch planned, int64_t number, const EngineSetup& setup);
+
+/// The rows of some batches, decoded together in storage order.
+class Window {
+ public:
+  /// Plans the reads, with their results in `arena`.
+  Window(const Tickets& tickets, const EngineSetup& setup, Arena& arena);
+
+  const Stages& stages() const { return stages_; }
+
+  /// Frees what only the reads needed. Call it when all stages have run.
+  void end_reading();
+
+  /// Makes the batch of the window's ticket `index`.
+  Batch collate(size_t index, const Ticket& ticket, Allocator& memory) const;
+
+ private:
+  const EngineSetup& setup_;
+  /// The slot of each row of each ticket, and where each ticket's begin.
+  std::vector<int64_t> slots_;
+  std::vector<size_t> starts_;
+  std::vector<Rows> columns_;
+  std::unique_ptr<ReadJob> job_;
+  Stages stages_;
+};
+
+}  // namespace batchmill

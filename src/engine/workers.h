@@ -1,0 +1,81 @@
+#pragma once
+
+#include <condition_variable>
+#include <exception>
+#include <list>
+#include <map>
+#include <mutex>
+#include <thread>
+
+#include "engine/window.h"
+
+namespace batchmill {
+
+/// The threads that read windows and gather batches from them. One thread calls these methods.
+class Workers {
+ public:
+  explicit Workers(std::shared_ptr<const EngineSetup> setup);
+  Workers(const Workers&) = delete;
+  Workers& operator=(const Workers&) = delete;
+  ~Workers();
+
+  /// Whether a window that is submitted now would be the next to start.
+  bool wants_window();
+
+  /// Tickets are numbered without gaps, within a window and from one to the next.
+  void submit(Tickets tickets);
+
+  /// The batch of the oldest ticket not yet taken, or nothing if it takes a while. Throws the error
+  /// that belongs to that batch, on this call and on every later one.
+  std::optional<Batch> take(const Ticket& ticket);
+
+ private:
+  using Guard = std::unique_lock<std::mutex>;
+
+  /// A window on its way through the threads.
+  struct Entry {
+    enum class Phase : std::uint8_t { Waiting, Planning, Reading, Ready };
+
+    Tickets tickets;
+    Phase phase = Phase::Waiting;
+    std::unique_ptr<Arena> arena;
+    std::unique_ptr<Window> window;
+    size_t stage = 0;
+    /// Tasks of the stage, and then batches, that have started and that have ended.
+    size_t started = 0;
+    size_t ended = 0;
+    std::exception_ptr error;
+  };
+  using Entries = std::list<Entry>;
+
+  struct Result {
+    std::optional<Batch> batch;
+    std::exception_ptr error;
+  };
+
+  void stop();
+  void work();
+  bool try_gather(Guard& guard);
+  bool try_read(Guard& guard);
+  bool try_plan(Guard& guard);
+  void advance(Entries::iterator entry);
+  void narrow_down(Entries::iterator entry);
+  void retire(Entries::iterator entry);
+
+  const std::shared_ptr<const EngineSetup> setup_;
+  const std::shared_ptr<BufferPool> pool_;
+  std::mutex mutex_;
+  std::condition_variable work_changed_;
+  std::condition_variable result_came_;
+  std::atomic<bool> stopping_ = false;
+  Entries entries_;
+  std::vector<std::unique_ptr<Arena>> free_arenas_;
+  std::vector<std::unique_ptr<Scratch>> free_scratch_;
+  std::map<int64_t, Result> results_;
+  /// Of the batches that are being gathered or wait to be taken.
+  int64_t ahead_ = 0;
+  int64_t ahead_bytes_ = 0;
+  std::vector<std::thread> threads_;
+};
+
+}  // namespace batchmill
