@@ -1,0 +1,15 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "hdf5/node.h"
+
+namespace batchmill {
+
+/// Calls `on_array` for each dataset at or below `node`, and `on_broken` with the path and the
+/// error of each link that cannot be followed. A group that is met again is not entered again.
+void walk_arrays(const hdf5::Node& node, const std::function<void(const hdf5::Node&)>& on_array,
+                 const std::function<void(const std::string&, const std::string&)>& on_broken);
+
+}  // namespace batchmill
