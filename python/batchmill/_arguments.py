@@ -1,0 +1,70 @@
+"""Checks of Python arguments, before they cross into C++."""
+
+import importlib
+import operator
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+_T = TypeVar("_T")
+
+
+def integer(name: str, value: Any, least: int = -(2**63), most: int = 2**63 - 1) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"expected an integer for {name}, found {value!r}")
+    number = operator.index(value)
+    if not least <= number <= most:
+        bound = f"at least {least}" if number < least else f"at most {most}"
+        raise ValueError(f"expected {name} of {bound}, found {number}")
+    return number
+
+
+def choice(name: str, value: Any, choices: Mapping[Any, _T]) -> _T:
+    for key, result in choices.items():
+        if isinstance(value, str) == isinstance(key, str) and np.ndim(value) == 0 and value == key:
+            return result
+    raise ValueError(f"expected one of {list(choices)} for {name}, found {value!r}")
+
+
+def names(name: str, value: str | Iterable[str]) -> list[str]:
+    """One name, or several."""
+    items = [value] if isinstance(value, str) or not isinstance(value, Iterable) else list(value)
+    if not all(isinstance(item, str) for item in items):
+        raise TypeError(f"expected a name or a list of names for {name}, found {value!r}")
+    return [str(item) for item in items]
+
+
+def row_numbers(key: Any, size: int) -> NDArray[np.int64]:
+    """The rows that a slice, a mask or indices select, by NumPy's rules. C++ checks the range."""
+    if isinstance(key, slice):
+        return np.arange(*key.indices(size), dtype=np.int64)
+    rows = np.asarray(key)
+    if rows.size == 0 and not isinstance(key, np.ndarray):
+        rows = rows.astype(np.int64)
+    if rows.dtype.kind not in "biu" or rows.ndim != 1:
+        raise IndexError(
+            "expected an integer, a slice, or one axis of integers or booleans to select rows, "
+            f"found {type(key).__name__} of {rows.dtype} with shape {rows.shape}"
+        )
+    if rows.dtype.kind == "b":
+        if len(rows) != size:
+            raise IndexError(f"the mask has {len(rows)} entries, but there are {size} rows")
+        return np.flatnonzero(rows)
+    if rows.dtype == np.uint64 and rows.size and rows.max() >= size:
+        raise IndexError(f"row {rows.max()} is out of range for a dataset of {size} rows")
+    return np.ascontiguousarray(rows, dtype=np.int64)
+
+
+def optional_module(name: str, purpose: str) -> Any:
+    """Import a package that batchmill does not depend on."""
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        package = name.partition(".")[0]
+        if error.name != package:
+            raise
+        raise ModuleNotFoundError(
+            f"{purpose} needs {package}: pip install {package}", name=package
+        ) from None

@@ -1,0 +1,143 @@
+"""A loader's arguments, and their form for C++."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from batchmill import _core
+from batchmill._arguments import choice, integer, row_numbers
+from batchmill._transform import Transform
+
+
+@dataclass(frozen=True)
+class BlockShuffle:
+    """Cut the rows into blocks on chunk edges, deal blocks from all over the data to each window,
+    and shuffle the rows inside a window."""
+
+    block_rows: int
+    window_rows: int
+
+    def __post_init__(self) -> None:
+        integer("block_rows", self.block_rows, 1)
+        integer("window_rows", self.window_rows, 1)
+
+
+class Batching(ABC):
+    """A rule by which C++ cuts rows into batches, in place of `batch_size`."""
+
+    @abstractmethod
+    def _configure(self, options: _core.LoaderOptions) -> None: ...
+
+
+def _row_lists(lists: Iterable[Any], size: int, epoch: int) -> Iterator[NDArray[np.int64]]:
+    if hasattr(lists, "set_epoch"):
+        lists.set_epoch(epoch)
+    return (row_numbers(rows, size) for rows in lists)
+
+
+@dataclass(frozen=True)
+class LoaderOptions:
+    """The arguments of `Loader` that C++ acts on."""
+
+    batch_size: int | None
+    batching: Batching | Iterable[Any] | None
+    shuffle: bool | str | BlockShuffle
+    seed: int
+    drop_last: bool
+    weights: Any
+    balance: str | None
+    epoch_rows: int | None
+    transforms: tuple[Transform, ...]
+    row_field: str | None
+    sparse: str
+    memory: int | str
+    cache: bool
+    threads: int | None
+    shard: str | bool
+    rank: int | None
+    world_size: int | None
+    progress: bool
+
+    def native(self, rows: int) -> _core.LoaderOptions:
+        options = _core.LoaderOptions()
+        self._set_batching(options, rows)
+        self._set_order(options)
+        options.transforms = [transform._native() for transform in self.transforms]
+        sparse = _core.SparseOutput
+        options.sparse = choice("sparse", self.sparse, {"dense": sparse.DENSE, "csr": sparse.CSR})
+        if isinstance(self.memory, str):
+            options.memory = _core.parse_bytes(self.memory)
+        else:
+            options.memory = integer("memory", self.memory)
+        options.cache = bool(self.cache)
+        options.progress = bool(self.progress)
+        shard = _core.Shard
+        options.shard = choice(
+            "shard", self.shard, {"even": shard.EVEN, "uneven": shard.UNEVEN, False: shard.OFF}
+        )
+        for name in ("threads", "rank", "world_size"):
+            if (number := getattr(self, name)) is not None:
+                setattr(options, name, integer(name, number, -(2**31), 2**31 - 1))
+        for name in ("balance", "row_field"):
+            if (text := getattr(self, name)) is not None:
+                if not isinstance(text, str):
+                    raise TypeError(f"expected the name of a field for {name}, found {text!r}")
+                setattr(options, name, text)
+        return options
+
+    def _set_batching(self, options: _core.LoaderOptions, rows: int) -> None:
+        if (self.batch_size is None) == (self.batching is None):
+            raise ValueError("give either batch_size or batching")
+        if self.batching is None:
+            options.batch_size = integer("batch_size", self.batch_size)
+        elif isinstance(self.batching, Batching):
+            self.batching._configure(options)
+        elif isinstance(self.batching, Iterable) and not isinstance(self.batching, str):
+            options.set_sampler(partial(_row_lists, self.batching, rows))
+        else:
+            raise TypeError(
+                f"expected TokenBudget, Pack or row lists for batching, found {self.batching!r}"
+            )
+
+    def _set_order(self, options: _core.LoaderOptions) -> None:
+        if isinstance(self.shuffle, BlockShuffle):
+            options.shuffle = _core.BlockShuffle(
+                int(self.shuffle.block_rows), int(self.shuffle.window_rows)
+            )
+        else:
+            kind = _core.Shuffle
+            options.shuffle = choice(
+                "shuffle", self.shuffle, {False: kind.OFF, True: kind.AUTO, "exact": kind.EXACT}
+            )
+        options.seed = integer("seed", self.seed, most=2**64 - 1) % 2**64
+        options.drop_last = bool(self.drop_last)
+        if self.epoch_rows is not None:
+            options.epoch_rows = integer("epoch_rows", self.epoch_rows)
+        if self.weights is not None:
+            weights = np.ascontiguousarray(self.weights, dtype=np.float64)
+            if weights.ndim != 1:
+                raise ValueError(f"expected one weight a row, found the shape {weights.shape}")
+            options.set_weights(weights)
+
+
+def split_transforms(
+    transforms: Iterable[Any],
+) -> tuple[tuple[Transform, ...], tuple[Callable[[Any], Any], ...]]:
+    """The transforms that run in C++, and the Python callables that follow them."""
+    native: list[Transform] = []
+    callables: list[Callable[[Any], Any]] = []
+    for item in transforms if isinstance(transforms, Iterable) else [transforms]:
+        if isinstance(item, Transform):
+            if callables:
+                raise ValueError(f"{item!r} runs in C++, so it must come before Python callables")
+            native.append(item)
+        elif callable(item) and not isinstance(item, type):
+            callables.append(item)
+        else:
+            raise TypeError(f"expected a transform or a callable, found {item!r}")
+    return tuple(native), tuple(callables)

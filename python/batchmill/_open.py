@@ -1,0 +1,50 @@
+"""Opening files."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from batchmill import _arguments, _core, _sources
+from batchmill._cell_options import CellOptions, set_cell_options
+from batchmill._dataset import Dataset
+
+if TYPE_CHECKING:
+    from typing import Unpack
+
+
+class OpenOptions(CellOptions, total=False):
+    split: str | None
+    allow_outside_links: bool
+
+
+def native_options(fields: list[str] | None, options: OpenOptions) -> _core.OpenOptions:
+    known = sorted(OpenOptions.__annotations__)
+    for name in options:
+        if name not in known:
+            raise TypeError(_core.unknown_name("option", name, known))
+    native = _core.OpenOptions()
+    if fields is not None:
+        native.fields = fields
+    if (split := options.get("split")) is not None:
+        native.split = split
+    native.allow_outside_links = bool(options.get("allow_outside_links"))
+    set_cell_options(native, options)
+    return native
+
+
+def open(
+    source: _sources.Source,
+    fields: str | Iterable[str] | None = None,
+    **options: Unpack[OpenOptions],
+) -> Dataset:
+    """Open files as one dataset, telling each one's format by its content.
+
+    `source` is a path, glob, folder, URL, bytes or binary file object, or a list of them. `fields`
+    are paths in the file; a group's name selects all below it.
+    """
+    sources = _sources.listed(source)
+    names = None if fields is None else _arguments.names("fields", fields)
+    native = _core.open(_sources.native_sources(sources), native_options(names, options))
+    return Dataset(native, partial(open, _sources.portable(sources), names, **options))

@@ -1,0 +1,51 @@
+"""What `open` takes as its source."""
+
+import io
+import os
+from collections.abc import Iterable
+from typing import IO, Any, TypeAlias
+
+import numpy as np
+
+OneSource: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
+Source: TypeAlias = OneSource | Iterable[OneSource]
+
+
+def listed(source: Source) -> list[Any]:
+    is_one = isinstance(source, str | bytes | bytearray | memoryview) or hasattr(source, "read")
+    items = list(source) if isinstance(source, Iterable) and not is_one else [source]
+    return [_settled(item) for item in items]
+
+
+def _settled(item: Any) -> Any:
+    if isinstance(item, str | os.PathLike):
+        return os.fsdecode(item)
+    if isinstance(item, io.BytesIO):
+        return item.getvalue()
+    if isinstance(item, bytes | bytearray | memoryview):
+        return bytes(item)
+    if hasattr(item, "read") and hasattr(item, "seek") and not isinstance(item, io.TextIOBase):
+        return item if item.seekable() else item.read()
+    raise TypeError(
+        f"expected a path, URL, bytes or binary file object to open, found {type(item).__name__}"
+    )
+
+
+def native_sources(items: list[Any]) -> list[Any]:
+    """Listed sources in the form that the bindings take."""
+    return [
+        item
+        if isinstance(item, str)
+        else np.frombuffer(item, np.uint8)
+        if isinstance(item, bytes)
+        else (item, str(getattr(item, "name", "<file object>")))
+        for item in items
+    ]
+
+
+def portable(items: list[Any]) -> list[Any]:
+    """Listed sources that mean the same from any working directory."""
+    return [
+        os.path.join(os.getcwd(), item) if isinstance(item, str) and "://" not in item else item
+        for item in items
+    ]

@@ -1,0 +1,67 @@
+#include <nanobind/stl/variant.h>
+
+#include "bindings.h"
+#include "core/text.h"
+
+namespace batchmill::python {
+namespace {
+
+using std::int64_t;
+
+template <class T>
+std::optional<T> copy_of(const std::shared_ptr<const T>& shared) {
+  return shared ? std::optional(*shared) : std::nullopt;
+}
+
+void bind_field(nb::module_& module) {
+  nb::class_<Field>(module, "Field")
+      .def_ro("name", &Field::name)
+      .def_ro("shape", &Field::shape)
+      .def_ro("ordered", &Field::ordered)
+      .def_ro("enum_values", &Field::enum_values)
+      .def_prop_ro("kind", [](const Field& self) { return std::string(kind_name(self.kind)); })
+      .def_prop_ro("dtype", [](const Field& self) { return std::string(dtype_name(self.dtype)); })
+      .def_prop_ro("categories", [](const Field& self) { return copy_of(self.categories); })
+      .def_prop_ro("columns", [](const Field& self) { return copy_of(self.columns); })
+      .def_prop_ro("text", type_text);
+}
+
+void bind_dataset(nb::module_& module) {
+  nb::class_<Dataset>(module, "Dataset")
+      .def("size", &Dataset::size)
+      .def("fields", [](const Dataset& self) { return self.schema().fields(); })
+      .def("read",
+           [](const Dataset& self, nb::handle array) {
+             const std::vector<int64_t> rows = integers_from(array);
+             return to_python(without_gil([&] { return self.read(rows); }));
+           })
+      .def("select", &Dataset::select)
+      .def("slice", &Dataset::slice)
+      .def("take", [](const Dataset& self, nb::handle array) {
+        std::vector<int64_t> rows = integers_from(array);
+        return without_gil([&] { return self.take(std::move(rows)); });
+      });
+
+  module.def("unknown_name", [](const std::string& what, const std::string& name,
+                                const std::vector<std::string>& choices) {
+    return unknown_name(what, name, choices);
+  });
+  module.def("concat", concat, WithoutGil());
+  module.def("from_arrays", [](const nb::dict& arrays) {
+    std::vector<std::pair<std::string, Value>> fields;
+    for (const auto [name, value] : arrays) {
+      fields.emplace_back(nb::cast<std::string>(name), value_from(value));
+    }
+    return from_arrays(fields);
+  });
+}
+
+const Area area(
+    [](nb::module_& module) {
+      bind_field(module);
+      bind_dataset(module);
+    },
+    true);
+
+}  // namespace
+}  // namespace batchmill::python

@@ -1,0 +1,112 @@
+// Living with the interpreter: its lock, signals, warnings, forks and exit.
+
+#include <unistd.h>
+
+#include <atomic>
+#include <chrono>
+#include <thread>
+
+#include "batchmill/error.h"
+#include "batchmill/hooks.h"
+#include "bindings.h"
+#include "core/sync.h"
+#include "core/text.h"
+
+namespace batchmill::python {
+namespace {
+
+std::atomic<unsigned long> main_thread = 0;
+std::atomic<bool> exiting = false;
+// Calls into Python that are under way on other threads than the main one.
+std::atomic<int> visitors = 0;
+
+bool on_main_thread() { return PyThread_get_thread_ident() == main_thread; }
+
+void check_signals() {
+  if (!on_main_thread() || !Py_IsInitialized()) return;
+  const Locked locked;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
+void report(Severity severity, const std::string& message) {
+  const Locked locked;
+  nb::module_::import_("batchmill._messages")
+      .attr(severity == Severity::Warning ? "warn" : "notice")(printable_lines(message));
+}
+
+void wait_without_gil(const std::function<void()>& wait) {
+  if (!Py_IsInitialized() || !PyGILState_Check()) return wait();
+  without_gil(wait);
+}
+
+// A thread that asks for the GIL during finalisation is killed where it stands, so turn ours away
+// before that begins.
+void prepare_exit() {
+  exiting = true;
+  const Unlocked unlocked;
+  for (int tries = 0; visitors > 0 && tries < 5000; ++tries) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+}
+
+void resume_in_child() {
+  main_thread = PyThread_get_thread_ident();
+  visitors = 0;
+  resume_after_fork();
+}
+
+const Area area([](nb::module_& /*module*/) {
+  main_thread = nb::cast<unsigned long>(
+      nb::module_::import_("threading").attr("main_thread")().attr("ident"));
+  set_interrupt_check(check_signals);
+  set_message_handler(report);
+  set_wait_wrapper(wait_without_gil);
+  nb::module_::import_("atexit").attr("register")(nb::cpp_function(prepare_exit));
+  nb::module_::import_("os").attr("register_at_fork")(
+      nb::arg("before") = nb::cpp_function(pause_for_fork),
+      nb::arg("after_in_parent") = nb::cpp_function(resume_after_fork),
+      nb::arg("after_in_child") = nb::cpp_function(resume_in_child));
+});
+
+}  // namespace
+
+Unlocked::~Unlocked() {
+  try {
+    PyEval_RestoreThread(state_);
+  } catch (...) {
+    // The exiting interpreter ends a daemon thread by unwinding it, which C++ would turn into an
+    // abort. The thread waits for the end of the process instead.
+    for (;;) pause();
+  }
+}
+
+Locked::Locked() {
+  if (!on_main_thread()) {
+    ++visitors;
+    if (exiting) {
+      --visitors;
+      throw Error("Python is exiting");
+    }
+  } else if (!Py_IsInitialized()) {
+    throw Error("Python is exiting");
+  }
+  state_ = PyGILState_Ensure();
+}
+
+Locked::~Locked() {
+  PyGILState_Release(state_);
+  if (!on_main_thread()) --visitors;
+}
+
+std::shared_ptr<PyObject> share(nb::handle object) {
+  return {object.inc_ref().ptr(), [](PyObject* shared) {
+            try {
+              const Locked locked;
+              Py_DECREF(shared);
+            } catch (const Error&) {
+              return;  // Python is exiting, and the object goes with the process.
+            }
+          }};
+}
+
+}  // namespace batchmill::python

@@ -1,0 +1,110 @@
+#include "batchmill/loader.h"
+
+#include <nanobind/stl/variant.h>
+
+#include "batchmill/error.h"
+#include "bindings.h"
+
+namespace batchmill::python {
+namespace {
+
+using std::int64_t;
+
+// `start(epoch)` gives a Python iterator over int64 arrays.
+void set_sampler(LoaderOptions& options, const nb::callable& start) {
+  options.sampler = [start = share(start)](int64_t epoch) -> RowLists {
+    const Locked locked;
+    return
+        [lists = share(nb::handle(start.get())(epoch))]() -> std::optional<std::vector<int64_t>> {
+          const Locked again;
+          const nb::object rows = nb::steal(PyIter_Next(lists.get()));
+          if (PyErr_Occurred()) throw nb::python_error();
+          return rows.is_valid() ? std::optional(integers_from(rows)) : std::nullopt;
+        };
+  };
+}
+
+void bind_options(nb::module_& module) {
+  nb::enum_<Shuffle>(module, "Shuffle")
+      .value("OFF", Shuffle::Off)
+      .value("AUTO", Shuffle::Auto)
+      .value("EXACT", Shuffle::Exact);
+  nb::enum_<Shard>(module, "Shard")
+      .value("EVEN", Shard::Even)
+      .value("UNEVEN", Shard::Uneven)
+      .value("OFF", Shard::Off);
+  nb::enum_<SparseOutput>(module, "SparseOutput")
+      .value("DENSE", SparseOutput::Dense)
+      .value("CSR", SparseOutput::Csr);
+  nb::class_<BlockShuffle>(module, "BlockShuffle").def(nb::init<int64_t, int64_t>());
+  nb::class_<Transform>(module, "Transform").def("describe", &Transform::describe);
+
+  nb::class_<LoaderOptions>(module, "LoaderOptions")
+      .def(nb::init())
+      .def_rw("batch_size", &LoaderOptions::batch_size)
+      .def_rw("shuffle", &LoaderOptions::shuffle)
+      .def_rw("seed", &LoaderOptions::seed)
+      .def_rw("drop_last", &LoaderOptions::drop_last)
+      .def_rw("balance", &LoaderOptions::balance)
+      .def_rw("epoch_rows", &LoaderOptions::epoch_rows)
+      .def_rw("transforms", &LoaderOptions::transforms)
+      .def_rw("row_field", &LoaderOptions::row_field)
+      .def_rw("sparse", &LoaderOptions::sparse)
+      .def_rw("memory", &LoaderOptions::memory)
+      .def_rw("cache", &LoaderOptions::cache)
+      .def_rw("threads", &LoaderOptions::threads)
+      .def_rw("shard", &LoaderOptions::shard)
+      .def_rw("rank", &LoaderOptions::rank)
+      .def_rw("world_size", &LoaderOptions::world_size)
+      .def_rw("progress", &LoaderOptions::progress)
+      .def("set_sampler", set_sampler)
+      .def("set_weights", [](LoaderOptions& self, nb::handle weights) {
+        const Array array = array_from(weights);
+        const auto values = array.values<const double>();
+        self.weights.emplace(values.begin(), values.end());
+      });
+}
+
+nb::dict stats_of(const Loader& loader) {
+  const Stats stats = loader.stats();
+  nb::dict out;
+  out["batches"] = stats.batches;
+  out["rows"] = stats.rows;
+  out["rows_dropped"] = stats.rows_dropped;
+  out["rows_repeated"] = stats.rows_repeated;
+  out["bytes_read"] = stats.bytes_read;
+  out["bytes_decoded"] = stats.bytes_decoded;
+  out["bytes_used"] = stats.bytes_used;
+  out["wait_seconds"] = stats.wait_seconds;
+  return out;
+}
+
+void bind_loader(nb::module_& module) {
+  nb::class_<Epoch>(module, "Epoch").def("next", [](Epoch& self) -> std::optional<nb::tuple> {
+    const std::optional<Batch> batch = without_gil([&] { return self.next(); });
+    return batch ? std::optional(to_python(*batch)) : std::nullopt;
+  });
+  nb::class_<Loader>(module, "Loader")
+      .def(nb::init<Dataset, LoaderOptions>(), WithoutGil())
+      .def_static("check", Loader::check, WithoutGil())
+      .def("epoch", &Loader::epoch)
+      .def("set_epoch", &Loader::set_epoch)
+      .def("next_epoch", &Loader::next_epoch)
+      .def("size", &Loader::size, WithoutGil())
+      .def("save_state", &Loader::save_state, WithoutGil())
+      .def(
+          "load_state", [](Loader& self, const std::string& state) { self.load_state(state); },
+          WithoutGil())
+      .def("explain", &Loader::explain, WithoutGil())
+      .def("stats", stats_of);
+  module.def("parse_bytes", [](const std::string& text) { return parse_bytes(text); });
+  module.def("cast", [](std::string field, const std::string& dtype) {
+    return cast(std::move(field), parse_dtype(dtype));
+  });
+}
+
+const Area options_area(bind_options, true);
+const Area area(bind_loader);
+
+}  // namespace
+}  // namespace batchmill::python

@@ -1,0 +1,68 @@
+#include <cstring>
+
+#include "bindings.h"
+#include "core/base.h"
+#include "core/sync.h"
+
+namespace batchmill::python {
+namespace {
+
+// A seekable binary file object, read on our threads one call at a time.
+class FileObjectSource final : public ByteSource {
+ public:
+  FileObjectSource(nb::handle file, std::string name) : file_(share(file)), name_(std::move(name)) {
+    file.attr("seek")(0, 2);
+    size_ = nb::cast<int64_t>(file.attr("tell")());
+  }
+
+  std::string name() const override { return name_; }
+  int64_t size() const override { return size_; }
+
+  void read(int64_t offset, std::span<std::byte> out) const override {
+    // One lock for all, since two datasets may share an object and its position.
+    static auto* const mutex = new Mutex;
+    const std::lock_guard lock(*mutex);
+    const Locked locked;
+    try {
+      const nb::handle file(file_.get());
+      file.attr("seek")(offset);
+      while (!out.empty()) {
+        const nb::bytes part(file.attr("read")(out.size()));
+        if (part.size() == 0 || part.size() > out.size()) {
+          fail<FormatError>("{}: the file is truncated: a read at byte {} fell short", name_,
+                            offset);
+        }
+        std::memcpy(out.data(), part.data(), part.size());
+        out = out.subspan(part.size());
+      }
+    } catch (const nb::python_error& error) {
+      if (!error.matches(PyExc_Exception)) throw;
+      fail<Error>("{}: cannot read at byte {}: {}", name_, offset, nb::repr(error.value()).c_str());
+    }
+  }
+
+ private:
+  std::shared_ptr<PyObject> file_;
+  std::string name_;
+  int64_t size_;
+};
+
+}  // namespace
+
+std::vector<Source> sources_from(const nb::list& sources) {
+  std::vector<Source> out;
+  for (const nb::handle source : sources) {
+    if (nb::isinstance<nb::str>(source)) {
+      out.emplace_back(nb::cast<std::string>(source));
+    } else if (nb::isinstance<nb::tuple>(source)) {
+      out.emplace_back(
+          std::make_shared<FileObjectSource>(source[0], nb::cast<std::string>(source[1])));
+    } else {
+      const Array bytes = array_from(source);
+      out.emplace_back(memory_source(bytes.data, bytes.size()));
+    }
+  }
+  return out;
+}
+
+}  // namespace batchmill::python

@@ -1,0 +1,111 @@
+// Arrays and batches between C++ and Python.
+
+#include <nanobind/ndarray.h>
+
+#include "bindings.h"
+#include "core/dtype.h"
+
+namespace batchmill::python {
+namespace {
+
+nb::dlpack::dtype dlpack_type(DType dtype) {
+  using Code = nb::dlpack::dtype_code;
+  Code code = is_signed(dtype) ? Code::Int : Code::UInt;
+  if (dtype == DType::Bool) code = Code::Bool;
+  if (is_float(dtype)) code = Code::Float;
+  if (is_complex(dtype)) code = Code::Complex;
+  return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * item_size(dtype)), 1};
+}
+
+nb::object text_at(const Strings& strings, int64_t index) {
+  if (strings.missing && strings.missing->values<bool>()[index]) return nb::none();
+  const std::string_view text = strings[index];
+  if (PyObject* decoded = PyUnicode_DecodeUTF8(text.data(), std::ssize(text), nullptr)) {
+    return nb::steal(decoded);
+  }
+  PyErr_Clear();
+  return nb::bytes(text.data(), text.size());
+}
+
+nb::object nested(const Strings& strings, size_t axis, int64_t& next) {
+  if (axis == strings.shape.size()) return text_at(strings, next++);
+  nb::list items;
+  for (int64_t i = 0; i < strings.shape[axis]; ++i) items.append(nested(strings, axis + 1, next));
+  return items;
+}
+
+Strings strings_from(nb::handle items, Shape shape) {
+  std::vector<std::string> texts;
+  std::vector<bool> missing;
+  for (const nb::handle item : items) {
+    missing.push_back(item.is_none());
+    if (nb::isinstance<nb::bytes>(item)) {
+      const auto raw = nb::borrow<nb::bytes>(item);
+      texts.emplace_back(raw.c_str(), raw.size());
+    } else {
+      texts.push_back(item.is_none() ? "" : nb::cast<std::string>(item));
+    }
+  }
+  Strings strings = Strings::copy_of(texts);
+  strings.shape = std::move(shape);
+  if (std::ranges::count(missing, true) > 0) strings.missing = Array::copy_of(missing);
+  return strings;
+}
+
+}  // namespace
+
+nb::object to_python(const Array& array) {
+  const nb::capsule owner(new Buffer(array.data),
+                          [](void* buffer) noexcept { delete static_cast<Buffer*>(buffer); });
+  const std::vector<size_t> shape(array.shape.begin(), array.shape.end());
+  return nb::ndarray<nb::numpy>(array.data.get(), shape.size(), shape.data(), owner, nullptr,
+                                dlpack_type(array.dtype))
+      .cast(nb::rv_policy::reference);
+}
+
+nb::object to_python(const Value& value) {
+  if (const auto* array = std::get_if<Array>(&value)) return to_python(*array);
+  if (const auto* csr = std::get_if<Csr>(&value)) {
+    return nb::make_tuple("csr", to_python(csr->data), to_python(csr->indices),
+                          to_python(csr->indptr), csr->columns);
+  }
+  if (const auto* ragged = std::get_if<Ragged>(&value)) {
+    return nb::make_tuple("ragged", to_python(ragged->values), to_python(ragged->offsets));
+  }
+  if (const auto* strings = std::get_if<Strings>(&value)) {
+    int64_t next = 0;
+    return nested(*strings, 0, next);
+  }
+  return nb::int_(std::get<int64_t>(value));
+}
+
+nb::tuple to_python(const Batch& batch) {
+  const nb::dict fields;
+  for (const auto& [name, value] : batch.fields) fields[nb::cast(name)] = to_python(value);
+  const nb::dict lengths;
+  for (const auto& [name, array] : batch.lengths) lengths[nb::cast(name)] = to_python(array);
+  return nb::make_tuple(to_python(batch.rows), fields, lengths);
+}
+
+Array array_from(nb::handle array) {
+  const auto view = nb::cast<nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>>(array, false);
+  auto* data = static_cast<std::byte*>(const_cast<void*>(view.data()));
+  return {parse_dtype(nb::cast<std::string>(array.attr("dtype").attr("name"))),
+          Shape(view.shape_ptr(), view.shape_ptr() + view.ndim()), Buffer(share(array), data)};
+}
+
+std::vector<int64_t> integers_from(nb::handle array) {
+  const auto view = nb::cast<nb::ndarray<const int64_t, nb::c_contig, nb::device::cpu>>(array);
+  return {view.data(), view.data() + view.size()};
+}
+
+Value value_from(nb::handle value) {
+  if (!nb::isinstance<nb::tuple>(value)) return array_from(value);
+  const auto form = nb::cast<std::string>(value[0]);
+  if (form == "strings") return strings_from(value[1], nb::cast<Shape>(value[2]));
+  if (form == "ragged") return Ragged{array_from(value[1]), array_from(value[2])};
+  return Csr{array_from(value[1]), array_from(value[2]), array_from(value[3]),
+             nb::cast<int64_t>(value[4])};
+}
+
+}  // namespace batchmill::python
