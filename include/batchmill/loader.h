@@ -67,6 +67,8 @@ struct LoaderOptions {
 
   /// Bounds the bytes that a running epoch holds: decoded rows, scratch and prefetched batches.
   std::int64_t memory = std::int64_t{2} << 30;
+  /// Whether fields that fit the budget are decoded once and kept. Turn it off for a single pass.
+  bool cache = true;
   /// Unset means this process's share of the usable cores. It never affects the batches.
   std::optional<int> threads;
 
@@ -152,6 +154,9 @@ class Loader {
 
   /// Chooses the number of the next epoch. A loaded position within that same epoch is kept.
   void set_epoch(std::int64_t epoch);
+
+  /// The number that the next epoch will have.
+  std::int64_t next_epoch() const;
 
   /// This rank's number of batches in the running epoch, else in the next. Throws TypeError for a
   /// `sampler`.

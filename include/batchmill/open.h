@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "batchmill/byte_source.h"
+#include "batchmill/cells.h"
 #include "batchmill/dataset.h"
 
 namespace batchmill {
@@ -17,6 +18,10 @@ struct OpenOptions {
   /// Paths in the file, without the leading slash; a group's name selects all below it. Unset
   /// means the format's default. Fields that are not selected are never read or checked.
   std::optional<std::vector<std::string>> fields;
+  /// For archives: "train" or "test".
+  std::optional<std::string> split;
+  /// For AnnData and the other single-cell formats.
+  CellOptions cells;
   /// Whether links, virtual datasets and external storage may leave the folder of their file.
   bool allow_outside_links = false;
 };

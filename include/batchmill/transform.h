@@ -4,6 +4,8 @@
 #include <string>
 #include <utility>
 
+#include "batchmill/array.h"
+
 namespace batchmill {
 
 struct FieldPipeline;
@@ -27,5 +29,9 @@ class Transform {
 };
 
 using TransformPtr = std::shared_ptr<const Transform>;
+
+/// Changes the dtype as NumPy's `astype` does, except that a float outside an integer type's range
+/// saturates and NaN becomes 0. A sparse field is cast before it is densified.
+TransformPtr cast(std::string field, DType dtype);
 
 }  // namespace batchmill

@@ -57,7 +57,8 @@ int64_t decode_zstd(Input in, Output out) {
   thread_local const auto context = owned(ZSTD_createDCtx(), &ZSTD_freeDCtx);
   const size_t written =
       ZSTD_decompressDCtx(context.get(), out.data(), out.size(), in.data(), in.size());
-  if (ZSTD_isError(written)) fail<Damage>("the zstd data is corrupt: {}", ZSTD_getErrorName(written));
+  if (ZSTD_isError(written))
+    fail<Damage>("the zstd data is corrupt: {}", ZSTD_getErrorName(written));
   return static_cast<int64_t>(written);
 }
 

@@ -22,8 +22,8 @@ struct Filter {
 };
 
 /// Undoes native `filters`, given in the order of writing, except those whose bit is set in
-/// `skipped`. The result has `plain_bytes` bytes, and lies in `stored` or in the scratch's `decoded`
-/// or `spare` buffer.
+/// `skipped`. The result has `plain_bytes` bytes, and lies in `stored` or in the scratch's
+/// `decoded` or `spare` buffer.
 Input decode_chunk(std::span<const Filter> filters, unsigned skipped, Input stored,
                    int64_t plain_bytes, Scratch& scratch);
 

@@ -32,7 +32,8 @@ Input verify_fletcher32(Input in) {
   if (in.size() < 4) fail<Damage>("it is too short to hold its fletcher32 checksum");
   const Input data = in.first(in.size() - 4);
   std::uint32_t stored = 0;
-  for (int i = 0; i < 4; ++i) stored |= std::to_integer<std::uint32_t>(in[data.size() + i]) << 8 * i;
+  for (int i = 0; i < 4; ++i)
+    stored |= std::to_integer<std::uint32_t>(in[data.size() + i]) << 8 * i;
   const std::uint32_t sum = fletcher32(data);
   // Before version 1.6.3, HDF5 wrote each half with its bytes swapped.
   const std::uint32_t swapped = (sum & 0x00ff00ffU) << 8 | (sum >> 8 & 0x00ff00ffU);

@@ -13,14 +13,18 @@ namespace {
 
 Buffer offsets_of(const Column& column, std::span<const Run> runs, int64_t slots,
                   Allocator& memory) {
-  std::vector<int64_t> rows(slots);
-  for (const Run& run : runs) {
-    std::iota(rows.begin() + run.slot, rows.begin() + run.slot + run.count, run.row);
-  }
   const Array array = memory.array(DType::Int64, {slots + 1});
   const auto offsets = array.values<int64_t>();
   offsets[0] = 0;
-  column.lengths(rows, offsets.data() + 1);
+  for (const Run& run : runs) {
+    std::iota(offsets.begin() + 1 + run.slot, offsets.begin() + 1 + run.slot + run.count, run.row);
+  }
+  std::vector<int64_t> rows;
+  for (int64_t first = 0; first < slots; first += std::ssize(rows)) {
+    const auto part = offsets.subspan(first + 1, std::min<int64_t>(slots - first, 65536));
+    rows.assign(part.begin(), part.end());
+    column.lengths(rows, part.data());
+  }
   std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
   return array.data;
 }
@@ -42,13 +46,16 @@ void Column::lengths(std::span<const int64_t> /*rows*/, int64_t* /*out*/) const 
   fail<TypeError>("{}: its rows have no lengths, as it is {}", origin(), type_text(field()));
 }
 
+Rows allocate_rows(const Column& column, std::span<const Run> runs, int64_t slots,
+                   Allocator& memory) {
+  Buffer offsets;
+  if (column.field().kind != Kind::Dense) offsets = offsets_of(column, runs, slots, memory);
+  return Rows::allocate(column.field(), slots, std::move(offsets), memory);
+}
+
 Rows request_rows(const Column& column, std::span<const Run> runs, int64_t slots, ReadJob& job,
                   int depth) {
-  Buffer offsets;
-  if (column.field().kind != Kind::Dense) offsets = offsets_of(column, runs, slots, job.memory());
-  Target target;
-  target.rows = Rows::allocate(column.field(), slots, std::move(offsets), job.memory());
-  target.depth = depth;
+  const Target target{.rows = allocate_rows(column, runs, slots, job.memory()), .depth = depth};
   if (!runs.empty()) column.read(runs, target, job);
   return target.rows;
 }

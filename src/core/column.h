@@ -67,8 +67,12 @@ class Column {
 
 using ColumnPtr = std::shared_ptr<const Column>;
 
-/// Allocates `slots` rows from the job's memory and adds the tasks that fill them. The runs cover
-/// each slot once. `depth` is that of the Target.
+/// Room for the rows of `runs`, which cover each of `slots` slots once.
+Rows allocate_rows(const Column& column, std::span<const Run> runs, int64_t slots,
+                   Allocator& memory);
+
+/// Allocates such rows from the job's memory and adds the tasks that fill them. `depth` is that of
+/// the Target.
 Rows request_rows(const Column& column, std::span<const Run> runs, int64_t slots, ReadJob& job,
                   int depth = 0);
 

@@ -46,13 +46,13 @@ T load(const std::byte* items, int64_t index) {
 }
 
 template <class To, class From>
-To cast(From value) {
+To cast_value(From value) {
   if constexpr (std::is_same_v<To, bool>) {
     return value != From{};
   } else if constexpr (kComplex<To> && !kComplex<From>) {
     return To(static_cast<typename To::value_type>(value));
   } else if constexpr (kComplex<From> && !kComplex<To>) {
-    return cast<To>(value.real());
+    return cast_value<To>(value.real());
   } else if constexpr (std::is_integral_v<To> && !std::is_integral_v<From>) {
     using Limits = std::numeric_limits<To>;
     const auto wide = static_cast<double>(value);
@@ -107,7 +107,7 @@ void convert(const std::byte* source, DType from, std::byte* out, DType to, int6
     visit_dtype(to, [&]<class To>(To) {
       To* items = reinterpret_cast<To*>(out);
       const std::byte* in = source;
-      for (int64_t i = 0, n = count; i < n; ++i) items[i] = cast<To>(load<From>(in, i));
+      for (int64_t i = 0, n = count; i < n; ++i) items[i] = cast_value<To>(load<From>(in, i));
     });
   });
 }

@@ -26,6 +26,8 @@ void print_message(Severity severity, const std::string& message) {
 std::atomic<void (*)(Severity, const std::string&)> message_handler = print_message;
 std::atomic<void (*)()> interrupt_check = nullptr;
 
+thread_local const std::atomic<bool>* stop_flag = nullptr;
+
 int64_t affinity_cores() {
 #ifdef __linux__
   cpu_set_t set;
@@ -73,7 +75,13 @@ void warn(const std::string& message) { message_handler.load()(Severity::Warning
 
 void notice(const std::string& message) { message_handler.load()(Severity::Notice, message); }
 
+void interrupt_this_thread_on(const std::atomic<bool>& stop) { stop_flag = &stop; }
+
 void check_interrupt() {
+  if (stop_flag) {
+    if (*stop_flag) fail<Error>("the read was abandoned");
+    return;
+  }
   using Clock = std::chrono::steady_clock;
   thread_local Clock::time_point due;
   const auto check = interrupt_check.load();

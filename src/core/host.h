@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <string>
 
 /// What the library asks of the program and the machine around it.
@@ -11,6 +12,10 @@ void notice(const std::string& message);
 
 /// Lets the host abandon a long call. It is cheap, and does nothing while a Mutex is held.
 void check_interrupt();
+
+/// Marks this thread as one of ours, on which `check_interrupt` throws once `stop` is set. The flag
+/// must outlive the thread.
+void interrupt_this_thread_on(const std::atomic<bool>& stop);
 
 /// This process's share of the usable cores, by affinity, cgroup quota and local ranks.
 int usable_threads();

@@ -63,7 +63,8 @@ Buffer BufferPool::allocate(int64_t bytes) {
   }
   if (!buffer) buffer = heap().allocate(capacity);
   std::byte* data = buffer.get();
-  return {data, [pool = weak_from_this(), buffer = std::move(buffer), capacity](std::byte*) mutable {
+  return {data,
+          [pool = weak_from_this(), buffer = std::move(buffer), capacity](std::byte*) mutable {
             if (const auto alive = pool.lock()) alive->put_back(std::move(buffer), capacity);
           }};
 }

@@ -11,8 +11,20 @@
 namespace batchmill {
 namespace {
 
+// Anything but an Error of ours is an interruption by the host.
+bool is_ours(const std::exception_ptr& error) {
+  try {
+    std::rethrow_exception(error);
+  } catch (const Error&) {
+    return true;
+  } catch (...) {
+    return false;
+  }
+}
+
 Traffic run_stage(const std::vector<Task>& tasks, int threads) {
   std::atomic<size_t> next = 0;
+  std::atomic<bool> abandoned = false;
   std::mutex mutex;
   Traffic traffic;
   // Tasks start in order, so keeping the first one's error makes it independent of timing.
@@ -20,6 +32,7 @@ Traffic run_stage(const std::vector<Task>& tasks, int threads) {
   size_t failed = tasks.size();
 
   const auto work = [&](bool is_caller) {
+    if (!is_caller) interrupt_this_thread_on(abandoned);
     Scratch scratch;
     for (size_t i = next++; i < tasks.size(); i = next++) {
       try {
@@ -28,7 +41,9 @@ Traffic run_stage(const std::vector<Task>& tasks, int threads) {
       } catch (...) {
         next = tasks.size();
         const std::lock_guard lock(mutex);
-        if (i < failed) error = std::current_exception();
+        if (abandoned) break;
+        abandoned = is_caller && !is_ours(std::current_exception());
+        if (i < failed || abandoned) error = std::current_exception();
         failed = std::min(failed, i);
       }
     }

@@ -51,7 +51,8 @@ class StringWriter {
 template <class Visitor>
 void visit_strings(const Field& field, const Rows& rows, int64_t slot, const Visitor& visit) {
   const char* at = reinterpret_cast<const char*>(rows.at(slot));
-  if (field.shape.empty()) return visit(std::string_view(at, std::max<int64_t>(0, rows.sizes()[slot])));
+  if (field.shape.empty())
+    return visit(std::string_view(at, std::max<int64_t>(0, rows.sizes()[slot])));
   for (const char* end = at + rows.sizes()[slot]; at < end;) {
     std::int32_t size = 0;
     std::memcpy(&size, at, sizeof size);

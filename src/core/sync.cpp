@@ -15,7 +15,11 @@ std::atomic<int> holders = 0;
 thread_local int held = 0;
 thread_local int pauses = 0;
 
-void nap() { std::this_thread::sleep_for(std::chrono::microseconds(50)); }
+std::atomic<void (*)(const std::function<void()>&)> wait_wrapper = nullptr;
+
+void nap() {
+  wait_for_others([] { std::this_thread::sleep_for(std::chrono::microseconds(50)); });
+}
 
 void enter() {
   if (held++ > 0 || pauses > 0) return;
@@ -37,9 +41,16 @@ void leave() {
 
 }  // namespace
 
+void set_wait_wrapper(void (*wrapper)(const std::function<void()>&)) { wait_wrapper = wrapper; }
+
+void wait_for_others(const std::function<void()>& wait) {
+  const auto wrapper = wait_wrapper.load();
+  wrapper ? wrapper(wait) : wait();
+}
+
 void Mutex::lock() {
   enter();
-  mutex_.lock();
+  if (!mutex_.try_lock()) wait_for_others([this] { mutex_.lock(); });
 }
 
 void Mutex::unlock() {

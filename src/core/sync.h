@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <mutex>
 #include <optional>
 
@@ -17,11 +18,17 @@ class Mutex {
   std::mutex mutex_;
 };
 
+/// A host with a lock of its own, such as Python, sets a wrapper that releases it around `wait`.
+void set_wait_wrapper(void (*wrapper)(const std::function<void()>& wait));
+
+/// Runs `wait`, which blocks on other threads, inside that wrapper.
+void wait_for_others(const std::function<void()>& wait);
+
 /// Whether this thread holds any Mutex.
 bool holds_mutex();
 
 /// Waits until no other thread holds a Mutex, and keeps it so until `resume_after_fork`. `fork`
-/// does this by itself; a host with a lock of its own calls it earlier, with that lock released.
+/// does this by itself; a host calls it earlier, before it takes locks that those threads may need.
 void pause_for_fork();
 void resume_after_fork();
 

@@ -38,4 +38,7 @@ std::string_view trim_slashes(std::string_view path);
 /// Escapes control characters and invalid UTF-8, so that text from a file cannot drive a terminal.
 std::string printable(std::string_view text);
 
+/// The same for a message, which keeps its line breaks.
+std::string printable_lines(std::string_view text);
+
 }  // namespace batchmill

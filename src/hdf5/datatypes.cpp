@@ -56,8 +56,8 @@ void describe_float(Type& out, hid_t type) {
     size_t exponent;
     size_t mantissa;
   };
-  for (const Ieee form : {Ieee{DType::Float16, 5, 10}, Ieee{DType::Float32, 8, 23},
-                          Ieee{DType::Float64, 11, 52}}) {
+  for (const Ieee form :
+       {Ieee{DType::Float16, 5, 10}, Ieee{DType::Float32, 8, 23}, Ieee{DType::Float64, 11, 52}}) {
     if (exponent > form.exponent || mantissa > form.mantissa) continue;
     set_number(out, type, form.dtype,
                exponent == form.exponent && mantissa == form.mantissa && mantissa_at == 0 &&

@@ -50,7 +50,8 @@ class ChunkCollector final : public ReadJob::Collector {
     reader_ = &reader;
     const Request& request = requests_.emplace_back(Request{&view, target});
     const int64_t band = band_rows();
-    const int64_t most = in_part() ? std::max<int64_t>(1, read_bytes / (chunk_bytes() / band)) : band;
+    const int64_t most =
+        in_part() ? std::max<int64_t>(1, read_bytes / (chunk_bytes() / band)) : band;
     for (Run run : runs) {
       while (run.count > 0) {
         const int64_t count = std::min({run.count, band - run.row % band, most});
@@ -121,13 +122,15 @@ class ChunkCollector final : public ReadJob::Collector {
       const int64_t band_end = (first / band + 1) * band;
       int64_t bytes = 0;
       for (; end < pieces_.size() && pieces_[end].row < band_end; ++end) {
-        if (partial && end > begin && (pieces_[end].row - first) * (whole / band) >= read_bytes) break;
+        if (partial && end > begin && (pieces_[end].row - first) * (whole / band) >= read_bytes)
+          break;
         bytes += std::max(pieces_[end].count * (whole / band), kLeastWorkBytes);
       }
       const Piece* last = begin > 0 ? &pieces_[begin - 1] : nullptr;
       const bool gap = last && (first - last->row - last->count) * (whole / band) >
                                    (partial ? 64 * kKiB : std::max(whole, 64 * kKiB));
-      groups_.push_back({std::span(pieces_).subspan(begin, end - begin), partial ? bytes : whole, gap});
+      groups_.push_back(
+          {std::span(pieces_).subspan(begin, end - begin), partial ? bytes : whole, gap});
     }
   }
 
@@ -204,9 +207,10 @@ class DenseColumn final : public Column {
     const StoredArray& array = *reader_.array;
     const Shape& chunk = array.chunk();
     // A row that is spread over many plain chunks takes a read for each, so it is no cheaper alone.
-    const bool by_row = reader_.direct && array.filters().empty() && view_.row_axis == 0 &&
-                        std::ranges::equal(std::span(chunk).subspan(1),
-                                           std::span(array.shape()).subspan(1), std::greater_equal{});
+    const bool by_row =
+        reader_.direct && array.filters().empty() && view_.row_axis == 0 &&
+        std::ranges::equal(std::span(chunk).subspan(1), std::span(array.shape()).subspan(1),
+                           std::greater_equal{});
     return by_row ? 1 : std::clamp<int64_t>(rows(), 1, chunk[view_.row_axis]);
   }
 

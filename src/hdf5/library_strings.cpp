@@ -25,13 +25,16 @@ class LibraryStrings final : public Column {
     return layout;
   }
 
-  Blocks blocks(int64_t block_rows) const override { return Blocks::regular(rows(), 1, block_rows); }
+  Blocks blocks(int64_t block_rows) const override {
+    return Blocks::regular(rows(), 1, block_rows);
+  }
 
   void lengths(std::span<const int64_t> wanted, int64_t* out) const override {
     const auto& all = lengths_.get([&] {
       std::vector<int64_t> lengths(rows(), string_row_bytes(field(), 0));
       visit(0, rows(), [&](int64_t row, std::span<char* const> texts) {
-        for (const char* text : texts) lengths[row] += text ? std::ssize(std::string_view(text)) : 0;
+        for (const char* text : texts)
+          lengths[row] += text ? std::ssize(std::string_view(text)) : 0;
       });
       return lengths;
     });

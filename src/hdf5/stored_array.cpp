@@ -206,7 +206,8 @@ void StoredArray::read_through_library(const std::vector<std::string>& members, 
                                        const Shape& start_in_out, std::byte* out) const {
   const Lock lock;
   const Handle dataset = node_.file().object(node_.hard_path());
-  const Handle memory_type = leaf_memory_type(Handle(H5Dget_type(dataset), kAction), type_, members);
+  const Handle memory_type =
+      leaf_memory_type(Handle(H5Dget_type(dataset), kAction), type_, members);
   const Handle file_space(H5Dget_space(dataset), kAction);
   const Handle memory_space = make_space(out_shape);
   select_box(file_space, start, count);

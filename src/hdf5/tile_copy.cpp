@@ -44,7 +44,8 @@ TileCopy::TileCopy(const View& view, const Shape& chunk, const Shape& origin, bo
     row_span_ += (axis.count - 1) * axis.source_step;
     if (axes_.empty() && axis.source_step == run_ * item_bytes_ && axis.target_step == run_) {
       run_ *= axis.count;
-    } else if (!axes_.empty() && axis.source_step == axes_.back().count * axes_.back().source_step &&
+    } else if (!axes_.empty() &&
+               axis.source_step == axes_.back().count * axes_.back().source_step &&
                axis.target_step == axes_.back().count * axes_.back().target_step) {
       axes_.back().count *= axis.count;
     } else {

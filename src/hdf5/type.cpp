@@ -14,8 +14,8 @@ bool Type::uses_heap() const {
 std::string_view Type::unpadded(const std::byte* stored) const {
   const std::string_view all(reinterpret_cast<const char*>(stored), size);
   if (padding == Padding::Terminator) return all.substr(0, all.find('\0'));
-  const std::string_view blank = padding == Padding::Spaces ? std::string_view(" \0", 2)
-                                                            : std::string_view("\0", 1);
+  const std::string_view blank =
+      padding == Padding::Spaces ? std::string_view(" \0", 2) : std::string_view("\0", 1);
   return all.substr(0, all.find_last_not_of(blank) + 1);
 }
 

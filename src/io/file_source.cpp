@@ -86,7 +86,7 @@ class FileSource final : public ByteSource {
 
   void check_unchanged() const override {
     // A file that was only deleted is still whole for as long as its descriptor stays open.
-    struct stat now {};
+    struct stat now{};
     if (stat(path_.c_str(), &now) == 0) require_same(now);
   }
 
@@ -123,7 +123,7 @@ class FileSource final : public ByteSource {
         return descriptor_;
       }
     }
-    struct stat now {};
+    struct stat now{};
     DescriptorPtr reopened = open_descriptor(now);
     require_same(now);
     keep(reopened);
@@ -144,7 +144,7 @@ class FileSource final : public ByteSource {
 
   std::string name_;
   std::string path_;
-  struct stat identity_ {};
+  struct stat identity_{};
   mutable DescriptorPtr descriptor_;
   mutable std::list<const FileSource*>::iterator place_;
 };

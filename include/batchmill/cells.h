@@ -1,0 +1,7 @@
+#pragma once
+
+namespace batchmill {
+
+struct CellOptions {};
+
+}  // namespace batchmill

@@ -1,0 +1,20 @@
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    """The folder of real public files."""
+    if not os.environ.get("BATCHMILL_CORPUS"):
+        pytest.skip("BATCHMILL_CORPUS is not set")
+    return Path(os.environ["BATCHMILL_CORPUS"]).resolve()
+
+
+@pytest.fixture(autouse=True)
+def own_environment(tmp_path, monkeypatch):
+    """Keeps each test away from the user's cache and from a launcher's ranks."""
+    monkeypatch.setenv("BATCHMILL_HOME", str(tmp_path / "batchmill-home"))
+    for name in ("RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE"):
+        monkeypatch.delenv(name, raising=False)
