@@ -1,1 +1,89 @@
-int main() {}
+#include <CLI/CLI.hpp>
+#include <map>
+
+#include "batchmill/hooks.h"
+#include "command.h"
+#include "core/text.h"
+
+namespace batchmill::cli {
+namespace {
+
+struct Entry {
+  std::string help;
+  std::unique_ptr<Command> command;
+  CLI::App* parser = nullptr;
+};
+
+std::map<std::string, Entry>& entries() {
+  static std::map<std::string, Entry> all;
+  return all;
+}
+
+template <class T>
+void add(CLI::App& parser, const Argument& argument, T* value) {
+  if constexpr (std::is_same_v<T, bool>) {
+    parser.add_flag(argument.name, *value, argument.help);
+  } else {
+    CLI::Option* option = parser.add_option(argument.name, *value, argument.help);
+    option->required(argument.required);
+    if constexpr (std::is_same_v<T, std::vector<std::string>>) {
+      // A list option takes one word each time, so that it cannot swallow the files after it.
+      if (argument.name.starts_with('-')) option->allow_extra_args(false)->delimiter(',');
+    } else {
+      option->capture_default_str();
+    }
+  }
+}
+
+void add(CLI::App& root, const std::string& name, Entry& entry, bool& as_json) {
+  static std::map<std::string, CLI::App*> groups;
+  const size_t space = name.find(' ');
+  CLI::App* parent = &root;
+  if (space != std::string::npos) {
+    CLI::App*& group = groups[name.substr(0, space)];
+    if (!group) group = root.add_subcommand(name.substr(0, space))->require_subcommand(1);
+    const std::string before = group->get_description();
+    parent = group->description((before.empty() ? "Has the commands " : before + ", ") +
+                                name.substr(space + 1));
+  }
+  entry.parser = parent->add_subcommand(name.substr(space + 1), entry.help);
+  for (const Argument& argument : entry.command->arguments()) {
+    std::visit([&](auto* value) { add(*entry.parser, argument, value); }, argument.value);
+  }
+  entry.parser->add_flag("--json", as_json, "Print JSON");
+}
+
+int run(int argc, char** argv) {
+  CLI::App root("Shuffled training batches straight from your files", "batchmill");
+  root.set_version_flag("--version", version());
+  root.require_subcommand(0, 1);
+  bool as_json = false;
+  for (auto& [name, entry] : entries()) add(root, name, entry, as_json);
+  try {
+    root.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return root.exit(error) == 0 ? 0 : 2;
+  }
+  for (const auto& [name, entry] : entries()) {
+    if (entry.parser->parsed()) return entry.command->run(as_json);
+  }
+  fmt::print(stderr, "{}", root.help());
+  return 2;
+}
+
+}  // namespace
+
+Registration::Registration(std::string name, std::string help, std::unique_ptr<Command> command) {
+  entries().emplace(std::move(name), Entry{std::move(help), std::move(command)});
+}
+
+}  // namespace batchmill::cli
+
+int main(int argc, char** argv) {
+  try {
+    return batchmill::cli::run(argc, argv);
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "batchmill: {}\n", batchmill::printable_lines(error.what()));
+    return 1;
+  }
+}

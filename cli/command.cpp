@@ -1,0 +1,48 @@
+#include "command.h"
+
+#include <algorithm>
+
+#include "core/text.h"
+
+namespace batchmill::cli {
+
+std::vector<Argument> Opening::arguments(std::vector<Argument> more) {
+  more.insert(
+      more.begin(),
+      {{"files", "Paths, globs, folders or URLs", &files, true},
+       {"-f,--fields", "The fields to read, separated by commas", &fields},
+       {"--group", "HDF5: a group, or a pattern whose matches are concatenated", &group},
+       {"--split", "Archives: train or test", &split},
+       {"--genes", "AnnData: same, inner or outer", &genes},
+       {"--allow-outside-links", "Follow links out of a file's folder", &allow_outside_links}});
+  return more;
+}
+
+OpenOptions Opening::options() const {
+  OpenOptions options;
+  if (!fields.empty()) options.fields = fields;
+  if (!split.empty()) options.split = split;
+  options.allow_outside_links = allow_outside_links;
+  return options;
+}
+
+void print_json(const Json& json) {
+  fmt::print("{}\n", json.dump(2, ' ', true, Json::error_handler_t::replace));
+}
+
+void print_table(const std::vector<std::vector<std::string>>& rows) {
+  std::vector<size_t> widths;
+  for (const auto& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (size_t i = 0; i < row.size(); ++i)
+      widths[i] = std::max(widths[i], printable(row[i]).size());
+  }
+  for (const auto& row : rows) {
+    std::string line;
+    for (size_t i = 0; i < row.size(); ++i)
+      line += fmt::format("{:{}}", printable(row[i]), widths[i] + 2);
+    fmt::print("{}\n", line.erase(line.find_last_not_of(' ') + 1));
+  }
+}
+
+}  // namespace batchmill::cli

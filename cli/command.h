@@ -1,0 +1,59 @@
+#pragma once
+
+#include <functional>
+#include <nlohmann/json.hpp>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "batchmill/open.h"
+
+namespace batchmill::cli {
+
+using Json = nlohmann::ordered_json;
+
+/// One argument of a command. A name with no leading dash is positional.
+struct Argument {
+  std::string name;
+  std::string help;
+  std::variant<bool*, std::int64_t*, std::string*, std::vector<std::string>*> value;
+  bool required = false;
+};
+
+/// A subcommand. Only main.cpp sees the argument parser, which is slow to compile.
+class Command {
+ public:
+  virtual ~Command() = default;
+
+  /// Its arguments, which point into it. `--json` is added to them.
+  virtual std::vector<Argument> arguments() = 0;
+
+  /// Prints its result, and returns the exit status. `main` reports what it throws.
+  virtual int run(bool as_json) = 0;
+};
+
+/// A file adds a subcommand by defining one of these. A space in `name` nests it: "catalog list".
+struct Registration {
+  Registration(std::string name, std::string help, std::unique_ptr<Command> command);
+};
+
+/// The arguments that say what to open.
+struct Opening {
+  std::vector<std::string> files;
+  std::vector<std::string> fields;
+  std::string group;
+  std::string split;
+  std::string genes;
+  bool allow_outside_links = false;
+
+  /// These arguments, and then `more`.
+  std::vector<Argument> arguments(std::vector<Argument> more = {});
+  std::vector<Source> sources() const { return {files.begin(), files.end()}; }
+  OpenOptions options() const;
+};
+
+/// Both escape what could drive a terminal, so they are safe for names from a file.
+void print_json(const Json& json);
+void print_table(const std::vector<std::vector<std::string>>& rows);
+
+}  // namespace batchmill::cli
