@@ -1,0 +1,116 @@
+"""Benchmark results as JSON, Markdown tables and a chart."""
+
+import json
+import os
+import platform
+import subprocess
+from html import escape
+from pathlib import Path
+from typing import Any
+
+from harness import PEERS, ROOT
+
+PACKAGES = "numpy scipy h5py anndata torch datasets pyarrow scDataset annbatch zarrs torchvision"
+COLUMNS = {
+    "rows_per_s": "rows/s",
+    "first_batch_s": "first batch, s",
+    "peak_mib": "peak MiB",
+    "entropy": "label entropy",
+}
+NOT_SHOWN = {"rows", "seconds", "cpu_s"}
+MARKER = "<!-- Everything below is written by `make bench`. -->"
+CHART = {
+    "batchmill, CSR": "batchmill (CSR)",
+    "batchmill, dense": "batchmill (dense)",
+    "scDataset, CSR": "scDataset (CSR)",
+    "AnnLoader": "anndata's AnnLoader",
+    "inflate limit": "decompression alone",
+}
+
+
+def _versions(python: str | Path) -> str:
+    listing = subprocess.check_output([python, "-m", "pip", "list", "--format=json"], text=True)
+    wanted = PACKAGES.lower().split()
+    found = [one for one in json.loads(listing) if one["name"].lower() in wanted]
+    return ", ".join(f"{one['name']} {one['version']}" for one in found)
+
+
+def setting(rounds: int) -> dict[str, str]:
+    lines = Path("/proc/cpuinfo").read_text().splitlines()
+    model = next(
+        (line.split(": ")[1] for line in lines if "model name" in line), platform.machine()
+    )
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
+    return {
+        "Machine": f"{len(os.sched_getaffinity(0))} cores of {model}, {memory:.0f} GiB",
+        "Rounds": str(rounds),
+        "Beside batchmill": _versions(os.path.join(ROOT, ".venv/bin/python")),
+        "Peers": _versions(PEERS) if PEERS.exists() else "not installed",
+    }
+
+
+def _number(value: float | None) -> str:
+    if value is None:
+        return ""
+    return f"{float(f'{value:.3g}'):,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def _table(head: list[str], rows: list[list[str]]) -> str:
+    lines = [head, ["---", *["--:"] * (len(head) - 1)], *rows]
+    return "".join("| " + " | ".join(line) + " |\n" for line in lines) + "\n"
+
+
+def _goal_row(goal: dict[str, Any]) -> list[str]:
+    value, least, most = goal["value"], goal["at_least"], goal["at_most"]
+    target = f"at least {least}" if least is not None else f"at most {most}"
+    if least is None and most is None:
+        target = ""
+    if value is None:
+        return [goal["name"], "not measured", "", target]
+    missed = (least is not None and value < least) or (most is not None and value > most)
+    spread = f"{_number(min(goal['rounds']))} to {_number(max(goal['rounds']))}"
+    return [goal["name"], _number(value), spread, target + (" (**missed**)" if missed else "")]
+
+
+def section(result: dict[str, Any]) -> str:
+    entries = result["entries"]
+    used = {key: None for figures in entries.values() for key, value in figures.items() if value}
+    keys = [key for key in {**COLUMNS, **used} if key in used and key not in NOT_SHOWN]
+    if os.environ.get("BATCHMILL_BENCH_CPU"):
+        keys.append("cpu_s")
+    text = f"### {result['title']}\n\n" + _table(
+        ["", *(COLUMNS.get(key, key.replace("_", " ")) for key in keys)],
+        [[name, *(_number(one.get(key)) for key in keys)] for name, one in entries.items()],
+    )
+    if result["goals"]:
+        text += _table(["", "median", "range", "target"], list(map(_goal_row, result["goals"])))
+    return text
+
+
+def _chart(entries: dict[str, dict[str, float]]) -> str:
+    bars = {label: entries[name]["rows_per_s"] for name, label in CHART.items() if name in entries}
+    parts = ['<text x="10" y="22" font-weight="bold">Shuffled cells a second, gzip h5ad</text>']
+    for place, (label, rate) in enumerate(bars.items()):
+        width, y = 400 * rate / max(bars.values()), 38 + 28 * place
+        colour = "#1f6feb" if label.startswith("batchmill") else "#9aa4b0"
+        parts += [
+            f'<text x="170" y="{y + 15}" text-anchor="end">{escape(label)}</text>',
+            f'<rect x="180" y="{y}" width="{width:.1f}" height="20" fill="{colour}"/>',
+            f'<text x="{186 + width:.0f}" y="{y + 15}">{_number(rate)}</text>',
+        ]
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="660" height="{46 + 28 * len(bars)}" '
+        'font-family="sans-serif" font-size="14">\n'
+        '<rect width="100%" height="100%" fill="white"/>\n' + "\n".join(parts) + "\n</svg>\n"
+    )
+
+
+def publish(results: dict[str, Any], stored: Path) -> None:
+    stored.write_text(json.dumps(results, separators=(",", ":")) + "\n")
+    page = ROOT / "docs/performance.md"
+    text = page.read_text().partition(MARKER)[0] + MARKER + "\n\n"
+    text += "".join(f"- {name}: {value}\n" for name, value in results["setting"].items()) + "\n"
+    text += "".join(section(one) for module in results["modules"].values() for one in module)
+    page.write_text(text.rstrip() + "\n")
+    if "cells" in results["modules"]:
+        (ROOT / "docs/speed.svg").write_text(_chart(results["modules"]["cells"][0]["entries"]))

@@ -1,0 +1,48 @@
+"""Runs the benchmarks: all of them, or the modules named."""
+
+import argparse
+import importlib
+import json
+import os
+from pathlib import Path
+
+import harness
+import report
+
+MODULES = [
+    "cells",
+    "single_cell",
+    "images",
+    "tables",
+    "sequences",
+    "cifar",
+    "matrix",
+    "scale",
+    "remote",
+]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("modules", nargs="*", default=MODULES)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--only", default="", help="run the entries whose name holds this")
+    parser.add_argument("--publish", action="store_true", help="rewrite the table and the chart")
+    options = parser.parse_args()
+    work = Path(os.environ.get("BATCHMILL_BENCH_DATA", harness.ROOT / "build/bench"))
+    work.mkdir(parents=True, exist_ok=True)
+
+    stored = harness.ROOT / "bench/results.json"
+    results = json.loads(stored.read_text())["modules"] if stored.exists() else {}
+    for name in options.modules:
+        results[name] = []
+        for benchmark in importlib.import_module(name).benchmarks(work):
+            results[name].append(harness.run(benchmark, options.rounds, options.only))
+            print(report.section(results[name][-1]), flush=True)
+        if options.publish:
+            ordered = {module: results[module] for module in MODULES if module in results}
+            report.publish({"setting": report.setting(options.rounds), "modules": ordered}, stored)
+
+
+if __name__ == "__main__":
+    main()
