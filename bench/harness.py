@@ -23,7 +23,7 @@ from typing import Any
 import numpy as np
 
 ROOT = Path(__file__).resolve().parent.parent
-BUILD = Path(os.environ.get("BATCHMILL_BUILD", ROOT / "build/release"))
+BUILD = Path(os.environ.get("BATCHMILL_BUILD", ROOT / "build/package"))
 PEERS = Path(os.environ.get("BATCHMILL_PEERS", ROOT / "build/peers")) / "bin/python"
 
 Figures = dict[str, float]

@@ -20,6 +20,8 @@ endforeach()
 nanobind_add_stub(core_stub MODULE _core OUTPUT ${package_dir}/_core.pyi
   PYTHON_PATH ${package_dir} DEPENDS _core)
 
-install(TARGETS _core LIBRARY DESTINATION batchmill COMPONENT python)
-install(FILES ${package_dir}/_core.pyi DESTINATION batchmill COMPONENT python)
-install(TARGETS batchmill_cli RUNTIME DESTINATION batchmill/bin COMPONENT python)
+if(SKBUILD)
+  install(TARGETS _core LIBRARY DESTINATION batchmill COMPONENT python)
+  install(FILES ${package_dir}/_core.pyi DESTINATION batchmill COMPONENT python)
+  install(TARGETS batchmill_cli RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT python)
+endif()

@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+import batchmill
+
 
 @pytest.fixture(scope="session")
 def corpus():
@@ -10,6 +12,16 @@ def corpus():
     if not os.environ.get("BATCHMILL_CORPUS"):
         pytest.skip("BATCHMILL_CORPUS is not set")
     return Path(os.environ["BATCHMILL_CORPUS"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def build():
+    """The CMake build folder, which holds the command and the C++ example."""
+    default = Path(batchmill.__file__).parents[2]
+    folder = Path(os.environ.get("BATCHMILL_BUILD", default))
+    if not (folder / "CMakeCache.txt").exists():
+        pytest.skip("BATCHMILL_BUILD is not set")
+    return folder
 
 
 @pytest.fixture(autouse=True)

@@ -1,5 +1,10 @@
 """What several test files share."""
 
+import subprocess
+import sys
+import textwrap
+
+import h5py
 import numpy as np
 
 import batchmill as bm
@@ -35,3 +40,38 @@ def assert_epoch_equals(loader, expected):
         for name, values in expected.items():
             assert_same(batch[name], values[batch.rows])
     assert sorted(seen) == list(range(len(next(iter(expected.values())))))
+
+
+def write_h5(path, chunk_rows=None, **arrays):
+    """An HDF5 file of the arrays, in gzip chunks of `chunk_rows` rows if that is given."""
+    with h5py.File(path, "w") as file:
+        for name, values in arrays.items():
+            chunked = {"chunks": (chunk_rows, *values.shape[1:]), "compression": "gzip"}
+            file.create_dataset(name, data=values, **(chunked if chunk_rows else {}))
+    return path
+
+
+def write_h5ad(path, x, labels=None, chunk=64):
+    """An h5ad file by anndata. A sparse `x` is stored as it is, in gzip chunks of `chunk` values."""
+    import anndata
+    import pandas as pd
+
+    adata = anndata.AnnData(x)
+    if labels is not None:
+        adata.obs["label"] = pd.Categorical(labels)
+    adata.write_h5ad(path)
+    if not isinstance(x, np.ndarray):
+        with h5py.File(path, "a") as file:
+            for name in ("data", "indices"):
+                del file["X"][name]
+                options = {"chunks": (chunk,), "maxshape": (None,), "compression": "gzip"}
+                file["X"].create_dataset(name, data=getattr(x, name), **options)
+    return path
+
+
+def run_python(code, *arguments):
+    """Runs a program in a fresh interpreter. It has to succeed; returns what it printed."""
+    command = [sys.executable, "-c", textwrap.dedent(code), *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+    return done

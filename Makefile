@@ -1,0 +1,61 @@
+# The usual jobs. Each installs what it needs, so any of them can be the first on a fresh machine.
+
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+BUILD := build/package
+PIP := $(BIN)/python -m pip install --quiet
+export PATH := $(BIN):$(PATH)
+export CCACHE_BASEDIR := $(CURDIR)
+
+.PHONY: demo test lint sanitize fuzz bench wheel test-packages test-hdf5 install clean
+
+demo: install .venv/group-demo
+	$(BIN)/python examples/demo.py $(if $(FILE),"$(FILE)")
+
+test: install .venv/group-test
+	$(BIN)/cmake --build $(BUILD)
+	$(BUILD)/tests/cpp/batchmill_tests --gtest_brief=1
+	BATCHMILL_BUILD=$(CURDIR)/$(BUILD) $(BIN)/python -m pytest -q --numprocesses auto --maxprocesses 4
+
+lint: install .venv/group-lint
+	scripts/lint.sh $(BUILD)
+
+sanitize: .venv/group-build
+	$(BIN)/cmake --workflow --preset asan
+	$(BIN)/cmake --workflow --preset tsan
+
+fuzz: .venv/group-build
+	tests/fuzz/run.sh
+
+bench: install .venv/group-test
+	$(BIN)/cmake --build $(BUILD) --target inflate_limit
+	scripts/install-peers.sh
+	$(BIN)/python bench/run.py --publish $(ONLY)
+
+wheel: .venv/group-build .venv/group-wheel
+	scripts/build-wheel.sh
+
+test-packages: wheel
+	scripts/test-packages.sh
+
+test-hdf5: .venv/group-build
+	scripts/test-hdf5.sh 1.14 2
+
+# Builds the package and the command, and installs both into .venv.
+install: .venv/group-build
+	$(PIP) --no-build-isolation . -C build-dir=$(BUILD) \
+	  -C build.targets="core_stub;batchmill_cli" \
+	  -C cmake.define.BATCHMILL_TESTS=ON -C cmake.define.CMAKE_EXPORT_COMPILE_COMMANDS=ON
+
+clean:
+	rm -rf build dist
+
+.venv/ready: scripts/install-system.sh
+	scripts/install-system.sh
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(PIP) 'pip>=25.1'
+	touch $@
+
+.venv/group-%: .venv/ready pyproject.toml
+	$(PIP) --group $*
+	touch $@

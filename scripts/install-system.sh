@@ -1,0 +1,33 @@
+#!/usr/bin/env bash
+# Installs the compiler and libraries that batchmill builds with, or the Debian packages named.
+set -euo pipefail
+
+packages=("$@")
+if ((${#packages[@]} == 0)); then
+  packages=(
+    ca-certificates ccache g++ git make python3-dev python3-venv
+    libarchive-dev libblosc-dev libcli11-dev libcurl4-openssl-dev libdeflate-dev libfmt-dev
+    libgmock-dev libhdf5-dev liblz4-dev liblzf-dev libssl-dev libzstd-dev nlohmann-json3-dev
+  )
+fi
+
+if ! command -v apt-get >/dev/null; then
+  echo "This is not Debian or Ubuntu. Install your system's equivalents of these, if they are not"
+  echo "there yet: ${packages[*]}"
+  exit 0
+fi
+
+missing=()
+for package in "${packages[@]}"; do
+  if [[ $(dpkg-query --show --showformat='${db:Status-Status}' "$package" 2>/dev/null) != installed ]]; then
+    missing+=("$package")
+  fi
+done
+((${#missing[@]} > 0)) || exit 0
+
+echo "Installing ${missing[*]}"
+as_root=()
+((EUID == 0)) || as_root=(sudo)
+"${as_root[@]}" apt-get update -qq
+"${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+  apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null

@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# Checks all code. Its argument is a build folder with compile_commands.json.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+build=$1
+
+files() { git ls-files --cached --others --exclude-standard "$@"; }
+
+files '*.h' '*.cpp' | xargs clang-format --dry-run --Werror
+ruff format --check --quiet .
+ruff check --quiet .
+# The built package has the extension's stub beside the sources.
+mypy "$build/python/batchmill"
+files '*.cpp' | xargs -P "$(nproc)" -n 4 clang-tidy -p "$build" --quiet
