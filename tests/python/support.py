@@ -52,7 +52,7 @@ def write_h5(path, chunk_rows=None, **arrays):
 
 
 def write_h5ad(path, x, labels=None, chunk=64):
-    """An h5ad file by anndata. A sparse `x` is stored as it is, in gzip chunks of `chunk` values."""
+    """An h5ad file by anndata. A sparse `x` is kept as it is, in gzip chunks of `chunk` values."""
     import anndata
     import pandas as pd
 

@@ -125,7 +125,7 @@ def test_plain_chunks_are_read_only_in_part(path):
 
 def narrow_type():
     narrow = h5t.STD_I32LE.copy()
-    narrow.set_precision(13)
+    narrow.set_precision(21)
     narrow.set_offset(2)
     return narrow
 
