@@ -4,22 +4,65 @@ from __future__ import annotations
 
 import json
 import threading
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
+from dataclasses import replace
+from functools import cache as once
 from typing import Any
 
-from batchmill import _core
+from batchmill import _core, _imports, _output, _ranks, _workers
 from batchmill._arguments import integer
-from batchmill._batch import Batch
+from batchmill._batch import Batch, of_parts
 from batchmill._dataset import Dataset
+from batchmill._lightning import EpochSetter
 from batchmill._loader_options import Batching, BlockShuffle, LoaderOptions, split_transforms
-from batchmill._output import converter
+from batchmill._messages import notice
 from batchmill._transform import Transform
+from batchmill._workers import Start
 
 __all__ = ["BlockShuffle", "Loader"]
 
 
 class Loader:
-    """Turns a dataset into batches. Each iteration is the next epoch."""
+    """Turns a dataset into batches. Each iteration is the next epoch.
+
+        for batch in bm.Loader(ds, batch_size=256, shuffle=True, to="torch"):
+            loss = criterion(model(batch["X"]), batch["obs/cell_type"])
+
+    Threads read and decode ahead of the loop. The order follows from the data's layout, these
+    arguments and the epoch's number, and never from timing or the number of threads.
+
+    Args:
+        ds: The rows to serve.
+        batch_size: Rows in a batch on each rank. Give this or `batching`.
+        batching: `TokenBudget`, `Pack`, or any iterable of row lists. Row lists are served as they
+            are: never shuffled, and never shared out between ranks.
+        shuffle: False for storage order, "exact" for a uniform permutation, a `BlockShuffle`, or
+            True for "exact" where that is cheap and else blocks that suit `memory`.
+        seed: Decides the order and the augmentations. It must be the same on all ranks.
+        drop_last: Leave out the rows that would not fill a batch on every rank.
+        weights: One weight a row, by which rows are drawn with replacement.
+        balance: A categorical field whose classes are drawn equally often, with replacement.
+        epoch_rows: The number of draws in an epoch, over all ranks. By default `len(ds)`.
+        transforms: batchmill's transforms, which run on the loader's threads, then any Python
+            callables, which run on the caller's thread and get the converted batch.
+        row_field: A name under which each batch also holds its row numbers.
+        sparse: "dense", or "csr" for the sparse type of SciPy, torch or JAX.
+        to: "numpy", "torch" or "jax". Where JAX has to narrow a 64-bit field, an integer that does
+            not fit is an error, and floats are rounded with a warning.
+        device: Where torch or JAX is to put the arrays. With torch, sparse rows travel sparse and
+            are made dense there.
+        memory: Bounds all that the loader holds, in bytes or as text such as "512MiB".
+        cache: Whether fields that fit `memory` are decoded once and kept for all epochs.
+        threads: By default this process's share of the usable cores.
+        shard: "even" gives all ranks equally many steps, and repeats a row only if there are too
+            few to go round. "uneven", for evaluation, never repeats one. With False this rank sees
+            every row.
+        rank: With `world_size`, this process's place in the job. By default both come from
+            `torch.distributed`, or else from RANK and WORLD_SIZE, when the loader is first used.
+        world_size: The number of ranks.
+        progress: Draw a progress bar on stderr, on rank 0.
+    """
 
     def __init__(
         self,
@@ -53,6 +96,9 @@ class Loader:
         if not isinstance(ds, Dataset):
             raise TypeError(f"expected a batchmill dataset, found {type(ds).__name__}")
         native_transforms, self._callables = split_transforms(transforms)
+        _output.check_output(to, device)
+        self._to, self._device = to, device
+        self._densify = to == "torch" and device is not None and sparse == "dense"
         self.dataset = ds
         self._options = LoaderOptions(
             batch_size=batch_size,
@@ -65,7 +111,7 @@ class Loader:
             epoch_rows=epoch_rows,
             transforms=native_transforms,
             row_field=row_field,
-            sparse=sparse,
+            sparse="csr" if self._densify else sparse,
             memory=memory,
             cache=cache,
             threads=threads,
@@ -74,60 +120,133 @@ class Loader:
             world_size=world_size,
             progress=progress,
         )
-        self._to = to
-        converter(to)
         _core.Loader.check(ds._native, self._options.native(len(ds)))
+        self._bookmark = _workers.Bookmark(Start(0))
         # The C++ loader is made at first use, when a launcher has set up the ranks.
         self._made: _core.Loader | None = None
-        self._first_epoch = 0
-        self._loaded_state: dict[str, Any] | None = None
-
-    @property
-    def _native(self) -> _core.Loader:
-        if self._made is None:
-            made = _core.Loader(self.dataset._native, self._options.native(len(self.dataset)))
-            if self._loaded_state is not None:
-                made.load_state(json.dumps(self._loaded_state))
-            made.set_epoch(self._first_epoch)
-            self._made = made
-        return self._made
+        self._torch_ranks: tuple[int, int] | None = None
+        # Where the C++ loader would begin. Workers move the bookmark behind its back.
+        self._made_start = Start(0)
+        self._latest: weakref.ref[_Epoch] | None = None
+        _imports.catch_up()
 
     def __getstate__(self) -> dict[str, Any]:
-        epoch = self._made.next_epoch() if self._made else self._first_epoch
-        return {**vars(self), "_made": None, "_first_epoch": epoch}
+        # A spawned worker has no process group to ask.
+        ranks = self._find_torch_ranks() if _workers.is_spawning() else None
+        return {**vars(self), "_made": None, "_latest": None, "_torch_ranks": ranks}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        _imports.catch_up()
 
     def __iter__(self) -> Iterator[Batch]:
         return _Epoch(self)
 
     def __len__(self) -> int:
         """This rank's number of batches in the running epoch, else in the next."""
+        _imports.catch_up()
         if isinstance(self._options.batching, Sized):
             return len(self._options.batching)
         return self._native.size()
 
+    @property
+    def sampler(self) -> EpochSetter:
+        """Has only `set_epoch`, for Lightning and other code that looks for it here."""
+        return EpochSetter(self)
+
     def set_epoch(self, epoch: int) -> None:
         """Choose the number of the next epoch. A loaded position within that epoch is kept."""
-        self._first_epoch = integer("epoch", epoch, 0)
+        epoch = integer("epoch", epoch, 0, 2**63 - 2)
         if self._made:
-            self._made.set_epoch(self._first_epoch)
+            self._native.set_epoch(epoch)
+        start = self._bookmark.get()
+        self._move_to(start if start.epoch == epoch else Start(epoch))
 
     def state_dict(self) -> dict[str, Any]:
         """The position after the batches handed out. It is JSON-safe, and equal on all ranks."""
+        if self._bookmark.workers_are_ahead():
+            raise _core.Error(
+                "a DataLoader's workers are in the middle of an epoch, and this process cannot "
+                "tell how many of their batches were used; iterate over the loader itself"
+            )
         state: dict[str, Any] = json.loads(self._native.save_state())
         return state
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Make the next iteration continue from a saved position, on any number of ranks."""
-        self._native.load_state(json.dumps(dict(state)))
-        self._loaded_state = dict(state)
+        """Make the next iteration continue from a saved position, on any number of ranks.
+
+        A state for other data or options is refused with a ValueError that names the difference.
+        """
+        if not isinstance(state, Mapping):
+            raise TypeError(f"expected what state_dict() returns, found {type(state).__name__}")
+        text = json.dumps(dict(state))
+        native = self._native
+        native.load_state(text)
+        self._move_to(Start(native.next_epoch(), text))
 
     def explain(self) -> str:
-        """Which shuffle and read path were chosen and why, and what would be faster or mix better."""
+        """Which shuffle and read path were chosen and why, and what would be faster."""
         return self._native.explain()
 
     def stats(self) -> dict[str, Any]:
-        """Totals over all epochs: rows, bytes read and decoded, rows dropped, time spent waiting."""
+        """Totals over all epochs: rows, bytes read and decoded, rows dropped, time waited."""
         return self._native.stats()
+
+    @property
+    def _native(self) -> _core.Loader:
+        # A script may ask for the length before Lightning sets up its process group.
+        ranks = self._find_torch_ranks()
+        if self._made is None or (ranks != self._torch_ranks and self._running() is None):
+            options = self._options
+            if ranks:
+                options = replace(options, rank=ranks[0], world_size=ranks[1])
+                _ranks.announce(*ranks)
+            self._made = _core.Loader(self.dataset._native, options.native(len(self.dataset)))
+            self._torch_ranks, self._made_start = ranks, Start(0)
+        if (start := self._bookmark.get()) != self._made_start:
+            if start.state is not None:
+                self._made.load_state(start.state)
+            self._made.set_epoch(start.epoch)
+            self._made_start = start
+        return self._made
+
+    def _find_torch_ranks(self) -> tuple[int, int] | None:
+        return (_ranks.torch_ranks() or self._torch_ranks) if self._options.finds_ranks else None
+
+    def _move_to(self, start: Start) -> None:
+        """Note where the C++ loader now begins."""
+        self._bookmark.set(start)
+        self._made_start = start
+
+    def _running(self) -> _Epoch | None:
+        latest = self._latest and self._latest()
+        return latest if latest and latest.number is not None else None
+
+    def _end_iteration_unless_in(self, epoch: int) -> None:
+        if (running := self._running()) and running.number != epoch:
+            running.close()
+
+    def _is_resuming(self) -> bool:
+        return self._bookmark.get().state is not None
+
+    def _share_of_worker(self, info: Any) -> tuple[int, int]:
+        """Which batches this worker of a DataLoader serves: (first, stride)."""
+        if not self._bookmark.is_inherited and not self._options.finds_ranks:
+            return 0, 1  # It was made here, by code that says what it is to see.
+        if info.id == 0 and info.num_workers > 1:
+            _tell_of_workers()
+        # Each worker would decode the same chunks, so more of them pay only for work in Python.
+        if info.dataset is self and not self._callables:
+            return info.id, 1
+        return info.id, info.num_workers
+
+
+@once
+def _tell_of_workers() -> None:
+    notice("the workers of a DataLoader share one epoch; the loader is faster without them")
+
+
+_imports.once_imported("torch.utils.data", "IterableDataset", lambda base: base.register(Loader))
 
 
 class _Epoch(Iterator[Batch]):
@@ -135,20 +254,52 @@ class _Epoch(Iterator[Batch]):
 
     def __init__(self, loader: Loader) -> None:
         self._loader = loader
-        self._convert = converter(loader._to)
         self._native: _core.Epoch | None = None
+        self._ended = False
+        self._in_worker = False
         self._turn = threading.Lock()
+        # The epoch's number, for as long as it runs.
+        self.number: int | None = None
 
     def __next__(self) -> Batch:
         with self._turn:
-            if self._native is None:
-                self._native = self._loader._native.epoch()
-            parts = self._native.next()
-        if parts is None:
-            raise StopIteration
+            if self._native is not None:
+                parts = self._native.next()
+            else:
+                parts = None if self._ended else self._begin()
+            if parts is None:
+                if self._in_worker and not self._ended:
+                    self._loader._bookmark.end_pass()
+                self.close()
+                raise StopIteration
         rows, fields, lengths = parts
-        values = {name: self._convert(value) for name, value in fields.items()}
-        batch = Batch(values, rows=rows, lengths=lengths)
+        batch = of_parts(self._convert(fields), rows, lengths)
         for transform in self._loader._callables:
             batch = transform(batch)
         return batch
+
+    def close(self) -> None:
+        self._native, self._ended, self.number = None, True, None
+
+    def _begin(self) -> Any:
+        loader = self._loader
+        _imports.catch_up()
+        first, stride = 0, 1
+        if info := _workers.worker_info():
+            first, stride = loader._share_of_worker(info)
+            if first >= stride:
+                return None
+            loader._bookmark.set(loader._bookmark.join_pass(info))
+            self._in_worker = True
+        self._convert = _output.converter(loader._to, loader._device, loader._densify)
+        made = loader._native
+        number = made.next_epoch()
+        native = made.epoch(first, stride) if stride > 1 else made.epoch()
+        try:
+            return native.next()
+        finally:
+            # An interruption before the epoch has begun leaves the loader as it was.
+            if made.next_epoch() != number:
+                self._native, self.number = native, number
+                loader._latest = weakref.ref(self)
+                loader._move_to(Start(number + 1))

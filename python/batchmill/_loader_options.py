@@ -63,6 +63,12 @@ class LoaderOptions:
     world_size: int | None
     progress: bool
 
+    @property
+    def finds_ranks(self) -> bool:
+        """Whether it is left to the loader to learn its place in the job."""
+        is_planned = self.batching is None or isinstance(self.batching, Batching)
+        return is_planned and bool(self.shard) and self.rank is None
+
     def native(self, rows: int) -> _core.LoaderOptions:
         options = _core.LoaderOptions()
         self._set_batching(options, rows)

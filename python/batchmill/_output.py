@@ -1,13 +1,19 @@
 """Values from the bindings as the arrays of each framework."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import cache, partial
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from batchmill._arguments import choice, optional_module
+from batchmill._device import Transfer
+from batchmill._messages import warn
+
+Converter: TypeAlias = Callable[[dict[str, Any]], dict[str, Any]]
 
 
 def to_numpy(value: Any) -> Any:
@@ -25,26 +31,139 @@ def to_numpy(value: Any) -> Any:
     return matrix
 
 
-def _torch_converter() -> Callable[[Any], Any]:
+def _converted(value: Any, array: Callable[[Any], Any], csr: Callable[..., Any]) -> Any:
+    if isinstance(value, np.ndarray):
+        return array(value)
+    if not isinstance(value, tuple):
+        return value
+    if value[0] == "ragged":
+        return [array(row) for row in to_numpy(value)]
+    _, data, indices, indptr, columns = value
+    return csr(array(data), array(indices), array(indptr), (len(indptr) - 1, columns))
+
+
+@cache
+def _torch_csr_maker() -> Callable[..., Any]:
     torch = optional_module("torch", 'to="torch"')
 
-    def to_torch(value: Any) -> Any:
-        if isinstance(value, np.ndarray):
-            return torch.from_numpy(value)
-        if not isinstance(value, tuple):
-            return value
-        data, indices, indptr = map(torch.from_numpy, value[1:4])
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
-            shape = (len(indptr) - 1, value[4])
-            return torch.sparse_csr_tensor(indptr, indices, data, shape, check_invariants=False)
+    def make(data: Any, indices: Any, indptr: Any, shape: tuple[int, int]) -> Any:
+        return torch.sparse_csr_tensor(indptr, indices, data, shape, check_invariants=False)
 
-    return to_torch
+    # torch warns about its first CSR tensor, and about no other.
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sparse ")
+        none = torch.zeros(0, dtype=torch.int64)
+        make(none, none, none.new_zeros(1), (0, 0))
+    return make
 
 
-def converter(to: str) -> Callable[[Any], Any]:
-    makers: dict[str, Callable[[], Callable[[Any], Any]]] = {
-        "numpy": lambda: to_numpy,
-        "torch": _torch_converter,
+def _torch_csr(*parts: Any) -> Any:
+    return _torch_csr_maker()(*parts)
+
+
+def _numpy_converter(device: Any, densify: bool) -> Converter:
+    return lambda fields: {
+        name: to_numpy(value) if isinstance(value, tuple) else value
+        for name, value in fields.items()
     }
-    return choice("to", to, makers)()
+
+
+def _torch_converter(device: Any, densify: bool) -> Converter:
+    torch = optional_module("torch", 'to="torch"')
+    array, csr = torch.from_numpy, _torch_csr
+    if device is not None:
+        transfer = Transfer(torch, device)
+        array, csr = transfer.send, transfer.densify if densify else csr
+    return lambda fields: {name: _converted(value, array, csr) for name, value in fields.items()}
+
+
+def _narrowed(name: str, array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
+    """Outside its 64-bit mode JAX would do this itself, and let integers wrap round unseen."""
+    remedy = 'or call jax.config.update("jax_enable_x64", True)'
+    if dtype.kind not in "iu":
+        warn(
+            f"{name}: JAX rounds {array.dtype} to {dtype}; Cast the field to accept that, {remedy}"
+        )
+    elif array.size:
+        for value in (int(array.min()), int(array.max())):
+            if not np.iinfo(dtype).min <= value <= np.iinfo(dtype).max:
+                raise ValueError(
+                    f"{name}: {value} does not fit {dtype}, to which JAX narrows {array.dtype}; "
+                    f"leave the field out, {remedy}"
+                )
+    return array.astype(dtype)
+
+
+def _jax_array(jax: Any, device: Any, name: str, array: NDArray[Any]) -> Any:
+    if array.itemsize >= 8 and (dtype := jax.dtypes.canonicalize_dtype(array.dtype)) != array.dtype:
+        array = _narrowed(name, array, dtype)
+    return jax.device_put(array, device)
+
+
+def _jax_csr(data: Any, indices: Any, indptr: Any, shape: tuple[int, int]) -> Any:
+    sparse = optional_module("jax.experimental.sparse", 'to="jax"')
+    parts = (data, indices, indptr)
+    return sparse.BCSR(parts, shape=shape, indices_sorted=True, unique_indices=True)
+
+
+def _jax_device(jax: Any, device: Any) -> Any:
+    if not isinstance(device, str):
+        return device
+    platform, _, index = device.partition(":")
+    return jax.local_devices(backend=platform)[int(index or 0)]
+
+
+def _jax_converter(device: Any, densify: bool) -> Converter:
+    jax = optional_module("jax", 'to="jax"')
+    device = _jax_device(jax, device)
+    return lambda fields: {
+        name: _converted(value, partial(_jax_array, jax, device, name), _jax_csr)
+        for name, value in fields.items()
+    }
+
+
+_CONVERTERS = {"numpy": _numpy_converter, "torch": _torch_converter, "jax": _jax_converter}
+
+
+def check_output(to: str, device: Any) -> None:
+    """Fail early, but touch no device: the process may yet fork, or choose its GPU."""
+    choice("to", to, _CONVERTERS)
+    module = optional_module(to, f'to="{to}"')
+    if device is not None and to == "numpy":
+        raise ValueError(f'device={device!r} needs to="torch" or to="jax"')
+    if to == "torch" and device is not None and not isinstance(device, int):
+        try:
+            module.device(device)
+        except RuntimeError as error:
+            raise ValueError(f"expected a torch device, found {device!r}: {error}") from None
+
+
+def converter(to: str, device: Any, densify: bool) -> Converter:
+    """With `densify`, sparse rows are made dense once they are on the device."""
+    return _CONVERTERS[to](device, densify)
+
+
+def _is_from_jax(value: Any) -> bool:
+    return type(value).__module__.partition(".")[0] in ("jax", "jaxlib")
+
+
+def moved(name: str, value: Any, device: Any, options: Mapping[str, Any]) -> Any:
+    """A field of a finished batch, on a device of torch or JAX."""
+    if isinstance(value, list):
+        return [moved(name, item, device, options) for item in value]
+    if hasattr(value, "to"):
+        return value.to(device, **options)
+    if _is_from_jax(value):
+        jax = optional_module("jax", 'to="jax"')
+        return jax.device_put(value, _jax_device(jax, device))
+    if hasattr(value, "tocsr"):
+        csr = value.tocsr(copy=True)
+        csr.sum_duplicates()
+        value = ("csr", csr.data, csr.indices, csr.indptr, csr.shape[1])
+    elif isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biufc":
+        value = np.asarray(value)
+    else:
+        return value
+    if _is_from_jax(device):
+        return _jax_converter(device, False)({name: value})[name]
+    return _torch_converter(None, False)({name: value})[name].to(device, **options)

@@ -30,6 +30,8 @@ Order read_order(const Json& json) {
   Order order{static_cast<Order::Kind>(name - kKindNames.begin())};
   if (order.kind == Order::Kind::Blocks) {
     order.block_rows = integer(json.at("block_rows"), "block_rows", 1, kMostCount);
+  }
+  if (order.kind == Order::Kind::Blocks || json.contains("window_rows")) {
     order.window_rows = integer(json.at("window_rows"), "window_rows", 1, kMostCount);
   }
   return order;
@@ -75,8 +77,8 @@ std::string write_state(const SavedState& state) {
     json["order"]["kind"] = kKindNames[static_cast<size_t>(position.order.kind)];
     if (position.order.kind == Order::Kind::Blocks) {
       json["order"]["block_rows"] = position.order.block_rows;
-      json["order"]["window_rows"] = position.order.window_rows;
     }
+    if (position.order.window_rows > 0) json["order"]["window_rows"] = position.order.window_rows;
   }
   return json.dump();
 }

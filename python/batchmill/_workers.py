@@ -1,0 +1,191 @@
+"""A loader inside the worker processes of a torch DataLoader.
+
+Each worker has a copy of the loader, and most live for one epoch. So what the copies have to agree
+on, and what the next workers have to know, is kept in a ledger: a nameless file of their parent's.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import json
+import os
+import threading
+import time
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from batchmill._imports import imported
+
+# Passes are remembered for workers that come late to them, which is never by many.
+_PASSES_KEPT = 8
+
+
+class Start(NamedTuple):
+    """Where an iteration begins."""
+
+    epoch: int
+    state: str | None = None
+    """A loaded position within that epoch."""
+
+
+def worker_info() -> Any:
+    """What torch knows of this process, if it is a DataLoader's worker over an iterable."""
+    ask = imported("torch.utils.data", "get_worker_info")
+    info = ask and ask()
+    if info and isinstance(info.dataset, imported("torch.utils.data", "IterableDataset")):
+        return info
+    return None
+
+
+class _Ledger:
+    def __init__(self, descriptor: int) -> None:
+        self.descriptor = descriptor
+        # The file's lock keeps out other processes only.
+        self._turn = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from multiprocessing.reduction import DupFd
+
+        return _received_ledger, (DupFd(self.descriptor),)
+
+    @contextmanager
+    def entries(self) -> Iterator[dict[str, Any]]:
+        with self._turn:
+            fcntl.lockf(self.descriptor, fcntl.LOCK_EX)
+            try:
+                size = os.fstat(self.descriptor).st_size
+                entries = json.loads(os.pread(self.descriptor, size, 0) or b"{}")
+                yield entries
+                # One write, padded and not truncated, leaves it whole if the worker is then killed.
+                os.pwrite(self.descriptor, json.dumps(entries).encode().ljust(size), 0)
+            finally:
+                fcntl.lockf(self.descriptor, fcntl.LOCK_UN)
+
+
+def _received_ledger(duplicate: Any) -> _Ledger:
+    return _Ledger(duplicate.detach())
+
+
+class _Inheritance(NamedTuple):
+    """What a new process gets from its parent."""
+
+    ledger: _Ledger
+    born: int
+
+
+_own_ledger: _Ledger | None = None
+_for_child: _Inheritance | None = None
+_from_parent: _Inheritance | None = None
+_bookmarks: weakref.WeakSet[Bookmark] = weakref.WeakSet()
+
+
+def _bequeath() -> _Inheritance | None:
+    global _own_ledger
+    if not _bookmarks or imported("torch.utils.data", "DataLoader") is None:
+        return None
+    if _own_ledger is None:
+        if hasattr(os, "memfd_create"):
+            descriptor = os.memfd_create("batchmill-epochs")
+        else:
+            import tempfile
+
+            with tempfile.TemporaryFile() as file:
+                descriptor = os.dup(file.fileno())
+        _own_ledger = _Ledger(descriptor)
+    return _Inheritance(_Ledger(_own_ledger.descriptor), time.monotonic_ns())
+
+
+def _before_fork() -> None:
+    global _for_child
+    _for_child = _bequeath()
+    # A child that is not a worker goes on from what it finds in memory.
+    for bookmark in list(_bookmarks):
+        bookmark.get()
+
+
+def _after_fork_in_child() -> None:
+    # The child may be a rank, whose workers must not meet those of the other ranks.
+    global _own_ledger, _from_parent
+    _own_ledger, _from_parent = None, _for_child
+
+
+os.register_at_fork(before=_before_fork, after_in_child=_after_fork_in_child)
+
+
+def is_spawning() -> bool:
+    """Whether the pickle being written is for a process that multiprocessing is starting."""
+    ask = imported("multiprocessing.context", "get_spawning_popen")
+    return ask is not None and ask() is not None
+
+
+class Bookmark:
+    """Where a loader's next iteration begins, for this process and the workers that it starts."""
+
+    def __init__(
+        self, start: Start, key: str | None = None, got: _Inheritance | None = None
+    ) -> None:
+        global _from_parent
+        _bookmarks.add(self)
+        _from_parent = got or _from_parent
+        self._start = start
+        self._key = key or os.urandom(8).hex()
+        self._maker = None if got else os.getpid()
+        self._passes = 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if is_spawning():
+            return Bookmark, (self.get(), self._key, _bequeath())
+        return Bookmark, (self.get(),)
+
+    @property
+    def is_inherited(self) -> bool:
+        """Whether the loader was made in another process, of which this one is a child."""
+        return self._maker != os.getpid()
+
+    def get(self) -> Start:
+        if _own_ledger:
+            with _own_ledger.entries() as entries:
+                if self._key in entries:
+                    self._start = Start(*entries[self._key]["next"])
+        return self._start
+
+    def set(self, start: Start) -> None:
+        self._start = start
+        if _own_ledger:
+            with _own_ledger.entries() as entries:
+                if self._key in entries:
+                    entries[self._key].update(next=start, workers_ahead=False)
+
+    def workers_are_ahead(self) -> bool:
+        """Whether workers have begun an epoch that they have not finished."""
+        if not _own_ledger:
+            return False
+        with _own_ledger.entries() as entries:
+            return bool(entries.get(self._key, {}).get("workers_ahead"))
+
+    def join_pass(self, info: Any) -> Start:
+        """In a worker: where this pass of the DataLoader begins. The first to ask decides."""
+        got = _from_parent
+        if got is None or not self.is_inherited:
+            return self._start
+        # torch draws one seed for each set of workers. A program that seeds torch anew each epoch
+        # repeats it, but then the earlier pass began before this process did.
+        self._passes += 1
+        name = [info.seed - info.id, self._passes]
+        with got.ledger.entries() as entries:
+            entry = entries.setdefault(self._key, {"next": self._start, "passes": []})
+            for other, began, start in entry["passes"]:
+                if other == name and began > got.born:
+                    return Start(*start)
+            start = Start(*entry["next"])
+            passes = [[name, time.monotonic_ns(), start], *entry["passes"]][:_PASSES_KEPT]
+            entry.update(next=Start(start.epoch + 1), passes=passes, workers_ahead=True)
+            return start
+
+    def end_pass(self) -> None:
+        """In a worker that has handed out its last batch."""
+        if _from_parent and self.is_inherited:
+            with _from_parent.ledger.entries() as entries:
+                entries[self._key]["workers_ahead"] = False
