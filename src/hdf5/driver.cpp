@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <set>
 #include <vector>
 
+#include "hdf5/misses.h"
 #include "io/file_source.h"
 
 namespace batchmill::hdf5 {
@@ -19,6 +21,11 @@ const DriverFile& self(const H5FD_t* file) { return *static_cast<const DriverFil
 
 SourcePtr opening;
 Recording* recording = nullptr;
+
+std::set<const ByteSource*>& spoiled() {
+  static auto* const sources = new std::set<const ByteSource*>;
+  return *sources;
+}
 
 H5FD_t* open_file(const char* name, unsigned flags, hid_t /*access*/, haddr_t /*most*/) {
   if ((flags & (H5F_ACC_RDWR | H5F_ACC_CREAT)) != 0) return nullptr;
@@ -37,17 +44,24 @@ herr_t read_file(H5FD_t* file, H5FD_mem_t kind, hid_t /*transfer*/, haddr_t addr
   if (recording && kind == H5FD_MEM_DRAW) {
     return recording->note({static_cast<int64_t>(address), static_cast<int64_t>(size)}) ? 0 : -1;
   }
+  const SourcePtr& source = self(file).source;
   try {
     // libhdf5 reads ahead past the end, and expects zeros there. It refuses a truncated file when
     // it opens it.
-    const ByteSource& source = *self(file).source;
-    const auto end = static_cast<haddr_t>(source.size());
+    const auto end = static_cast<haddr_t>(source->size());
     const size_t present = address < end ? std::min<haddr_t>(size, end - address) : 0;
     auto* out = static_cast<std::byte*>(buffer);
-    if (present > 0) source.read(static_cast<int64_t>(address), {out, present});
+    const auto offset = static_cast<int64_t>(address);
     std::fill(out + present, out + size, std::byte{0});
+    if (present == 0) return 0;
+    if (!source->remote()) {
+      source->read(offset, {out, present});
+    } else if (!read_remote(source, offset, {out, present}, kind == H5FD_MEM_DRAW)) {
+      fail<Error>("{}: the bytes at {} have yet to be fetched", source->name(), offset);
+    }
     return 0;
   } catch (...) {
+    spoiled().insert(source.get());
     defer(std::current_exception());
     return -1;
   }
@@ -64,6 +78,7 @@ hid_t register_driver() {
   driver.fc_degree = H5F_CLOSE_WEAK;
   driver.open = open_file;
   driver.close = [](H5FD_t* file) {
+    spoiled().erase(self(file).source.get());
     delete &self(file);
     return 0;
   };
@@ -149,6 +164,8 @@ Handle open_through_driver(const SourcePtr& source) {
   opening = nullptr;
   return {file, "open it as HDF5"};
 }
+
+bool is_spoiled(const ByteSource& source) { return spoiled().contains(&source); }
 
 Recording::Recording(bool then_fail) : then_fail_(then_fail) { recording = this; }
 

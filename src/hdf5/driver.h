@@ -4,16 +4,16 @@
 
 #include "batchmill/byte_source.h"
 #include "hdf5/library.h"
+#include "io/block_cache.h"
 
 /// A read-only libhdf5 file driver over ByteSource. Hold a Lock for everything here.
 namespace batchmill::hdf5 {
 
 Handle open_through_driver(const SourcePtr& source);
 
-struct ByteRange {
-  int64_t address = 0;
-  int64_t size = 0;
-};
+/// Whether a read has failed since the file was opened. libhdf5 may then have kept half of an
+/// object header, and would take it for the whole, so the file has to be opened again.
+bool is_spoiled(const ByteSource& source);
 
 /// While one exists, the driver notes where raw data would be read, and reads nothing.
 class Recording {

@@ -56,6 +56,9 @@ void File::close() {
 
 Handle File::id() {
   auto& files = by_recency();
+  // libhdf5 passes over some failed reads, and the caller may still hold what came of them.
+  throw_deferred();
+  if (is_spoiled(*source_)) close();
   if (file_ >= 0) {
     files.splice(files.begin(), files, place_);
   } else {
@@ -74,16 +77,18 @@ Handle File::object(const std::string& path) {
   }
   if (objects_.size() >= kMostOpenObjects) objects_.clear();
   const hid_t dataset = H5Dopen2(file, path.c_str(), dataset_access(*source_));
+  if (dataset < 0) throw_deferred();
   Handle opened(dataset >= 0 ? dataset : H5Oopen(file, path.c_str(), H5P_DEFAULT), "open it");
   return share_handle(objects_.emplace(path, std::move(opened)).first->second);
 }
 
 std::shared_ptr<File> File::linked(const std::string& name) {
-  std::shared_ptr<File> file = linked_[name].lock();
+  Link& link = linked_[name];
+  std::shared_ptr<File> file = link.file.lock();
   if (!file) {
-    file = std::make_shared<File>(open_source(locate_beside(*source_, name, allow_outside_links_)),
-                                  allow_outside_links_);
-    linked_[name] = file;
+    if (!link.source)
+      link.source = open_source(locate_beside(*source_, name, allow_outside_links_));
+    link.file = file = std::make_shared<File>(link.source, allow_outside_links_);
   }
   return file;
 }

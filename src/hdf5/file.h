@@ -36,6 +36,12 @@ class File {
   std::weak_ptr<const StoredArray>& array_at(const std::string& path) { return arrays_[path]; }
 
  private:
+  // The source outlives the file, so that a call that is repeated finds the blocks fetched for it.
+  struct Link {
+    SourcePtr source;
+    std::weak_ptr<File> file;
+  };
+
   void close();
 
   SourcePtr source_;
@@ -43,7 +49,7 @@ class File {
   Handle file_;
   std::map<std::string, Handle> objects_;
   std::list<File*>::iterator place_;
-  std::map<std::string, std::weak_ptr<File>> linked_;
+  std::map<std::string, Link> linked_;
   std::map<std::string, std::weak_ptr<const StoredArray>> arrays_;
 };
 

@@ -62,12 +62,18 @@ Lock::~Lock() {
   library_mutex().unlock();
 }
 
+bool Lock::is_held() { return lock_depth > 0; }
+
 void defer(std::exception_ptr error) {
   if (!deferred) deferred = std::move(error);
 }
 
-void fail_call(std::string_view action) {
+void throw_deferred() {
   if (deferred) std::rethrow_exception(std::exchange(deferred, nullptr));
+}
+
+void fail_call(std::string_view action) {
+  throw_deferred();
   std::string reason;
   H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_innermost, &reason);
   fail<Damage>("cannot {}: {}", action, reason.empty() ? "libhdf5 gives no reason" : reason);

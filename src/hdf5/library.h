@@ -12,13 +12,17 @@
 /// Safe use of libhdf5's C API. Only files in this folder include this header.
 namespace batchmill::hdf5 {
 
-/// Hold one around every libhdf5 call. It nests, and keeps the error stack off stderr.
+/// Hold one around every libhdf5 call. It nests, and keeps the error stack off stderr. For calls
+/// that may read the file, take it through `locked` in misses.h.
 class Lock {
  public:
   Lock();
   Lock(const Lock&) = delete;
   Lock& operator=(const Lock&) = delete;
   ~Lock();
+
+  /// Whether this thread holds one.
+  static bool is_held();
 
  private:
   H5E_auto2_t printer_ = nullptr;
@@ -27,6 +31,9 @@ class Lock {
 
 /// Keeps an exception that a callback cannot throw through C code. `fail_call` throws it later.
 void defer(std::exception_ptr error);
+
+/// Throws the deferred exception, if there is one.
+void throw_deferred();
 
 /// Throws the deferred exception, or else Damage: "cannot <action>: <libhdf5's reason>".
 [[noreturn]] void fail_call(std::string_view action);

@@ -8,6 +8,7 @@
 #include "hdf5/driver.h"
 #include "hdf5/file.h"
 #include "hdf5/limits.h"
+#include "hdf5/misses.h"
 #include "hdf5/outside_data.h"
 
 namespace batchmill::hdf5 {
@@ -113,25 +114,25 @@ void StoredArray::describe_fill(hid_t creation, hid_t type) {
 }
 
 std::vector<SourcePtr> StoredArray::require_readable() const {
-  const Lock lock;
   const int64_t chunk_bytes = product(chunk_) * type_.size;
   if (!filters_.empty() && chunk_bytes > kMostChunkBytes) {
     fail<FormatError>("{}: its chunks of {} are over the limit of {}", node_.origin(),
                       bytes_text(chunk_bytes), bytes_text(kMostChunkBytes));
   }
   for (const codec::Filter& filter : filters_) {
-    if (!filter.is_native() && H5Zfilter_avail(filter.id) <= 0) {
+    if (!filter.is_native() && locked([&] { return H5Zfilter_avail(filter.id); }) <= 0) {
       fail<FormatError>(
           "{}: it needs the {} filter (id {}), which is not built in; set HDF5_PLUGIN_PATH to a "
           "folder that holds its HDF5 plugin",
           node_.origin(), filter.name(), filter.id);
     }
   }
-  std::vector<SourcePtr> sources{source()};
-  if (!is_chunked_ && !library_reason_.empty()) {
+  if (is_chunked_ || library_reason_.empty()) return {source()};
+  return locked([&] {
+    std::vector<SourcePtr> sources{source()};
     naming([&] { return node_.origin(); }, [&] { add_outside_sources(node_, sources); });
-  }
-  return sources;
+    return sources;
+  });
 }
 
 ChunkPlace StoredArray::find_chunk(hid_t dataset, const Shape& origin) const {
@@ -145,6 +146,7 @@ ChunkPlace StoredArray::find_chunk(hid_t dataset, const Shape& origin) const {
     }
   }
   if (!range) {
+    throw_deferred();
     // The call fails alike for a chunk never written and for a damaged index. Reading one element
     // tells them apart: only the first succeeds without touching raw data.
     const Handle type(H5Dget_type(dataset), kAction);
@@ -169,6 +171,28 @@ ChunkPlace StoredArray::find_chunk(hid_t dataset, const Shape& origin) const {
   return place;
 }
 
+// A chunk whose index node is still on the server stays unknown. Going on to the others lets all
+// their nodes be fetched at once.
+ChunkPlace StoredArray::find_chunk_if_fetched(hid_t dataset, const Shape& origin) const {
+  const size_t before = misses_so_far();
+  try {
+    const ChunkPlace place = find_chunk(dataset, origin);
+    if (misses_so_far() == before) return place;
+  } catch (const Error&) {
+    if (misses_so_far() == before) throw;
+  }
+  return {};
+}
+
+ChunkPlace& StoredArray::place_at(const Shape& origin) const {
+  int64_t index = 0;
+  for (size_t axis = 0; axis < origin.size(); ++axis) {
+    index = index * ceil_div(shape_[axis], chunk_[axis]) + origin[axis] / chunk_[axis];
+  }
+  if (places_.size() > kMostPages) places_.clear();
+  return places_.try_emplace(index / kPagePlaces, kPagePlaces).first->second[index % kPagePlaces];
+}
+
 std::vector<ChunkPlace> StoredArray::locate(std::span<const Shape> origins) const {
   std::vector<ChunkPlace> places;
   places.reserve(origins.size());
@@ -179,42 +203,40 @@ std::vector<ChunkPlace> StoredArray::locate(std::span<const Shape> origins) cons
     }
     return places;
   }
-  const Lock lock;
-  Handle dataset;
-  for (const Shape& origin : origins) {
-    int64_t index = 0;
-    for (size_t axis = 0; axis < origin.size(); ++axis) {
-      index = index * ceil_div(shape_[axis], chunk_[axis]) + origin[axis] / chunk_[axis];
+  locked([&] {
+    places.clear();
+    Handle dataset;
+    for (const Shape& origin : origins) {
+      ChunkPlace& place = place_at(origin);
+      if (place.address == ChunkPlace::kUnknown) {
+        naming(
+            [&] { return fmt::format("{}: the chunk at {}", node_.origin(), shape_text(origin)); },
+            [&] {
+              if (dataset < 0) dataset = node_.file().object(node_.hard_path());
+              place = find_chunk_if_fetched(dataset, origin);
+            });
+      }
+      places.push_back(place);
     }
-    if (places_.size() > kMostPages) places_.clear();
-    auto& page = places_.try_emplace(index / kPagePlaces, kPagePlaces).first->second;
-    ChunkPlace& place = page[index % kPagePlaces];
-    if (place.address == ChunkPlace::kUnknown) {
-      naming([&] { return fmt::format("{}: the chunk at {}", node_.origin(), shape_text(origin)); },
-             [&] {
-               if (dataset < 0) dataset = node_.file().object(node_.hard_path());
-               place = find_chunk(dataset, origin);
-             });
-    }
-    places.push_back(place);
-  }
+  });
   return places;
 }
 
 void StoredArray::read_through_library(const std::vector<std::string>& members, const Shape& start,
                                        const Shape& count, const Shape& out_shape,
                                        const Shape& start_in_out, std::byte* out) const {
-  const Lock lock;
-  const Handle dataset = node_.file().object(node_.hard_path());
-  const Handle memory_type =
-      leaf_memory_type(Handle(H5Dget_type(dataset), kAction), type_, members);
-  const Handle file_space(H5Dget_space(dataset), kAction);
-  const Handle memory_space = make_space(out_shape);
-  select_box(file_space, start, count);
-  select_box(memory_space, start_in_out, count);
-  // With the fill time "never", libhdf5 leaves unwritten elements as it finds them.
-  std::fill_n(out, product(out_shape) * H5Tget_size(memory_type), std::byte{0});
-  check(H5Dread(dataset, memory_type, memory_space, file_space, H5P_DEFAULT, out), "read it");
+  locked([&] {
+    const Handle dataset = node_.file().object(node_.hard_path());
+    const Handle memory_type =
+        leaf_memory_type(Handle(H5Dget_type(dataset), kAction), type_, members);
+    const Handle file_space(H5Dget_space(dataset), kAction);
+    const Handle memory_space = make_space(out_shape);
+    select_box(file_space, start, count);
+    select_box(memory_space, start_in_out, count);
+    // With the fill time "never", libhdf5 leaves unwritten elements as it finds them.
+    std::fill_n(out, product(out_shape) * H5Tget_size(memory_type), std::byte{0});
+    check(H5Dread(dataset, memory_type, memory_space, file_space, H5P_DEFAULT, out), "read it");
+  });
 }
 
 }  // namespace batchmill::hdf5

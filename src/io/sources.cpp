@@ -8,6 +8,8 @@
 #include "core/base.h"
 #include "core/text.h"
 #include "io/file_source.h"
+#include "io/remote_files.h"
+#include "io/remote_source.h"
 
 namespace batchmill {
 namespace {
@@ -43,9 +45,13 @@ std::vector<std::string> glob_files(const std::string& pattern) {
 
 }  // namespace
 
-SourcePtr open_source(const std::string& location) { return file_source(location); }
+SourcePtr open_source(const std::string& location) {
+  return scheme_of(location).empty() ? file_source(location)
+                                     : remote_source(remote_object(location));
+}
 
 std::vector<FoundFile> find_files(const std::string& pattern) {
+  if (!scheme_of(pattern).empty()) return find_remote_files(pattern);
   std::error_code ignored;
   const bool is_folder = fs::is_directory(pattern, ignored);
   std::vector<std::string> paths{pattern};
@@ -65,21 +71,24 @@ std::string locate_beside(const ByteSource& source, const std::string& name, boo
   if (source.location().empty()) {
     fail<Damage>("it refers to the file '{}', but data in memory has no folder to look in", name);
   }
+  if (!scheme_of(source.location()).empty()) return locate_beside_url(source, name, allow_outside);
   const fs::path folder = fs::path(source.location()).parent_path();
   fs::path path = (folder / name).lexically_normal();
   std::error_code ignored;
   // Like libhdf5, look beside the file when an absolute path from another machine leads nowhere.
   if (fs::path(name).is_absolute() && !fs::exists(path, ignored)) path = folder / path.filename();
-  if (!allow_outside && *path.lexically_relative(folder).begin() == "..") {
-    fail<Damage>(
-        "it refers to '{}', which is outside the file's folder; pass allow_outside_links=True if "
-        "you trust the file",
-        name);
-  }
+  if (!allow_outside && *path.lexically_relative(folder).begin() == "..") refuse_outside(name);
   if (!fs::exists(path, ignored)) {
     fail<Damage>("it refers to the file '{}', but {} does not exist", name, path.string());
   }
   return path;
+}
+
+void refuse_outside(const std::string& name) {
+  fail<Damage>(
+      "it refers to '{}', which is outside the file's folder; pass allow_outside_links=True if "
+      "you trust the file",
+      name);
 }
 
 }  // namespace batchmill

@@ -7,7 +7,7 @@
 
 namespace batchmill {
 
-/// Opens one file by its path. Throws FileNotFoundError.
+/// Opens one file by its path or URL. Throws FileNotFoundError.
 SourcePtr open_source(const std::string& location);
 
 struct FoundFile {
@@ -16,11 +16,14 @@ struct FoundFile {
   bool incidental = false;
 };
 
-/// The files that a path, glob or folder stands for, in natural order; at least one.
+/// The files that a path, glob, folder or URL stands for, in natural order; at least one.
 std::vector<FoundFile> find_files(const std::string& pattern);
 
 /// The location of the file that `source` refers to as `name`. It is looked for beside `source`,
 /// and refused if it lies outside that folder, unless `allow_outside`. Throws Damage.
 std::string locate_beside(const ByteSource& source, const std::string& name, bool allow_outside);
+
+/// Throws the Damage for a reference to `name` that leaves its folder.
+[[noreturn]] void refuse_outside(const std::string& name);
 
 }  // namespace batchmill

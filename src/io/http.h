@@ -1,0 +1,68 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+
+#include "io/connection.h"
+
+/// What downloads and remote sources share: redirects, credentials, ranges and retries.
+namespace batchmill {
+
+/// Makes the headers that prove who asks for a URL.
+using Signer = std::function<std::vector<std::string>(const Url&)>;
+
+/// One GET, with its redirects. `range` is the value of the Range header, or empty. The URL's login
+/// and the signer's headers go to its own origin only. Returns the URL that answered.
+Url http_get(const Url& url, const std::string& range, const Signer& signer,
+             const HttpSettings& settings, const Receiver& receiver);
+
+/// What a 206 answer holds.
+struct ContentRange {
+  int64_t begin = 0;
+  int64_t end = 0;
+  /// Of the whole object, if the server knows it.
+  std::optional<int64_t> size;
+
+  /// Throws HttpError unless the answer starts at byte `begin`.
+  static ContentRange of(const Response& response, int64_t begin);
+};
+
+/// Something on a server. Many threads may use it at once.
+class RemoteObject {
+ public:
+  RemoteObject(std::string location, HttpSettings settings)
+      : location_(std::move(location)), settings_(std::move(settings)) {}
+  virtual ~RemoteObject() = default;
+
+  /// It may hold credentials; `public_name` removes them.
+  const std::string& location() const { return location_; }
+
+  /// One attempt. Throws HttpError.
+  virtual void get(const std::string& range, const Receiver& receiver) const = 0;
+
+  /// Runs `attempt` again, after a growing pause, while it fails in a way that may pass. The count
+  /// starts anew whenever `reached` gives a new highest value. Throws the last HttpError.
+  void retrying(const std::function<void()>& attempt,
+                const std::function<int64_t()>& reached = {}) const;
+
+ protected:
+  const HttpSettings& settings() const { return settings_; }
+
+ private:
+  std::string location_;
+  HttpSettings settings_;
+  mutable std::atomic<bool> has_answered_ = false;
+};
+
+using ObjectPtr = std::shared_ptr<const RemoteObject>;
+
+/// Throws ValueError if `url` is malformed. Sends nothing.
+ObjectPtr http_object(const std::string& url);
+
+/// Throws `error` with the object's name in front, as FileNotFoundError if that is what it means.
+[[noreturn]] void fail_remote(const RemoteObject& object, const HttpError& error);
+
+/// Sleeps, but lets the host interrupt.
+void pause_for(int64_t milliseconds);
+
+}  // namespace batchmill
