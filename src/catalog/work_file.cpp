@@ -1,0 +1,79 @@
+#include "catalog/work_file.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <system_error>
+
+#include "io/http.h"
+
+namespace batchmill::catalog {
+namespace {
+
+[[noreturn]] void fail_writing(const std::string& path) {
+  fail<Error>("{}: cannot write the file: {}", path, std::generic_category().message(errno));
+}
+
+int open_to_write(const std::string& path) {
+  // In a shared folder, a link that someone else planted must not redirect our writes.
+  const int descriptor = ::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+  if (descriptor < 0) fail_writing(path);
+  return descriptor;
+}
+
+}  // namespace
+
+FileLock::FileLock(const std::string& path) : descriptor_(open_to_write(path)) {
+  try {
+    while (flock(descriptor_, LOCK_EX | LOCK_NB) != 0) {
+      if (errno != EWOULDBLOCK && errno != EINTR) return;
+      pause_for(50);
+    }
+  } catch (...) {
+    close(descriptor_);
+    throw;
+  }
+  held_ = true;
+}
+
+FileLock::~FileLock() {
+  // Closing alone would leave it locked if a child has been forked meanwhile.
+  flock(descriptor_, LOCK_UN);
+  close(descriptor_);
+}
+
+WorkFile::WorkFile(std::string path, bool resumable)
+    : path_(std::move(path)),
+      resumable_(resumable),
+      descriptor_(open_to_write(path_)),
+      size_(lseek(descriptor_, 0, SEEK_END)) {}
+
+WorkFile::~WorkFile() {
+  close(descriptor_);
+  if (size_ == 0 || !resumable_) unlink(path_.c_str());
+}
+
+void WorkFile::append(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = pwrite(descriptor_, bytes.data(), bytes.size(), size_);
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) fail_writing(path_);
+    size_ += count;
+    bytes.remove_prefix(count);
+  }
+}
+
+void WorkFile::clear() {
+  if (ftruncate(descriptor_, 0) != 0) fail_writing(path_);
+  size_ = 0;
+}
+
+void WorkFile::rename_to(const std::string& path) {
+  if (fsync(descriptor_) != 0 && errno != EINVAL) fail_writing(path_);
+  if (std::rename(path_.c_str(), path.c_str()) != 0) fail_writing(path);
+}
+
+}  // namespace batchmill::catalog

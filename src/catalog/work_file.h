@@ -1,0 +1,52 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/base.h"
+
+namespace batchmill::catalog {
+
+/// Excludes other processes and threads for its lifetime. The system releases it if we are killed.
+class FileLock {
+ public:
+  /// Makes the file if need be, and waits for its lock.
+  explicit FileLock(const std::string& path);
+  FileLock(const FileLock&) = delete;
+  FileLock& operator=(const FileLock&) = delete;
+  ~FileLock();
+
+  /// False on a file system that has no locks.
+  bool is_held() const { return held_; }
+
+ private:
+  int descriptor_;
+  bool held_ = false;
+};
+
+/// A download that is under way. It starts with whatever the file already holds.
+class WorkFile {
+ public:
+  /// If `resumable`, a file that is not empty is left behind for a later run.
+  WorkFile(std::string path, bool resumable);
+  WorkFile(const WorkFile&) = delete;
+  WorkFile& operator=(const WorkFile&) = delete;
+  ~WorkFile();
+
+  const std::string& path() const { return path_; }
+  int64_t size() const { return size_; }
+
+  void append(std::string_view bytes);
+  void clear();
+
+  /// Flushes it first, so that a crash cannot leave the new name on missing bytes.
+  void rename_to(const std::string& path);
+
+ private:
+  std::string path_;
+  bool resumable_;
+  int descriptor_;
+  int64_t size_;
+};
+
+}  // namespace batchmill::catalog
