@@ -1,0 +1,112 @@
+#include <arpa/inet.h>
+#include <gmock/gmock.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <thread>
+
+#include "batchmill/catalog.h"
+#include "core/base.h"
+#include "io/sources.h"
+
+namespace batchmill {
+namespace {
+
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+// The SHA-256 of "abc", from FIPS 180-2.
+constexpr const char* kHashOfAbc =
+    "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
+
+// Gives each connection on loopback the next of its answers, and closes it.
+class ScriptedServer {
+ public:
+  explicit ScriptedServer(std::vector<std::string> answers) {
+    setenv("no_proxy", "127.0.0.1", 1);
+    sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    socklen_t size = sizeof address;
+    auto* generic = reinterpret_cast<sockaddr*>(&address);
+    EXPECT_EQ(bind(socket_, generic, size), 0);
+    listen(socket_, 4);
+    getsockname(socket_, generic, &size);
+    url_ = fmt::format("http://127.0.0.1:{}/file", ntohs(address.sin_port));
+    thread_ = std::thread([this, answers = std::move(answers)] {
+      for (const std::string& answer : answers) {
+        const int client = accept(socket_, nullptr, nullptr);
+        if (client < 0) return;
+        std::array<char, 4096> request{};
+        recv(client, request.data(), request.size(), 0);
+        send(client, answer.data(), answer.size(), MSG_NOSIGNAL);
+        close(client);
+      }
+    });
+  }
+  ScriptedServer(const ScriptedServer&) = delete;
+  ScriptedServer& operator=(const ScriptedServer&) = delete;
+
+  ~ScriptedServer() {
+    shutdown(socket_, SHUT_RDWR);
+    thread_.join();
+    close(socket_);
+  }
+
+  const std::string& url() const { return url_; }
+
+ private:
+  int socket_ = socket(AF_INET, SOCK_STREAM, 0);
+  std::string url_;
+  std::thread thread_;
+};
+
+std::string answer(int status, int length, std::string_view body, std::string_view range = "") {
+  return fmt::format(
+      "HTTP/1.1 {} X\r\nConnection: close\r\nContent-Length: {}\r\nContent-Range: {}\r\n\r\n{}",
+      status, length, range, body);
+}
+
+TEST(RemoteSource, GoesOnFromWhereAnAnswerWasCut) {
+  const ScriptedServer server({"HTTP/1.1 206 X\r\nContent-Ra", answer(206, 3, "a", "bytes 0-2/3"),
+                               answer(206, 2, "bc", "bytes 1-2/3")});
+  const SourcePtr source = open_source(server.url());
+  std::string found(source->size(), '?');
+  source->read(0, std::as_writable_bytes(std::span(found)));
+  EXPECT_EQ(found, "abc");
+  EXPECT_THROW(source->read(1, std::as_writable_bytes(std::span(found))), FormatError);
+}
+
+TEST(RemoteSource, TakesNoMoreBytesThanTheRangeHolds) {
+  const ScriptedServer server({answer(206, 70'000, std::string(70'000, 'x'), "bytes 0-2/3")});
+  EXPECT_THAT([&] { open_source(server.url()); }, ThrowsMessage<Error>(HasSubstr("more bytes")));
+}
+
+TEST(Catalog, LoadsARegisteredDatasetThroughItsReader) {
+  const ScriptedServer wrong({answer(200, 3, "abd")});
+  const ScriptedServer right(
+      {answer(503, 0, ""), answer(200, 3, "a"), answer(206, 2, "bc", "bytes 1-2/3")});
+  const auto read = [](const std::vector<std::string>& paths, const std::string& split) {
+    std::string text;
+    std::ifstream(paths.at(0)) >> text;
+    return from_arrays({{split + " " + text, Array::empty(DType::UInt8, {3})}});
+  };
+  const catalog::Info info{.name = "letters",
+                           .resources = {{"abc.txt", {wrong.url(), right.url()}, kHashOfAbc}}};
+  catalog::register_dataset(info, read, true);
+  EXPECT_THROW(catalog::register_dataset(info), ValueError);
+  EXPECT_THAT(catalog::list_datasets(), testing::Contains("letters"));
+
+  const std::string root = fmt::format("{}catalog-{}", testing::TempDir(), getpid());
+  const catalog::Options options{.root = root, .progress = false};
+  EXPECT_THROW(catalog::load("letters", "test", options), KeyError);
+  EXPECT_TRUE(catalog::load("letters", "train", options).schema().contains("train abc"));
+  EXPECT_THAT(catalog::fetch("letters", {}, options),
+              testing::ElementsAre(root + "/letters/abc.txt"));
+  std::filesystem::remove_all(root);
+}
+
+}  // namespace
+}  // namespace batchmill

@@ -1,0 +1,95 @@
+#include <gmock/gmock.h>
+
+#include "io/aws.h"
+#include "io/block_cache.h"
+#include "io/url.h"
+#include "io/xml.h"
+
+namespace batchmill {
+namespace {
+
+using testing::EndsWith;
+
+// The keys, time and signatures are those of the worked examples in the S3 API reference.
+const AwsSettings kExampleKeys{"AKIAIOSFODNN7EXAMPLE", "wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY",
+                               "", "us-east-1"};
+constexpr std::time_t kExampleTime = 1369353600;
+
+TEST(Signing, MatchesThePublishedExamples) {
+  const Url object{"https", "", "examplebucket.s3.amazonaws.com", "/test.txt"};
+  EXPECT_THAT(sign_request(kExampleKeys, object, kExampleTime, {{"range", "bytes=0-9"}})[0],
+              EndsWith("=f0e8bdb87c964420e857bd35b5d6ed310bd44f0170aba48dd91039c6036bdb41"));
+  const Url listing{"https", "", object.host, "/", "max-keys=2&prefix=J"};
+  EXPECT_THAT(sign_request(kExampleKeys, listing, kExampleTime)[0],
+              EndsWith("=34b48302e7b5fa45bde8084f4b7868a86f0a534bc59db6670ed5711ef69dc6f7"));
+}
+
+TEST(S3Urls, PutTheBucketWhereTheServerExpectsIt) {
+  AwsSettings settings;
+  settings.region = "eu-west-1";
+  EXPECT_EQ(settings.url_of("data", "a b/c+d").target(),
+            "https://data.s3.eu-west-1.amazonaws.com/a%20b/c%2Bd");
+  EXPECT_EQ(settings.url_of("my.data", "a").target(),
+            "https://s3.eu-west-1.amazonaws.com/my.data/a");
+  settings.endpoint = Url::parse("http://localhost:9000/store/");
+  EXPECT_EQ(settings.url_of("data", "").target(), "http://localhost:9000/store/data");
+  settings.addressing = "virtual";
+  EXPECT_EQ(settings.url_of("data", "a").target(), "http://data.localhost:9000/store/a");
+}
+
+TEST(Urls, PublicNamesHoldNoSecrets) {
+  EXPECT_EQ(public_name("HTTPS://me:pw@host:443/a@b?key=1#f"), "https://host/a@b");
+  EXPECT_EQ(public_name("http://me:p/w@host/a?key=1"), "http://host/a");
+  EXPECT_EQ(public_name("ftp://host/a?key=x@y"), "ftp://...");
+  EXPECT_EQ(public_name("s3://id:p/w@bucket/a"), "s3://bucket/a");
+  EXPECT_EQ(public_name("s3://bucket/a@b?c"), "s3://bucket/a@b?c");
+  EXPECT_EQ(public_name("/data/http://a?b"), "/data/http://a?b");
+}
+
+TEST(Xml, TextIsUnescapedOnce) {
+  EXPECT_EQ(xml_text("<a><Key>&amp;lt;&#39;&#xE9;&#x20AC;&#128512;&bad;&</Key></a>", "Key"),
+            "&lt;'é€😀&bad;&");
+  EXPECT_EQ(xml_text("<KeyCount>1</KeyCount><Key>cut", "Key"), "");
+}
+
+SourcePtr numbered_bytes(int64_t size) {
+  const Array bytes = Array::empty(DType::UInt8, {size});
+  for (int64_t i = 0; i < size; ++i) bytes.data.get()[i] = static_cast<std::byte>(i % 251);
+  return memory_source(bytes.data, size);
+}
+
+ByteRange cache_around(const SourcePtr& source, int64_t offset) {
+  const ByteRange range = blocks_to_fetch(*source, {offset, 1});
+  std::vector<std::byte> bytes(range.size);
+  source->read(range.address, bytes);
+  add_to_cache(source, range.address, bytes);
+  return range;
+}
+
+TEST(BlockCache, ServesOnlyBytesThatItHoldsOfThatSource) {
+  const SourcePtr source = numbered_bytes(3 * kCacheBlockBytes + 10);
+  std::vector<std::byte> found(20);
+  std::vector<std::byte> expected(20);
+  const int64_t across = 3 * kCacheBlockBytes - 10;
+  cache_around(source, source->size() - 1);
+  EXPECT_FALSE(read_from_cache(*source, across, found));
+  cache_around(source, across);
+  ASSERT_TRUE(read_from_cache(*source, across, found));
+  source->read(across, expected);
+  EXPECT_EQ(found, expected);
+  EXPECT_FALSE(read_from_cache(*source, across + 1, found));
+  EXPECT_FALSE(read_from_cache(*numbered_bytes(source->size()), across, found));
+}
+
+TEST(BlockCache, ReadsAheadOfAScanAndForgetsItsStart) {
+  const SourcePtr source = numbered_bytes(34 * kMiB);
+  int fetches = 0;
+  for (int64_t at = 0; at < source->size(); ++fetches) at = cache_around(source, at).end();
+  EXPECT_LT(fetches, 40);
+  std::byte one{};
+  EXPECT_TRUE(read_from_cache(*source, source->size() - 1, {&one, 1}));
+  EXPECT_FALSE(read_from_cache(*source, 0, {&one, 1}));
+}
+
+}  // namespace
+}  // namespace batchmill
