@@ -24,6 +24,9 @@ bool ended = false;
 void end_library() {
   const std::lock_guard lock(library_mutex());
   ended = true;
+  // libhdf5 loses track of a few bytes when it fails to load an object header, and would report
+  // that on stderr as an "infinite loop closing library".
+  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
 }
 
 herr_t keep_innermost(unsigned /*index*/, const H5E_error2_t* error, void* out) {

@@ -293,8 +293,8 @@ std::optional<int64_t> Response::number(const std::string& name) const {
   return parse_count(header(name));
 }
 
-std::optional<std::string> exchange(const Url& url, const std::vector<std::string>& headers,
-                                    const HttpSettings& settings, const Receiver& receiver) {
+std::optional<std::string> send_request(const Url& url, const std::vector<std::string>& headers,
+                                        const HttpSettings& settings, const Receiver& receiver) {
   Transfer transfer(receiver);
   transfer.prepare(url, headers, settings);
   return transfer.run();

@@ -73,7 +73,7 @@ Url http_get(const Url& url, const std::string& range, const Signer& signer,
     if (signer && at_home) headers = signer(current);
     headers.emplace_back("Accept-Encoding: identity");
     if (!range.empty()) headers.push_back("Range: bytes=" + range);
-    const std::optional<std::string> location = exchange(current, headers, settings, receiver);
+    const std::optional<std::string> location = send_request(current, headers, settings, receiver);
     if (!location) return current;
     std::optional<Url> next = Url::parse(*location);
     if (!next || (current.scheme == "https" && next->scheme != "https")) {
@@ -145,7 +145,9 @@ void fail_remote(const RemoteObject& object, const HttpError& error) {
   if (error.status == 404 || error.status == 410) {
     fail<FileNotFoundError>("{}: no such file: {}", name, error.what());
   }
-  fail<Error>("{}: cannot read it: {}", name, error.what());
+  const std::string message = fmt::format("{}: cannot read it: {}", name, error.what());
+  if (error.status == 403) throw AccessDenied(message);
+  throw Error(message);
 }
 
 void pause_for(int64_t milliseconds) {

@@ -59,7 +59,14 @@ using ObjectPtr = std::shared_ptr<const RemoteObject>;
 /// Throws ValueError if `url` is malformed. Sends nothing.
 ObjectPtr http_object(const std::string& url);
 
-/// Throws `error` with the object's name in front, as FileNotFoundError if that is what it means.
+/// The server answered 403.
+class AccessDenied : public Error {
+ public:
+  using Error::Error;
+};
+
+/// Throws `error` with the object's name in front, as FileNotFoundError or AccessDenied if it means
+/// that.
 [[noreturn]] void fail_remote(const RemoteObject& object, const HttpError& error);
 
 /// Sleeps, but lets the host interrupt.

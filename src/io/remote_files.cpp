@@ -39,16 +39,27 @@ std::vector<FoundFile> matching_objects(const S3Path& pattern, size_t wildcard) 
 
 std::vector<FoundFile> find_on_s3(const S3Path& path) {
   if (path.key.empty() || path.key.ends_with('/')) return folder_objects(path);
+  const auto expanded = [&] {
+    const size_t wildcard = path.key.find_first_of("*?[");
+    return wildcard == std::string::npos ? folder_objects(path) : matching_objects(path, wildcard);
+  };
   // As on a disk, a name that exists is not a pattern. Reading it also needs no right to list.
-  const size_t wildcard = path.key.find_first_of("*?[");
   try {
     const SourcePtr source = remote_source(s3_object(path));
-    if (source->size() > 0) return {{source}};
     // Some stores answer for a folder with an empty object.
-    std::vector<FoundFile> files = folder_objects(path);
+    std::vector<FoundFile> files = source->size() == 0 ? expanded() : std::vector<FoundFile>();
     return files.empty() ? std::vector<FoundFile>{{source}} : files;
   } catch (const FileNotFoundError&) {
-    return wildcard == std::string::npos ? folder_objects(path) : matching_objects(path, wildcard);
+    return expanded();
+  } catch (const AccessDenied&) {
+    // S3 denies a missing key to those who may list only a part of the bucket.
+    const std::exception_ptr denied = std::current_exception();
+    try {
+      if (std::vector<FoundFile> files = expanded(); !files.empty()) return files;
+    } catch (const AccessDenied&) {
+      std::rethrow_exception(denied);
+    }
+    throw;
   }
 }
 

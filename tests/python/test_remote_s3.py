@@ -111,6 +111,19 @@ def test_keys_come_from_the_variables_then_the_profile(store, proxy, tmp_path, m
         bm.open("s3://private/table.h5")
 
 
+@pytest.mark.parametrize(
+    "config",
+    [
+        "[default]\ns3 =\n  max_concurrent_requests = 2\nendpoint_url = {}\n",
+        "[default]\nservices = lab\n[services lab]\ns3 =\n  endpoint_url = {}\n",
+    ],
+)
+def test_a_profile_may_name_the_endpoint(store, tmp_path, monkeypatch, config):
+    (tmp_path / "aws-config").write_text(config.format(store.url))
+    monkeypatch.delenv("AWS_ENDPOINT_URL")
+    assert len(bm.open("s3://public/table.h5")) == len(X)
+
+
 def test_renewed_keys_are_picked_up_when_the_old_ones_are_refused(store, proxy, tmp_path):
     (tmp_path / "aws-credentials").write_text(profile("default", store, "expired"))
 
@@ -168,6 +181,11 @@ def test_any_key_is_signed_read_and_listed(store, keys, name):
 )
 def test_prefixes_and_globs_mean_what_they_do_on_a_disk(keys, pattern, numbers):
     assert bm.open(f"s3://private/{pattern}")[:]["n"].tolist() == numbers
+
+
+def test_a_glob_works_where_a_missing_key_is_denied(keys, proxy):
+    proxy.faults = [status(403)]
+    assert bm.open("s3://private/parts/p_?.h5")[:]["n"].tolist() == [0, 1]
 
 
 @pytest.mark.parametrize("path", ["private/none.h5", "private/none/", "private/*.x", "none/a.h5"])
