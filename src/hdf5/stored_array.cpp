@@ -225,6 +225,10 @@ std::vector<ChunkPlace> StoredArray::locate(std::span<const Shape> origins) cons
 void StoredArray::read_through_library(const std::vector<std::string>& members, const Shape& start,
                                        const Shape& count, const Shape& out_shape,
                                        const Shape& start_in_out, std::byte* out) const {
+  // A read that failed halfway would leak the values that libhdf5 had allocated, so this rare kind
+  // waits for remote bytes under the lock.
+  std::optional<Lock> throughout;
+  if (type_.uses_heap()) throughout.emplace();
   locked([&] {
     const Handle dataset = node_.file().object(node_.hard_path());
     const Handle memory_type =
