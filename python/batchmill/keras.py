@@ -1,0 +1,106 @@
+"""A loader as the data of Keras 3's `fit`, `evaluate` and `predict`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from batchmill._arguments import optional_module
+from batchmill._batch import Batch
+from batchmill._loader import Loader
+
+if TYPE_CHECKING:
+    import keras
+else:
+    keras = optional_module("keras", "batchmill.keras")
+
+__all__ = ["LoaderDataset"]
+
+
+class LoaderDataset(keras.utils.PyDataset):  # type: ignore[misc]
+    """Serves a loader's batches in the loader's order, whichever index Keras asks for.
+
+        model.fit(LoaderDataset(loader, x="image", y="label"), epochs=3)
+
+    `x`, `y` and `sample_weight` are each a field's name, or a list or dict of names. Batches that
+    Keras takes only to learn their shapes are served again.
+
+    Keras fixes the number of steps before the first epoch. Where the loader's epochs differ in
+    length, as token batches may, each Keras epoch goes on from where the last one stopped.
+    """
+
+    def __init__(self, loader: Loader, x: Any, y: Any = None, sample_weight: Any = None) -> None:
+        super().__init__()
+        if not isinstance(loader, Loader):
+            raise TypeError(f"expected a batchmill Loader, found {type(loader).__name__}")
+        if sample_weight is not None and y is None:
+            raise ValueError("sample_weight needs y")
+        self._loader = loader
+        self._names = tuple(names for names in (x, y, sample_weight) if names is not None)
+        for name in keras.tree.flatten(self._names):
+            if not isinstance(name, str):
+                raise TypeError(f"expected the name of a field, found {name!r}")
+        self._length = len(loader)
+        self._batches: Iterator[Batch] = iter(())
+        # A pass is `_length` batches. This one has served so many, from this state of the loader.
+        self._served = 0
+        self._pass_start: dict[str, Any] = {}
+        # What Keras has done since it last took a batch.
+        self._was_counted = self._was_at_edge = False
+
+    def __len__(self) -> int:
+        return self._length
+
+    @property
+    def num_batches(self) -> int:
+        self._was_counted = True
+        self._rewind_if_abandoned()
+        return self._length
+
+    def on_epoch_begin(self) -> None:
+        if self.workers > 1 or self.use_multiprocessing:
+            raise ValueError("the loader has threads of its own; leave Keras' workers at 1")
+        self.on_epoch_end()
+
+    def on_epoch_end(self) -> None:
+        self._was_at_edge = True
+        self._rewind_if_abandoned()
+
+    def __iter__(self) -> Iterator[Any]:
+        self._rewind()
+        return (self[index] for index in range(self._length))
+
+    def __getitem__(self, index: int) -> Any:
+        if not 0 <= index < self._length:
+            raise IndexError(f"batch {index} is out of range for {self._length} batches")
+        self._was_counted = self._was_at_edge = False
+        if self._served == 0:
+            self._pass_start = self._loader.state_dict()
+        batch = self._next()
+        self._served = (self._served + 1) % self._length
+        return keras.tree.map_structure(lambda name: _field(batch, name), self._names)
+
+    def _next(self) -> Batch:
+        # A state saved after an epoch's last batch leaves an empty iteration to get past.
+        for _ in range(3):
+            if (batch := next(self._batches, None)) is not None:
+                return batch
+            self._batches = iter(self._loader)
+        raise ValueError("the loader has no more batches")
+
+    def _rewind_if_abandoned(self) -> None:
+        # Keras counts the batches whenever it starts a pass. Under `steps_per_epoch` it also comes
+        # to the edge of an epoch within a pass, which then has to go on.
+        if self._was_counted and self._was_at_edge:
+            self._rewind()
+
+    def _rewind(self) -> None:
+        if self._served:
+            self._batches, self._served = iter(()), 0
+            self._loader.load_state_dict(self._pass_start)
+
+
+def _field(batch: Batch, name: str) -> Any:
+    if name not in batch:
+        raise KeyError(f"a batch has no field {name!r}; its fields are {list(batch)}")
+    return batch[name]
