@@ -138,7 +138,10 @@ def narrow_type():
         {"prepare": lambda creation: creation.set_szip(h5z.SZIP_NN_OPTION_MASK, 4)},
         {"prepare": lambda creation: creation.set_deflate(), "file_type": narrow_type()},
         {"prepare": lambda creation: creation.set_filter(5), "file_type": narrow_type()},
-        {"prepare": lambda creation: creation.set_filter(32000), "file_type": narrow_type()},
+        {
+            "prepare": lambda creation: creation.set_filter(32000, h5z.FLAG_OPTIONAL),
+            "file_type": narrow_type(),
+        },
     ],
     ids=["compact", "scale-offset", "szip", "odd precision", "n-bit", "odd precision in lzf"],
 )
