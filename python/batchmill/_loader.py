@@ -89,10 +89,10 @@ class Loader:
         world_size: int | None = None,
         progress: bool = False,
     ) -> None:
+        self._before_conversion: list[Callable[[Any], Any]] = []
         if hasattr(ds, "_as_dataset"):
-            # HDF5Matrix and the like: the dataset behind it, and the transforms that follow.
-            ds, last = ds._as_dataset()
-            transforms = [*transforms, *last]
+            # HDF5Matrix and the like: the dataset behind it, and NumPy code that completes it.
+            ds, self._before_conversion = ds._as_dataset()
         if not isinstance(ds, Dataset):
             raise TypeError(f"expected a batchmill dataset, found {type(ds).__name__}")
         native_transforms, self._callables = split_transforms(transforms)
@@ -236,7 +236,7 @@ class Loader:
         if info.id == 0 and info.num_workers > 1:
             _tell_of_workers()
         # Each worker would decode the same chunks, so more of them pay only for work in Python.
-        if info.dataset is self and not self._callables:
+        if info.dataset is self and not (self._callables or self._before_conversion):
             return info.id, 1
         return info.id, info.num_workers
 
@@ -273,6 +273,8 @@ class _Epoch(Iterator[Batch]):
                 self.close()
                 raise StopIteration
         rows, fields, lengths = parts
+        for step in self._loader._before_conversion:
+            fields = step(fields)
         batch = of_parts(self._convert(fields), rows, lengths)
         for transform in self._loader._callables:
             batch = transform(batch)
