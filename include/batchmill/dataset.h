@@ -38,6 +38,16 @@ class Dataset {
   /// A view of the rows from `begin` up to but not including `end`.
   Dataset slice(std::int64_t begin, std::int64_t end) const;
 
+  /// A view with each (old, new) pair of names changed. A group's name moves all the fields below
+  /// it, and the new name "" moves them to the top.
+  Dataset rename(const std::vector<std::pair<std::string, std::string>>& names) const;
+
+  /// A view in which each of these fields gains a first axis: its rows at these offsets from each
+  /// row. Past the edge of a file or episode the edge row repeats, and the new field "<name>_mask"
+  /// is false. Other fields stay as they are.
+  Dataset windows(
+      const std::vector<std::pair<std::string, std::vector<std::int64_t>>>& offsets) const;
+
  private:
   std::shared_ptr<const Table> table_;
   std::shared_ptr<const Schema> schema_;
@@ -48,5 +58,8 @@ Dataset from_arrays(const std::vector<std::pair<std::string, Value>>& fields);
 
 /// The rows of each dataset in turn. Categories are unified and dtypes promoted.
 Dataset concat(const std::vector<Dataset>& datasets);
+
+/// The fields of all the datasets, which must have equal lengths and distinct field names.
+Dataset zip(const std::vector<Dataset>& datasets);
 
 }  // namespace batchmill

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -14,6 +17,35 @@ namespace batchmill {
 /// A path, glob or folder, or bytes from anywhere else.
 using Source = std::variant<std::string, SourcePtr>;
 
+/// Python's `start:stop:step`.
+struct Slice {
+  std::optional<std::int64_t> start;
+  std::optional<std::int64_t> stop;
+  std::int64_t step = 1;
+};
+
+/// What to keep of one axis. An index drops the axis.
+using AxisSlice = std::variant<Slice, std::int64_t>;
+
+/// A ragged field that is stored as two arrays.
+struct RaggedParts {
+  enum class Form : std::uint8_t {
+    /// The rows lie end to end in `values`. `bounds` has one more offset than there are rows, or
+    /// else each row's start, end or length.
+    Offsets,
+    Starts,
+    Ends,
+    Lengths,
+    /// `values` has a padded row for each row, and `bounds` their true lengths.
+    Padded,
+  };
+
+  std::string values;
+  std::string bounds;
+  Form form = Form::Offsets;
+};
+
+/// An option that does not apply to a file's format is an error.
 struct OpenOptions {
   /// Paths in the file, without the leading slash; a group's name selects all below it. Unset
   /// means the format's default. Fields that are not selected are never read or checked.
@@ -24,11 +56,24 @@ struct OpenOptions {
   CellOptions cells;
   /// Whether links, virtual datasets and external storage may leave the folder of their file.
   bool allow_outside_links = false;
+  /// For plain HDF5: the group that holds the fields, or a pattern such as "data/demo_*", whose
+  /// matches are concatenated in natural order.
+  std::optional<std::string> group;
+  /// For plain HDF5: fields to make, by name. They stand in for their parts in a default selection.
+  std::map<std::string, RaggedParts> ragged;
+  /// For plain HDF5: what to keep of each row of a field. Chunks that hold none of it are not read.
+  std::map<std::string, std::vector<AxisSlice>> slices;
 };
 
 /// Opens files as one dataset, telling each one's format by its content. A list is read in its
 /// order, and a glob or folder in natural order.
 Dataset open(const std::vector<Source>& sources, const OpenOptions& options = {});
 Dataset open(const std::string& source, const OpenOptions& options = {});
+
+/// Opens the files of each split, in the order given, as datasets with one schema and one set of
+/// category codes.
+std::vector<std::pair<std::string, Dataset>> open_splits(
+    const std::vector<std::pair<std::string, std::vector<Source>>>& splits,
+    const OpenOptions& options = {});
 
 }  // namespace batchmill

@@ -52,7 +52,7 @@ std::string type_text(const Field& field);
 class Schema {
  public:
   Schema() = default;
-  explicit Schema(std::vector<Field> fields) : fields_(std::move(fields)) {}
+  explicit Schema(std::vector<Field> fields);
 
   /// Throws KeyError, which suggests the nearest name.
   std::size_t index_of(std::string_view name) const;
@@ -66,7 +66,11 @@ class Schema {
   auto end() const { return fields_.end(); }
 
  private:
+  const Field* find(std::string_view name) const;
+
   std::vector<Field> fields_;
+  /// The indices of the fields, in the order of their names.
+  std::vector<std::size_t> by_name_;
 };
 
 }  // namespace batchmill

@@ -43,10 +43,11 @@ class Dataset:
         """Read rows by NumPy's rules. Sparse fields come dense, and ragged ones as lists."""
         if isinstance(key, str):
             raise TypeError(f"a dataset is indexed by rows; for a field, use ds[:][{key!r}]")
-        if isinstance(key, tuple):
-            raise IndexError("a dataset has one axis; index its fields after reading the rows")
-        is_one = np.ndim(key) == 0 and hasattr(key, "__index__") and not isinstance(key, bool)
-        wanted = _arguments.row_numbers([operator.index(key)] if is_one else key, len(self))
+        key = _row_key(key)
+        is_one = isinstance(key, int) and not isinstance(key, bool)
+        if is_one and not -len(self) <= key < len(self):
+            raise IndexError(f"row {key} is out of range for a dataset of {len(self)} rows")
+        wanted = _arguments.row_numbers([key] if is_one else key, len(self))
         rows, fields, _ = self._native.read(wanted)
         values = {name: to_numpy(value) for name, value in fields.items()}
         if is_one:
@@ -68,6 +69,30 @@ class Dataset:
             native = self._native.take(rows)
         return Dataset(native, partial(Dataset.take, self, rows))
 
+    def rename(self, names: Mapping[str, str]) -> Dataset:
+        """A view with new names for some fields.
+
+        A group's name moves all the fields below it, and the new name "" moves them to the top.
+        """
+        pairs = named_items("names", names)
+        for old, new in pairs:
+            if not isinstance(new, str):
+                raise TypeError(f"expected a new name for {old!r}, found {new!r}")
+        return Dataset(self._native.rename(pairs), partial(Dataset.rename, self, dict(pairs)))
+
+    def windows(self, offsets: Mapping[str, Iterable[int]]) -> Dataset:
+        """A view in which each of these fields holds its rows at these offsets from each row.
+
+        A window never crosses the edge of a file or episode: the edge row repeats, and the new
+        field "<name>_mask" is true where a row is real. Other fields stay as they are.
+        """
+        pairs = []
+        for name, steps in named_items("offsets", offsets):
+            if not isinstance(steps, Iterable):
+                raise TypeError(f"expected a list of offsets for {name!r}, found {steps!r}")
+            pairs.append((name, [_arguments.integer(f"an offset of {name!r}", n) for n in steps]))
+        return Dataset(self._native.windows(pairs), partial(Dataset.windows, self, dict(pairs)))
+
     def split(
         self,
         fractions: Mapping[str, float],
@@ -83,13 +108,36 @@ class Dataset:
         return _split.split(self, fractions, seed, by, stratify)
 
 
+def _row_key(key: Any) -> Any:
+    """What an index says about the rows, with any single integer as an int."""
+    parts = key if isinstance(key, tuple) else (key,)
+    given = [part for part in parts if part is not Ellipsis]
+    if len(given) > 1 or len(parts) - len(given) > 1:
+        raise IndexError("a dataset has one axis; index its fields after reading the rows")
+    key = given[0] if given else slice(None)
+    if isinstance(key, int) or not hasattr(key, "__index__"):
+        return key
+    # Every array and tensor has `__index__`, whatever it holds.
+    if hasattr(key, "ndim"):
+        array = np.asarray(key)
+        return int(array) if array.ndim == 0 and array.dtype.kind in "iu" else array
+    return operator.index(key)
+
+
 def _remake(recipe: Callable[[], Dataset], rows: int) -> Dataset:
     dataset = recipe()
     if len(dataset) != rows:
         raise _core.FormatError(
-            f"the dataset had {rows} rows when it was pickled, but its files now hold {len(dataset)}"
+            f"the dataset had {rows} rows when it was pickled, but its files now hold "
+            f"{len(dataset)}"
         )
     return dataset
+
+
+def named_items(name: str, value: Any) -> list[tuple[str, Any]]:
+    if not isinstance(value, Mapping) or not all(isinstance(key, str) for key in value):
+        raise TypeError(f"expected a mapping with names as keys for {name}, found {value!r}")
+    return list(value.items())
 
 
 def natives(datasets: Iterable[Dataset]) -> list[_core.Dataset]:

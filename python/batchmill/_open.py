@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING
 from batchmill import _arguments, _core, _sources
 from batchmill._cell_options import CellOptions, set_cell_options
 from batchmill._dataset import Dataset
+from batchmill._table_options import TableOptions, set_table_options
 
 if TYPE_CHECKING:
     from typing import Unpack
 
 
-class OpenOptions(CellOptions, total=False):
+class OpenOptions(CellOptions, TableOptions, total=False):
     split: str | None
     allow_outside_links: bool
 
@@ -31,6 +32,7 @@ def native_options(fields: list[str] | None, options: OpenOptions) -> _core.Open
         native.split = split
     native.allow_outside_links = bool(options.get("allow_outside_links"))
     set_cell_options(native, options)
+    set_table_options(native, options)
     return native
 
 
@@ -43,6 +45,10 @@ def open(
 
     `source` is a path, glob, folder, URL, bytes or binary file object, or a list of them. `fields`
     are paths in the file; a group's name selects all below it.
+
+    For plain HDF5, `group` is the group that holds the fields, or a pattern of episodes; `ragged`
+    declares fields that are stored as two arrays; and `slices` cuts the rows of a field. An option
+    that does not apply to a file's format is an error.
     """
     sources = _sources.listed(source)
     names = None if fields is None else _arguments.names("fields", fields)

@@ -37,6 +37,8 @@ void bind_dataset(nb::module_& module) {
            })
       .def("select", &Dataset::select)
       .def("slice", &Dataset::slice)
+      .def("rename", &Dataset::rename)
+      .def("windows", &Dataset::windows)
       .def("take", [](const Dataset& self, nb::handle array) {
         std::vector<int64_t> rows = integers_from(array);
         return without_gil([&] { return self.take(std::move(rows)); });
@@ -47,6 +49,7 @@ void bind_dataset(nb::module_& module) {
     return unknown_name(what, name, choices);
   });
   module.def("concat", concat, WithoutGil());
+  module.def("zip", zip);
   module.def("from_arrays", [](const nb::dict& arrays) {
     std::vector<std::pair<std::string, Value>> fields;
     for (const auto [name, value] : arrays) {

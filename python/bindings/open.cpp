@@ -1,24 +1,84 @@
+#include <nanobind/stl/variant.h>
+
+#include "batchmill/inspect.h"
 #include "bindings.h"
+#include "core/base.h"
 
 namespace batchmill::python {
 namespace {
 
-const Area options_area(
-    [](nb::module_& module) {
-      nb::class_<OpenOptions>(module, "OpenOptions")
-          .def(nb::init())
-          .def_rw("fields", &OpenOptions::fields)
-          .def_rw("split", &OpenOptions::split)
-          .def_rw("allow_outside_links", &OpenOptions::allow_outside_links);
-    },
-    true);
+using Form = RaggedParts::Form;
 
-const Area area([](nb::module_& module) {
+void bind_options(nb::module_& module) {
+  nb::class_<Slice>(module, "Slice")
+      .def(nb::init<std::optional<int64_t>, std::optional<int64_t>, int64_t>(),
+           nb::arg("start").none(), nb::arg("stop").none(), nb::arg("step"));
+  nb::enum_<Form>(module, "RaggedForm")
+      .value("Offsets", Form::Offsets)
+      .value("Starts", Form::Starts)
+      .value("Ends", Form::Ends)
+      .value("Lengths", Form::Lengths)
+      .value("Padded", Form::Padded);
+  nb::class_<OpenOptions>(module, "OpenOptions")
+      .def(nb::init())
+      .def_rw("fields", &OpenOptions::fields)
+      .def_rw("split", &OpenOptions::split)
+      .def_rw("allow_outside_links", &OpenOptions::allow_outside_links)
+      .def_rw("group", &OpenOptions::group)
+      .def("add_ragged",
+           [](OpenOptions& self, const std::string& name, const std::string& values,
+              const std::string& bounds, Form form) { self.ragged[name] = {values, bounds, form}; })
+      .def("add_slices", [](OpenOptions& self, const std::string& name,
+                            const std::vector<AxisSlice>& axes) { self.slices[name] = axes; });
+}
+
+void bind_opening(nb::module_& module) {
   module.def("open", [](const nb::list& given, const OpenOptions& options) {
     const std::vector<Source> sources = sources_from(given);
     return without_gil([&] { return open(sources, options); });
   });
-});
+  module.def("open_splits", [](const std::vector<std::pair<std::string, nb::list>>& given,
+                               const OpenOptions& options) {
+    std::vector<std::pair<std::string, std::vector<Source>>> splits;
+    splits.reserve(given.size());
+    for (const auto& [name, sources] : given) splits.emplace_back(name, sources_from(sources));
+    return without_gil([&] { return open_splits(splits, options); });
+  });
+}
+
+void bind_inspecting(nb::module_& module) {
+  nb::class_<StoredItem>(module, "StoredItem")
+      .def_ro("path", &StoredItem::path)
+      .def_ro("shape", &StoredItem::shape)
+      .def_ro("type", &StoredItem::type)
+      .def_ro("storage", &StoredItem::storage)
+      .def_ro("problem", &StoredItem::problem);
+  module.def("inspect", [](const nb::list& given, const OpenOptions& options) {
+    const std::vector<Source> sources = sources_from(given);
+    std::vector<std::pair<std::string, std::vector<StoredItem>>> files;
+    for (FileContents& file : without_gil([&] { return inspect(sources, options); })) {
+      files.emplace_back(std::move(file.name), std::move(file.items));
+    }
+    return files;
+  });
+  module.def("attributes",
+             [](const nb::list& given, const std::string& path, const OpenOptions& options) {
+               const std::vector<Source> sources = sources_from(given);
+               if (sources.size() != 1) {
+                 fail<ValueError>("expected one file, found {}", sources.size());
+               }
+               std::vector<std::pair<std::string, nb::object>> values;
+               for (const auto& [name, value] :
+                    without_gil([&] { return attributes(sources[0], path, options); })) {
+                 values.emplace_back(name, to_python(value));
+               }
+               return values;
+             });
+}
+
+const Area options_area(bind_options, true);
+const Area opening_area(bind_opening);
+const Area inspecting_area(bind_inspecting);
 
 }  // namespace
 }  // namespace batchmill::python

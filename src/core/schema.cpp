@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "core/base.h"
 #include "core/text.h"
@@ -26,15 +27,24 @@ std::string type_text(const Field& field) {
   return field.shape.empty() ? text : text + " " + shape_text(field.shape);
 }
 
-size_t Schema::index_of(std::string_view name) const {
-  const auto found = std::ranges::find(fields_, name, &Field::name);
-  if (found == fields_.end()) throw KeyError(unknown_name("field", name, names()));
-  return found - fields_.begin();
+Schema::Schema(std::vector<Field> fields) : fields_(std::move(fields)), by_name_(fields_.size()) {
+  std::iota(by_name_.begin(), by_name_.end(), 0);
+  std::ranges::sort(by_name_, {}, [&](size_t i) { return std::string_view(fields_[i].name); });
 }
 
-bool Schema::contains(std::string_view name) const {
-  return std::ranges::find(fields_, name, &Field::name) != fields_.end();
+const Field* Schema::find(std::string_view name) const {
+  const auto name_at = [&](size_t i) { return std::string_view(fields_[i].name); };
+  const auto found = std::ranges::lower_bound(by_name_, name, {}, name_at);
+  return found != by_name_.end() && name_at(*found) == name ? &fields_[*found] : nullptr;
 }
+
+size_t Schema::index_of(std::string_view name) const {
+  const Field* field = find(name);
+  if (!field) throw KeyError(unknown_name("field", name, names()));
+  return field - fields_.data();
+}
+
+bool Schema::contains(std::string_view name) const { return find(name) != nullptr; }
 
 std::vector<std::string> Schema::names() const {
   std::vector<std::string> names;

@@ -1,8 +1,12 @@
 #include "batchmill/dataset.h"
 
+#include <set>
+
+#include "core/text.h"
 #include "dataset/concat.h"
 #include "dataset/memory_columns.h"
 #include "dataset/take.h"
+#include "dataset/windows.h"
 
 namespace batchmill {
 
@@ -16,6 +20,7 @@ Dataset::Dataset(Table table) : table_(std::make_shared<const Table>(std::move(t
 int64_t Dataset::size() const { return table_->rows; }
 
 Dataset Dataset::select(const std::vector<std::string>& fields) const {
+  if (fields.empty()) fail<ValueError>("expected at least one field");
   Table view{{}, table_->rows, table_->segment_ends};
   for (const size_t i : select_names(table_->names(), fields))
     view.columns.push_back(table_->columns[i]);
@@ -34,6 +39,29 @@ Dataset Dataset::slice(int64_t begin, int64_t end) const {
   return end - begin == size() ? *this : Dataset(slice_rows(*table_, begin, end));
 }
 
+Dataset Dataset::rename(const std::vector<std::pair<std::string, std::string>>& names) const {
+  const NameIndex index(table_->names());
+  std::vector<NamedColumn> columns = table_->columns;
+  std::vector<bool> renamed(columns.size());
+  for (const auto& [from, to] : names) {
+    for (const size_t i : index.require(from)) {
+      const std::string& old = table_->columns[i].name;
+      if (renamed[i]) fail<ValueError>("the field '{}' is given two new names", old);
+      renamed[i] = true;
+      const std::string_view below =
+          old == from ? "" : trim_slashes(std::string_view(old).substr(trim_slashes(from).size()));
+      columns[i].name = trim_slashes(fmt::format("{}/{}", trim_slashes(to), below));
+      if (columns[i].name.empty()) fail<ValueError>("the new name of '{}' is empty", old);
+    }
+  }
+  return Dataset(Table{Table::of(std::move(columns)).columns, size(), table_->segment_ends});
+}
+
+Dataset Dataset::windows(
+    const std::vector<std::pair<std::string, std::vector<int64_t>>>& offsets) const {
+  return Dataset(window_rows(*table_, offsets));
+}
+
 Dataset from_arrays(const std::vector<std::pair<std::string, Value>>& fields) {
   if (fields.empty()) fail<ValueError>("expected at least one field");
   std::vector<NamedColumn> columns;
@@ -47,6 +75,32 @@ Dataset concat(const std::vector<Dataset>& datasets) {
   tables.reserve(datasets.size());
   for (const Dataset& dataset : datasets) tables.push_back(dataset.table());
   return Dataset(concat_tables(tables));
+}
+
+Dataset zip(const std::vector<Dataset>& datasets) {
+  if (datasets.empty()) fail<ValueError>("expected at least one dataset to zip");
+  Table joined{.rows = datasets[0].size()};
+  std::set<std::string_view> names;
+  std::set<int64_t> edges;
+  for (size_t i = 0; i < datasets.size(); ++i) {
+    const Table& table = datasets[i].table();
+    if (table.rows != joined.rows) {
+      fail<ValueError>("cannot zip: dataset 0 ({}) has {} rows, but dataset {} ({}) has {}",
+                       join(datasets[0].table().names(), ", ", 5), joined.rows, i,
+                       join(table.names(), ", ", 5), table.rows);
+    }
+    for (const NamedColumn& column : table.columns) {
+      if (!names.insert(column.name).second) {
+        fail<ValueError>(
+            "cannot zip: dataset {} has a field '{}' as an earlier one does; rename it", i,
+            column.name);
+      }
+      joined.columns.push_back(column);
+    }
+    edges.insert(table.segment_ends.begin(), table.segment_ends.end());
+  }
+  joined.segment_ends.assign(edges.begin(), edges.end());
+  return Dataset(std::move(joined));
 }
 
 }  // namespace batchmill

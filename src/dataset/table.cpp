@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 #include <set>
 
 #include "core/text.h"
@@ -34,19 +35,47 @@ const ColumnPtr& Table::column(std::string_view name) const {
   return found->column;
 }
 
+NameIndex::NameIndex(std::vector<std::string> names)
+    : names_(std::move(names)), sorted_(names_.size()) {
+  std::iota(sorted_.begin(), sorted_.end(), 0);
+  std::ranges::sort(sorted_, {}, [&](size_t i) { return std::string_view(names_[i]); });
+}
+
+std::vector<size_t> NameIndex::find(std::string_view wanted) const {
+  const auto name_at = [&](size_t i) { return std::string_view(names_[i]); };
+  std::vector<size_t> found;
+  const auto add = [&](std::string_view start, bool whole) {
+    for (auto at = std::ranges::lower_bound(sorted_, start, {}, name_at);
+         at != sorted_.end() && (whole ? name_at(*at) == start : name_at(*at).starts_with(start));
+         ++at) {
+      found.push_back(*at);
+    }
+  };
+  add(wanted, true);
+  const std::string group(trim_slashes(wanted));
+  add(group, true);
+  add(group.empty() ? group : group + "/", false);
+  std::ranges::sort(found);
+  found.erase(std::ranges::unique(found).begin(), found.end());
+  return found;
+}
+
+std::vector<size_t> NameIndex::require(std::string_view wanted) const {
+  std::vector<size_t> found = find(wanted);
+  if (found.empty()) throw KeyError(unknown_name("field", wanted, names_));
+  return found;
+}
+
 std::vector<size_t> select_names(const std::vector<std::string>& names,
                                  const std::vector<std::string>& wanted) {
+  const NameIndex index(names);
   std::vector<size_t> chosen;
   std::vector<bool> taken(names.size());
   for (const std::string& want : wanted) {
-    bool found = false;
-    for (size_t i = 0; i < names.size(); ++i) {
-      if (names[i] != want && !is_within(names[i], trim_slashes(want))) continue;
-      found = true;
+    for (const size_t i : index.require(want)) {
       if (!taken[i]) chosen.push_back(i);
       taken[i] = true;
     }
-    if (!found) throw KeyError(unknown_name("field", want, names));
   }
   return chosen;
 }

@@ -28,6 +28,22 @@ struct Table {
   const ColumnPtr& column(std::string_view name) const;
 };
 
+/// Finds fields by their own name or by that of a group above them.
+class NameIndex {
+ public:
+  explicit NameIndex(std::vector<std::string> names);
+
+  /// Their indices, in order.
+  std::vector<size_t> find(std::string_view wanted) const;
+
+  /// The same, but finding none is a KeyError, which suggests the nearest name.
+  std::vector<size_t> require(std::string_view wanted) const;
+
+ private:
+  std::vector<std::string> names_;
+  std::vector<size_t> sorted_;
+};
+
 /// The indices of the `names` that `wanted` selects, in the order asked for and without repeats. A
 /// group's name selects all below it. Throws KeyError, which suggests the nearest name.
 std::vector<size_t> select_names(const std::vector<std::string>& names,

@@ -6,7 +6,8 @@
 namespace batchmill {
 
 void visit_inputs(const std::vector<Source>& sources, const OpenOptions& options,
-                  const std::function<void(const Input&, const Format&)>& visit) {
+                  const std::function<void(const Input&, const Format&)>& visit,
+                  const std::function<void(const Input&)>& visit_empty) {
   if (sources.empty()) fail<ValueError>("expected at least one file to open");
   for (const Source& source : sources) {
     const auto* pattern = std::get_if<std::string>(&source);
@@ -18,9 +19,9 @@ void visit_inputs(const std::vector<Source>& sources, const OpenOptions& options
       const Input input = Input::of(file.source, options);
       const Format* format = format_of(input);
       if (!format && file.incidental) continue;
-      if (!format) refuse_format(input);
+      if (!format && !(input.head.empty() && visit_empty)) refuse_format(input);
       any = true;
-      visit(input, *format);
+      format ? visit(input, *format) : visit_empty(input);
     }
     if (!any && pattern)
       fail<FileNotFoundError>("{}: no file there is of a known format", *pattern);

@@ -1,25 +1,36 @@
 #include "batchmill/inspect.h"
 
+#include "core/host.h"
+#include "core/text.h"
 #include "formats/inputs.h"
+#include "formats/tables/fields.h"
+#include "formats/tables/groups.h"
 #include "formats/tables/walk.h"
 #include "hdf5/columns.h"
 
 namespace batchmill {
 namespace {
 
-StoredItem item_of(const hdf5::Node& node) {
-  StoredItem item{node.path()};
+using hdf5::Node;
+
+void add_items(const Node& node, std::vector<StoredItem>& items) {
+  std::shared_ptr<const hdf5::StoredArray> array;
+  std::string unreadable;
   try {
-    const auto array = node.array();
-    item = {node.path(), array->shape(), array->type().text, array->storage_text()};
-    item.problem = array->shape().empty()
-                       ? "it is a scalar"
-                       : hdf5::type_problem(hdf5::leaf_of(array->type(), {}).type);
+    array = node.array();
     array->require_readable();
   } catch (const FormatError& error) {
-    item.problem = error.what();
+    unreadable = error.what();
   }
-  return item;
+  if (!array) return items.push_back({.path = node.path(), .problem = unreadable});
+  for (const std::vector<std::string>& members : hdf5::member_paths(array->type())) {
+    const hdf5::Leaf leaf = hdf5::leaf_of(array->type(), members);
+    StoredItem& item = items.emplace_back(StoredItem{
+        member_name(node.path(), members), array->shape(), leaf.type.text, array->storage_text(),
+        unreadable.empty() ? hdf5::column_problem(*array, members) : unreadable});
+    item.shape.insert(item.shape.end(), leaf.dims.begin(), leaf.dims.end());
+    if (!leaf.inner_members.empty()) item.type = "sequence of " + leaf.item().type.text;
+  }
 }
 
 }  // namespace
@@ -30,13 +41,42 @@ std::vector<FileContents> inspect(const std::vector<Source>& sources, const Open
     auto& items =
         files.emplace_back(FileContents{input.source->name(), std::string(format.name)}).items;
     if (!input.root) return;
-    walk_arrays(
-        *input.root, [&](const hdf5::Node& node) { items.push_back(item_of(node)); },
-        [&](const std::string& path, const std::string& error) {
-          items.push_back({.path = path, .problem = error});
-        });
+    const std::string pattern = options.group.value_or("");
+    const std::vector<Node> groups = match_groups(*input.root, pattern);
+    if (groups.empty()) refuse_group(*input.root, pattern);
+    for (const Node& group : groups) {
+      walk_arrays(
+          group, [&](const Node& node) { add_items(node, items); },
+          [&](const std::string& path, const std::string& error) {
+            items.push_back({.path = path, .problem = error});
+          });
+    }
   });
   return files;
+}
+
+std::vector<std::pair<std::string, Value>> attributes(const Source& source, const std::string& path,
+                                                      const OpenOptions& options) {
+  std::optional<Node> root;
+  visit_inputs({source}, options, [&](const Input& input, const Format& format) {
+    const std::string name = input.source->name();
+    if (root) fail<ValueError>("expected one file, found {} and {}", root->origin(), name);
+    if (!input.root) fail<ValueError>("{} is {}, which has no attributes", name, format.name);
+    root = input.root;
+  });
+  const std::optional<Node> node = root.value().find(path);
+  if (!node) fail<KeyError>("{}: there is no group or dataset '{}'", root.value().origin(), path);
+  std::vector<std::pair<std::string, Value>> values;
+  std::vector<std::string> left_out;
+  for (const std::string& name : node->attribute_names()) {
+    try {
+      values.emplace_back(name, node->attribute(name).value());
+    } catch (const FormatError& error) {
+      left_out.emplace_back(error.what());
+    }
+  }
+  if (!left_out.empty()) warn("left out " + join(left_out, "; ", 5));
+  return values;
 }
 
 }  // namespace batchmill

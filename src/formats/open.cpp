@@ -1,35 +1,114 @@
 #include "batchmill/open.h"
 
-#include "core/host.h"
+#include <algorithm>
+#include <set>
+
 #include "core/text.h"
 #include "dataset/concat.h"
 #include "formats/archives/archive_formats.h"
 #include "formats/cells/cell_formats.h"
 #include "formats/inputs.h"
+#include "formats/parts.h"
+#include "formats/tables/hdf5_table.h"
 
 namespace batchmill {
+namespace {
+
+enum class Family : std::uint8_t { Tables, Cells, Archives };
+
+Family family_of(const Format& format) {
+  const auto is_it = [&](const Format& other) { return &other == &format; };
+  if (std::ranges::any_of(table_formats(), is_it)) return Family::Tables;
+  return std::ranges::any_of(cell_formats(), is_it) ? Family::Cells : Family::Archives;
+}
+
+void check_options(const OpenOptions& options, Family family, std::string_view subject) {
+  const auto require = [&](bool given, Family owner, std::string_view what) {
+    if (given && family != owner) fail<ValueError>("{}, but {}", subject, what);
+  };
+  require(options.group.has_value(), Family::Tables, "group= is for plain HDF5 files");
+  require(!options.ragged.empty(), Family::Tables, "ragged= is for plain HDF5 files");
+  require(!options.slices.empty(), Family::Tables, "slices= is for plain HDF5 files");
+  require(options.split.has_value(), Family::Archives, "split= is for CIFAR and IDX archives");
+}
+
+// `split` is the name under which the sources were given, if any.
+void add_sources(Parts& parts, const std::vector<Source>& sources, const OpenOptions& options,
+                 std::string_view split = {}) {
+  if (options.fields && options.fields->empty()) fail<ValueError>("expected at least one field");
+  // An archive holds both splits, and would give its default one under any name.
+  const auto for_archive = [&](OpenOptions own) {
+    if (!own.split && (split == "train" || split == "test")) own.split = split;
+    return own;
+  };
+  if (std::optional<Table> table = open_archive_folder(sources, for_archive(options))) {
+    const std::string name = table->columns.at(0).column->origin();
+    check_options(options, Family::Archives, name + " is part of an archive");
+    return parts.add(name, [&](const OpenOptions&) { return *std::move(table); });
+  }
+  visit_inputs(
+      sources, options,
+      [&](const Input& input, const Format& format) {
+        const std::string name = input.source->name();
+        const Family family = family_of(format);
+        check_options(options, family, fmt::format("{} is {}", name, format.name));
+        // The columns of single-cell files differ by right, and `align_cells` settles them.
+        parts.add(
+            name,
+            [&](const OpenOptions& own) {
+              return family == Family::Archives ? format.open(input, for_archive(own))
+                                                : format.open(input, own);
+            },
+            family != Family::Cells);
+      },
+      [&](const Input& input) {
+        parts.add(input.source->name(), [](const OpenOptions&) { return Table(); });
+      });
+}
+
+std::vector<Table> aligned_tables(Parts& parts, const OpenOptions& options) {
+  auto [tables, names] = parts.finish();
+  if (tables.empty()) {
+    fail<FormatError>("{}: {} empty, or no dataset in it has rows", join(parts.skipped(), ", ", 5),
+                      parts.skipped().size() == 1 ? "the file is" : "each file is");
+  }
+  align_cells(tables, names, options);
+  return tables;
+}
+
+}  // namespace
 
 Dataset open(const std::vector<Source>& sources, const OpenOptions& options) {
-  if (options.fields && options.fields->empty()) fail<ValueError>("expected at least one field");
-  if (std::optional<Table> table = open_archive_folder(sources, options)) {
-    return Dataset(*std::move(table));
-  }
-  std::vector<Table> tables;
-  std::vector<std::string> names;
-  OpenOptions settled = options;
-  visit_inputs(sources, options, [&](const Input& input, const Format& format) {
-    Table table = format.open(input, settled);
-    if (table.columns.empty()) fail<FormatError>("{}: it holds no data", input.source->name());
-    settled.fields = table.names();
-    names.push_back(input.source->name());
-    tables.push_back(std::move(table));
-  });
-  align_cells(tables, names, options);
-  return Dataset(concat_tables(tables));
+  Parts parts(options);
+  add_sources(parts, sources, options);
+  return Dataset(concat_tables(aligned_tables(parts, options)));
 }
 
 Dataset open(const std::string& source, const OpenOptions& options) {
   return open(std::vector<Source>{source}, options);
+}
+
+std::vector<std::pair<std::string, Dataset>> open_splits(
+    const std::vector<std::pair<std::string, std::vector<Source>>>& splits,
+    const OpenOptions& options) {
+  if (splits.empty()) fail<ValueError>("expected at least one split");
+  Parts parts(options);
+  std::vector<int64_t> edges{0};
+  std::set<std::string_view> names;
+  for (const auto& [name, sources] : splits) {
+    if (!names.insert(name).second) fail<ValueError>("two splits are named '{}'", name);
+    if (sources.empty()) fail<ValueError>("expected at least one file for the split '{}'", name);
+    add_sources(parts, sources, options, name);
+    edges.push_back(parts.rows());
+  }
+  // Concatenation is what unifies genes, dtypes and categories.
+  const Dataset all(concat_tables(aligned_tables(parts, options)));
+  std::vector<std::pair<std::string, Dataset>> datasets;
+  datasets.reserve(splits.size());
+  for (size_t i = 0; i < splits.size(); ++i) {
+    datasets.emplace_back(splits[i].first, all.slice(edges[i], edges[i + 1]));
+  }
+  return datasets;
 }
 
 }  // namespace batchmill

@@ -1,32 +1,77 @@
 #include "hdf5/columns.h"
 
+#include "core/text.h"
 #include "hdf5/fixed_strings.h"
-#include "hdf5/library_strings.h"
+#include "hdf5/heap_column.h"
+#include "hdf5/library_heap.h"
 
 namespace batchmill::hdf5 {
+namespace {
 
-std::string type_problem(const Type& leaf) {
-  using Class = Type::Class;
-  const bool possible = leaf.kind != Class::Unsupported && leaf.kind != Class::Compound &&
-                        leaf.kind != Class::Sequence;
-  return possible ? "" : fmt::format("its type ({}) has no column form", leaf.text);
+using Class = Type::Class;
+
+std::string origin_of(const StoredArray& array, const std::vector<std::string>& members) {
+  std::string origin = array.node().origin();
+  for (const std::string& member : members) origin += "/" + member;
+  return origin;
 }
 
-ColumnPtr column_of(const Node& node, Selection selection) {
-  auto array = node.array();
-  Type type = leaf_of(array->type(), selection.members).type;
-  if (const std::string problem = type_problem(type); !problem.empty()) {
-    fail<FormatError>("{}: {}", node.origin(), problem);
+RowCut cut_of(const StoredArray& array, const std::vector<std::string>& members, const Leaf& leaf,
+              std::span<const AxisSlice> slices) {
+  Shape row(array.shape().begin() + 1, array.shape().end());
+  row.insert(row.end(), leaf.dims.begin(), leaf.dims.end());
+  return RowCut::of(std::move(row), slices, origin_of(array, members));
+}
+
+}  // namespace
+
+std::string column_problem(const StoredArray& array, const std::vector<std::string>& members,
+                           std::span<const AxisSlice> slices) {
+  if (array.is_null()) return "it has no dataspace, so it has no rows";
+  if (array.shape().empty()) return "it is a scalar, so it has no rows";
+  const Leaf leaf = leaf_of(array.type(), members);
+  const Class kind = leaf.type.kind;
+  const bool is_sequence = kind == Class::Sequence;
+  if (kind == Class::Unsupported || kind == Class::Compound ||
+      (is_sequence && leaf.item().type.kind != Class::Number)) {
+    return fmt::format("its type ({}) has no column form",
+                       is_sequence ? "sequence of " + leaf.item().type.text : leaf.type.text);
   }
-  if (array->shape().empty()) {
-    fail<FormatError>("{}: it is a scalar, so it has no rows", node.origin());
+  if (!is_sequence) return "";
+  const Shape row = cut_of(array, members, leaf, slices).shape;
+  if (product(row) == 1) return "";
+  return fmt::format(
+      "its rows are arrays {} of sequences, which have no column form; slices= can pick one of "
+      "each",
+      shape_text(row));
+}
+
+ColumnPtr column_of(const Node& node, Selection selection, std::span<const AxisSlice> slices) {
+  const auto array = node.array();
+  std::string origin = origin_of(*array, selection.members);
+  if (const std::string problem = column_problem(*array, selection.members, slices);
+      !problem.empty()) {
+    fail<FormatError>("{}: {}", origin, problem);
   }
-  if (type.kind == Type::Class::VariableString) {
-    return library_strings(std::move(array), std::move(selection.members));
+  const Leaf leaf = leaf_of(array->type(), selection.members);
+  const Class kind = leaf.type.kind;
+  RowCut cut = cut_of(*array, selection.members, leaf, slices);
+  const bool has_usual_bits = kind != Class::Sequence || leaf.item().type.standard;
+  if (leaf.type.uses_heap() && !(array->library_reason().empty() && has_usual_bits)) {
+    if (selection.row_axis != 0 || !selection.ranges.empty()) {
+      fail<FormatError>("{}: expected numbers, found a {}", origin, leaf.type.text);
+    }
+    return library_heap_column(array, std::move(selection.members), std::move(cut),
+                               std::move(origin));
   }
-  ColumnPtr column = dense_column(std::move(array), std::move(selection));
-  if (type.kind == Type::Class::FixedString) return fixed_strings(column, std::move(type));
-  return column;
+  if (!slices.empty()) {
+    selection.ranges = cut.delegate(array->shape().size() - 1);
+    selection.ranges.insert(selection.ranges.begin(), {0, array->shape()[0]});
+  }
+  ColumnPtr column = dense_column(array, std::move(selection));
+  if (!slices.empty()) column = cut_column(column, std::move(cut));
+  if (kind == Class::FixedString) return fixed_strings(column, leaf.type);
+  return leaf.type.uses_heap() ? heap_column(*array, leaf, column) : column;
 }
 
 }  // namespace batchmill::hdf5

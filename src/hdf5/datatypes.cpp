@@ -16,12 +16,15 @@ using Class = Type::Class;
 
 constexpr std::string_view kAction = "read the datatype";
 
-std::string member_name(hid_t type, unsigned index) {
-  char* raw = H5Tget_member_name(type, index);
+std::string owned_text(char* raw) {
   if (!raw) fail_call(kAction);
-  std::string name = raw;
+  std::string text = raw;
   H5free_memory(raw);
-  return name;
+  return text;
+}
+
+std::string member_name(hid_t type, unsigned index) {
+  return owned_text(H5Tget_member_name(type, index));
 }
 
 void set_number(Type& out, hid_t type, DType dtype, bool usual_fields) {
@@ -185,10 +188,14 @@ Type describe(hid_t type, int64_t heap_record, int depth) {
       out.kind = Class::Sequence;
       out.size = heap_record;
       out.text = "sequence of " + out.parts.emplace_back(base()).text;
+      out.has_known_size = out.parts[0].has_known_size;
       break;
     case H5T_OPAQUE:
       out.kind = Class::Opaque;
       out.text = fmt::format("{} opaque bytes", out.size);
+      if (const std::string tag = owned_text(H5Tget_tag(type)); !tag.empty()) {
+        out.text += fmt::format(" tagged '{}'", tag);
+      }
       break;
 #if H5_VERSION_GE(2, 0, 0)
     case H5T_COMPLEX:

@@ -30,6 +30,11 @@ Leaf leaf_of(const Type& type, const std::vector<std::string>& members) {
       }
     }
     if (depth == members.size()) break;
+    if (at->kind == Type::Class::Sequence) {
+      leaf.inner_members.assign(members.begin() + static_cast<std::ptrdiff_t>(depth),
+                                members.end());
+      break;
+    }
     const auto member = std::ranges::find(at->parts, members[depth], &Type::name);
     if (at->kind != Type::Class::Compound || member == at->parts.end()) {
       std::vector<std::string> names;
@@ -42,6 +47,21 @@ Leaf leaf_of(const Type& type, const std::vector<std::string>& members) {
   }
   leaf.type = *at;
   return leaf;
+}
+
+Leaf Leaf::item() const { return leaf_of(type.parts[0], inner_members); }
+
+std::vector<std::vector<std::string>> member_paths(const Type& type) {
+  if (type.parts.empty()) return {{}};
+  if (type.kind != Type::Class::Compound) return member_paths(type.parts[0]);
+  std::vector<std::vector<std::string>> paths;
+  for (const Type& part : type.parts) {
+    for (std::vector<std::string>& path : member_paths(part)) {
+      path.insert(path.begin(), part.name);
+      paths.push_back(std::move(path));
+    }
+  }
+  return paths;
 }
 
 }  // namespace batchmill::hdf5

@@ -65,9 +65,18 @@ struct Leaf {
   /// The axes of the array types, and the bytes between their items.
   Shape dims;
   Shape steps;
+  /// A path stops at a sequence, and this is the rest of it.
+  std::vector<std::string> inner_members;
+
+  /// For a sequence: what the rest of the path leads to within each of its elements.
+  Leaf item() const;
 };
 
 /// Throws KeyError for an unknown member.
 Leaf leaf_of(const Type& type, const std::vector<std::string>& members);
+
+/// The path to each leaf of a type, through arrays and sequences too. A type with no members has
+/// one path, which is empty.
+std::vector<std::vector<std::string>> member_paths(const Type& type);
 
 }  // namespace batchmill::hdf5

@@ -1,54 +1,83 @@
 #include "formats/tables/hdf5_table.h"
 
+#include <algorithm>
 #include <array>
-#include <set>
+#include <map>
 
 #include "core/host.h"
 #include "core/text.h"
-#include "formats/tables/walk.h"
-#include "hdf5/columns.h"
+#include "dataset/concat.h"
+#include "formats/parts.h"
+#include "formats/tables/fields.h"
+#include "formats/tables/groups.h"
 
 namespace batchmill {
 namespace {
 
-std::vector<std::string> all_paths(const hdf5::Node& root) {
-  std::vector<std::string> paths;
-  walk_arrays(
-      root, [&](const hdf5::Node& node) { paths.push_back(node.path()); },
-      [](const std::string&, const std::string&) {});
-  return paths;
+using hdf5::Node;
+
+[[noreturn]] void refuse_lengths(const Node& base, const std::vector<NamedColumn>& columns,
+                                 const OpenOptions& options) {
+  std::map<int64_t, std::vector<std::string>> by_length;
+  for (const auto& [name, column] : columns) {
+    by_length[column->rows()].push_back(fmt::format("\"{}\"", name));
+  }
+  // The length that most fields have, and of several such the greatest.
+  std::vector<std::string> names = std::ranges::max_element(by_length, {}, [](const auto& entry) {
+                                     return std::pair(entry.second.size(), entry.first);
+                                   })->second;
+  names.resize(std::min<size_t>(names.size(), 8));
+  std::string advice = fmt::format("fields=[{}]", join(names));
+  if (const std::string group = options.fields ? "" : suggest_group(columns); !group.empty()) {
+    advice +=
+        fmt::format(" or group=\"{}{}\"", base.path().empty() ? "" : *options.group + "/", group);
+  }
+  fail<FormatError>("{}: the fields differ in length: {}. Choose ones of equal length, as with {}",
+                    base.origin(), unequal_lengths(columns), advice);
+}
+
+// A table with no columns stands for a group that holds no data.
+Table open_group(const Node& base, const OpenOptions& options) {
+  std::vector<std::string> left_out;
+  std::vector<NamedColumn> columns;
+  try {
+    columns = select_columns(base, options, left_out);
+  } catch (const KeyError&) {
+    if (has_any_row(base)) throw;
+    return Table::of({});
+  }
+  const auto has_rows = [](const NamedColumn& named) { return named.column->rows() > 0; };
+  if (!options.fields && std::ranges::any_of(columns, has_rows)) {
+    for (const NamedColumn& named : columns) {
+      if (!has_rows(named)) left_out.push_back(named.name + " (it has no rows)");
+    }
+    std::erase_if(columns, std::not_fn(has_rows));
+  }
+  if (!unequal_lengths(columns).empty()) refuse_lengths(base, columns, options);
+  if (columns.empty() && !left_out.empty()) {
+    fail<FormatError>("{}: nothing in it can be a field: {}", base.origin(),
+                      join(left_out, "; ", 5));
+  }
+  if (!left_out.empty()) {
+    warn(fmt::format("{}: left out {}", base.origin(), join(left_out, "; ", 5)));
+  }
+  return Table::of(std::move(columns));
 }
 
 Table open_table(const Input& input, const OpenOptions& options) {
-  const hdf5::Node& root = input.root.value();
-  std::vector<NamedColumn> columns;
-  std::set<std::string> seen;
-  std::vector<std::string> left_out;
-  const auto add = [&](const hdf5::Node& node) {
-    if (seen.insert(node.path()).second) columns.push_back({node.path(), hdf5::column_of(node)});
-  };
-  const auto add_if_column = [&](const hdf5::Node& node) {
-    if (node.array()->shape().empty()) return;
-    const std::string problem = hdf5::type_problem(hdf5::leaf_of(node.array()->type(), {}).type);
-    if (problem.empty()) return add(node);
-    left_out.push_back(node.path() + ": " + problem);
-  };
-  for (const std::string& field : options.fields.value_or(std::vector<std::string>{""})) {
-    const std::optional<hdf5::Node> node = root.find(field);
-    if (!node)
-      fail<KeyError>("{}: {}", root.origin(), unknown_name("field", field, all_paths(root)));
-    if (node->is_array()) add(*node);
-    if (!node->is_group()) continue;
-    walk_arrays(*node, add_if_column,
-                [&](const std::string&, const std::string& error) { left_out.push_back(error); });
+  const Node& root = input.root.value();
+  if (!options.group) return open_group(root, options);
+  const std::vector<Node> groups = match_groups(root, *options.group);
+  if (groups.empty()) {
+    if (has_any_row(root)) refuse_group(root, *options.group);
+    return Table::of({});
   }
-  if (!left_out.empty())
-    warn(fmt::format("{}: left out {}", root.origin(), join(left_out, "; ", 5)));
-  if (const std::string lengths = unequal_lengths(columns); !lengths.empty()) {
-    fail<FormatError>("{}: the fields differ in length: {}. Select some, as in fields=[\"{}\"]",
-                      root.origin(), lengths, columns[0].name);
+  Parts parts(options);
+  for (const Node& group : groups) {
+    parts.add(group.origin(), [&](const OpenOptions& own) { return open_group(group, own); });
   }
-  return Table::of(std::move(columns));
+  const std::vector<Table> tables = parts.finish().tables;
+  return tables.empty() ? Table::of({}) : concat_tables(tables);
 }
 
 }  // namespace

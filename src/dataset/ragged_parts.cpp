@@ -1,0 +1,123 @@
+#include "dataset/ragged_parts.h"
+
+#include <algorithm>
+
+#include "core/dtype.h"
+#include "core/text.h"
+#include "dataset/composite_columns.h"
+
+namespace batchmill {
+namespace {
+
+using Form = RaggedParts::Form;
+
+std::vector<int64_t> sum_lengths(const Column& column, int64_t longest) {
+  std::vector<int64_t> offsets = read_integers(column);
+  int64_t total = 0;
+  for (size_t row = 0; row < offsets.size(); ++row) {
+    const int64_t length = std::exchange(offsets[row], total);
+    if (length < 0 || length > longest || __builtin_add_overflow(total, length, &total)) {
+      fail<FormatError>("{} holds the length {} in row {}; expected 0 to {}", column.origin(),
+                        length, row, longest);
+    }
+  }
+  offsets.reserve(offsets.size() + 1);
+  offsets.push_back(total);
+  return offsets;
+}
+
+std::vector<int64_t> flat_offsets(const Column& values, const Column& bounds, Form form) {
+  std::vector<int64_t> offsets =
+      form == Form::Lengths ? sum_lengths(bounds, values.rows()) : read_integers(bounds);
+  if (form == Form::Starts || form == Form::Ends) offsets.reserve(offsets.size() + 1);
+  if (form == Form::Starts) offsets.push_back(values.rows());
+  if (form == Form::Ends) offsets.insert(offsets.begin(), 0);
+  // Taking one convention for another would otherwise lose the first or last row without a word.
+  if (std::ranges::is_sorted(offsets) && (offsets[0] != 0 || offsets.back() != values.rows())) {
+    fail<FormatError>("{} covers the values from {} to {}, but {} has {}{}", bounds.origin(),
+                      offsets[0], offsets.back(), values.origin(), values.rows(),
+                      form == Form::Offsets
+                          ? "; if it has one entry for each row, declare it as starts or ends"
+                          : "");
+  }
+  return offsets;
+}
+
+// The first items of each row of a dense column.
+class UnpaddedColumn final : public Column {
+ public:
+  UnpaddedColumn(Field field, ColumnPtr padded, OffsetsPtr offsets)
+      : Column(std::move(field), padded->rows(), padded->origin()),
+        padded_(std::move(padded)),
+        offsets_(std::move(offsets)) {}
+
+  Layout layout() const override { return padded_->layout(); }
+  Blocks blocks(int64_t block_rows) const override { return padded_->blocks(block_rows); }
+
+  void lengths(std::span<const int64_t> rows, int64_t* out) const override {
+    offsets_->lengths(rows, out);
+  }
+
+  void read(std::span<const Run> runs, const Target& target, ReadJob& job) const override {
+    Target whole = element_target(target);
+    whole.rows.width = width_of(padded_->field());
+    whole.sink = [target, row_items = whole.rows.width](int64_t first, const std::byte* items,
+                                                        DType dtype, int64_t count) {
+      const Rows& rows = target.rows;
+      for (int64_t done = 0; done < count;) {
+        const int64_t slot = (first + done) / row_items;
+        const int64_t at = (first + done) % row_items;
+        const int64_t in_row = std::min(count - done, row_items - at);
+        const int64_t real = std::min(in_row, rows.length(slot) * rows.width - at);
+        if (real > 0) {
+          target.put(rows.offsets()[slot] * rows.width + at, items + done * item_size(dtype), dtype,
+                     real);
+        }
+        done += in_row;
+      }
+    };
+    padded_->read(runs, whole, job);
+  }
+
+ private:
+  ColumnPtr padded_;
+  OffsetsPtr offsets_;
+};
+
+ColumnPtr unpadded(const ColumnPtr& padded, const ColumnPtr& lengths) {
+  Field field = padded->field();
+  if (field.kind != Kind::Dense || field.shape.empty()) {
+    fail<FormatError>("{}: expected a padded matrix, found one {} a row", padded->origin(),
+                      type_text(field));
+  }
+  if (padded->rows() != lengths->rows()) {
+    fail<FormatError>("{} has {} rows, but {} has {}", padded->origin(), padded->rows(),
+                      lengths->origin(), lengths->rows());
+  }
+  field.kind = Kind::Ragged;
+  const int64_t longest = std::exchange(field.shape[0], kRaggedAxis);
+  auto offsets = std::make_shared<Offsets>(padded->rows(), INT64_MAX, lengths->origin(),
+                                           [=] { return sum_lengths(*lengths, longest); });
+  return std::make_shared<UnpaddedColumn>(std::move(field), padded, std::move(offsets));
+}
+
+}  // namespace
+
+ColumnPtr ragged_from_parts(const ColumnPtr& values, const ColumnPtr& bounds, Form form) {
+  const Field& field = bounds->field();
+  if (field.kind != Kind::Dense || !field.shape.empty() ||
+      (!is_integer(field.dtype) && bounds->rows() > 0)) {
+    fail<FormatError>("{}: expected a flat array of integers, found {}", bounds->origin(),
+                      type_text(field));
+  }
+  if (form == Form::Padded) return unpadded(values, bounds);
+  const int64_t rows = bounds->rows() - (form == Form::Offsets ? 1 : 0);
+  if (rows < 0) {
+    fail<FormatError>("{} is empty; expected one more offset than rows", bounds->origin());
+  }
+  return ragged_column(
+      values, std::make_shared<Offsets>(rows, values->rows(), bounds->origin(),
+                                        [=] { return flat_offsets(*values, *bounds, form); }));
+}
+
+}  // namespace batchmill

@@ -1,0 +1,200 @@
+#include "dataset/windows.h"
+
+#include <algorithm>
+
+#include "core/derived_column.h"
+#include "core/random.h"
+#include "core/string_slots.h"
+#include "core/text.h"
+
+namespace batchmill {
+namespace {
+
+// What a job keeps for each run that it is given.
+constexpr double kRunBytes = 64;
+
+// Which rows make up each row's window.
+struct Reach {
+  std::shared_ptr<const std::vector<int64_t>> segment_ends;
+  std::vector<int64_t> offsets;
+
+  int64_t size() const { return std::ssize(offsets); }
+
+  // Calls `visit(row, is_real)` for each place in the window around `row`.
+  template <class Visitor>
+  void visit_window(int64_t row, const Visitor& visit) const {
+    const auto segment = std::ranges::upper_bound(*segment_ends, row);
+    const int64_t first = segment == segment_ends->begin() ? 0 : segment[-1];
+    for (const int64_t offset : offsets) {
+      const int64_t inside = std::clamp(offset, first - row, *segment - 1 - row);
+      visit(row + inside, inside == offset);
+    }
+  }
+};
+
+Field with_axis(Field field, int64_t size) {
+  field.shape.insert(field.shape.begin(), size);
+  return field;
+}
+
+// A window is so many consecutive slots of the base's rows, so the Target is passed down, and the
+// job decodes a chunk once for all the windows that overlap in it.
+class WindowColumn final : public Column {
+ public:
+  WindowColumn(Field field, ColumnPtr base, Reach reach)
+      : Column(std::move(field), base->rows(), base->origin()),
+        base_(std::move(base)),
+        reach_(std::move(reach)) {}
+
+  Layout layout() const override {
+    Layout layout = base_->layout();
+    layout.straddles = layout.band_rows > 1;
+    layout.staging_bytes = (layout.staging_bytes + kRunBytes) * static_cast<double>(reach_.size());
+    for (const int64_t offset : reach_.offsets) layout.view_key = key_of(layout.view_key, offset);
+    return layout;
+  }
+
+  Blocks blocks(int64_t block_rows) const override { return base_->blocks(block_rows); }
+
+  // Only a dense column has more than one offset.
+  void lengths(std::span<const int64_t> rows, int64_t* out) const override {
+    std::vector<int64_t> base_rows;
+    for (const int64_t row : rows) {
+      reach_.visit_window(row, [&](int64_t other, bool) { base_rows.push_back(other); });
+    }
+    base_->lengths(base_rows, out);
+  }
+
+  void read(std::span<const Run> runs, const Target& target, ReadJob& job) const override {
+    std::vector<Run> base_runs;
+    for (const Run& run : runs) {
+      const size_t earlier = base_runs.size();
+      int64_t slot = run.slot * reach_.size();
+      for (int64_t row = run.row; row < run.row + run.count; ++row) {
+        reach_.visit_window(row, [&](int64_t other, bool) {
+          if (base_runs.size() == earlier ||
+              base_runs.back().row + base_runs.back().count != other) {
+            base_runs.push_back({other, 0, slot});
+          }
+          ++base_runs.back().count;
+          ++slot;
+        });
+      }
+    }
+    Target own = target;
+    own.rows.count *= reach_.size();
+    own.rows.width = width_of(base_->field());
+    base_->read(base_runs, own, job);
+  }
+
+ private:
+  ColumnPtr base_;
+  Reach reach_;
+};
+
+// The strings of each input's row, in turn.
+class StackedStrings final : public DerivedColumn {
+ public:
+  using DerivedColumn::DerivedColumn;
+
+  void lengths(std::span<const int64_t> rows, int64_t* out) const override {
+    std::fill_n(out, rows.size(), string_row_bytes(field(), 0));
+    std::vector<int64_t> own(rows.size());
+    for (const ColumnPtr& input : inputs()) {
+      input->lengths(rows, own.data());
+      const int64_t framing = string_row_bytes(input->field(), 0);
+      for (size_t i = 0; i < rows.size(); ++i) out[i] += own[i] - framing;
+    }
+  }
+
+ private:
+  void compute(std::span<const Rows> staged, int64_t first, const Run& run,
+               const Target& target) const override {
+    for (int64_t i = 0; i < run.count; ++i) {
+      StringWriter writer(field(), target.rows, run.slot + i);
+      for (const Rows& rows : staged) {
+        visit_strings(inputs()[0]->field(), rows, first + i,
+                      [&](std::string_view text) { writer.add(text); });
+      }
+    }
+  }
+};
+
+class MaskColumn final : public Column {
+ public:
+  MaskColumn(const Column& base, Reach reach)
+      : Column({.dtype = DType::Bool, .shape = {reach.size()}}, base.rows(), base.origin()),
+        reach_(std::move(reach)) {}
+
+  Layout layout() const override { return {.in_memory = true, .notes = {"computed"}}; }
+  Blocks blocks(int64_t block_rows) const override {
+    return Blocks::regular(rows(), 1, block_rows);
+  }
+
+  void read(std::span<const Run> runs, const Target& target, ReadJob& job) const override {
+    job.add([this, target, runs = std::vector(runs.begin(), runs.end())](Scratch&) {
+      std::vector<std::byte> flags;
+      for (const Run& run : runs) {
+        flags.clear();
+        for (int64_t row = run.row; row < run.row + run.count; ++row) {
+          reach_.visit_window(row, [&](int64_t, bool is_real) {
+            flags.push_back(static_cast<std::byte>(is_real));
+          });
+        }
+        target.put(run.slot * reach_.size(), flags.data(), DType::Bool, std::ssize(flags));
+      }
+    });
+  }
+
+ private:
+  Reach reach_;
+};
+
+ColumnPtr window_column(const NamedColumn& base, const Reach& reach) {
+  const Field& field = base.column->field();
+  if (field.kind == Kind::Dense) {
+    return std::make_shared<WindowColumn>(with_axis(field, reach.size()), base.column, reach);
+  }
+  if (field.kind != Kind::String) {
+    fail<TypeError>("windows: expected '{}' to be dense or strings, but it is {}", base.name,
+                    type_text(field));
+  }
+  std::vector<ColumnPtr> shifted;
+  shifted.reserve(reach.offsets.size());
+  for (const int64_t offset : reach.offsets) {
+    shifted.push_back(
+        std::make_shared<WindowColumn>(field, base.column, Reach{reach.segment_ends, {offset}}));
+  }
+  return std::make_shared<StackedStrings>(with_axis(field, reach.size()), std::move(shifted));
+}
+
+}  // namespace
+
+Table window_rows(const Table& table,
+                  const std::vector<std::pair<std::string, std::vector<int64_t>>>& offsets) {
+  const NameIndex index(table.names());
+  const auto ends = std::make_shared<const std::vector<int64_t>>(table.segment_ends);
+  Table view = table;
+  for (const auto& [name, steps] : offsets) {
+    if (steps.empty()) fail<ValueError>("windows: expected at least one offset for '{}'", name);
+    const Reach reach{ends, steps};
+    const std::vector<size_t> chosen = index.require(name);
+    for (const size_t i : chosen) {
+      const NamedColumn& base = table.columns[i];
+      if (view.columns[i].column != base.column) {
+        fail<ValueError>("windows: the field '{}' is given offsets twice", base.name);
+      }
+      view.columns[i].column = window_column(base, reach);
+    }
+    const std::string mask = fmt::format("{}_mask", trim_slashes(name));
+    if (!index.find(mask).empty()) {
+      fail<ValueError>("windows: the mask of '{}' is named '{}', as a field is; rename that field",
+                       name, mask);
+    }
+    view.columns.push_back(
+        {mask, std::make_shared<MaskColumn>(*table.columns[chosen[0]].column, reach)});
+  }
+  return view;
+}
+
+}  // namespace batchmill

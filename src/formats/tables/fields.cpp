@@ -1,0 +1,221 @@
+#include "formats/tables/fields.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "core/text.h"
+#include "dataset/ragged_parts.h"
+#include "formats/tables/walk.h"
+#include "hdf5/columns.h"
+#include "hdf5/limits.h"
+
+namespace batchmill {
+namespace {
+
+using hdf5::Node;
+
+// A dataset, or one member of a compound one.
+struct StoredField {
+  std::string name;
+  std::shared_ptr<const hdf5::StoredArray> array;
+  std::vector<std::string> members;
+};
+
+// Turns names into the stored fields that they stand for, and looks at no others.
+class Finder {
+ public:
+  Finder(Node base, std::vector<std::string>& left_out)
+      : base_(std::move(base)), left_out_(left_out) {}
+
+  // Nothing if there is no such name.
+  std::optional<std::vector<StoredField>> find(std::string_view name) {
+    std::optional<Node> node = base_;
+    for (size_t begin = 0; node && node->is_group() && begin < name.size();) {
+      const size_t end = std::min(name.find('/', begin), name.size());
+      node = node->find(name.substr(begin, end - begin));
+      begin = end + 1;
+    }
+    if (!node) return std::nullopt;
+    if (node->is_group()) return below(*node);
+    if (!node->is_array()) return std::nullopt;
+    if (name_of(node->path()) == name) return fields_in(*node);
+    auto known = members_.find(node->path());
+    if (known == members_.end()) {
+      std::vector<StoredField> fields = fields_in(*node);
+      NameIndex index(names_of(fields));
+      known = members_.emplace(node->path(), Members{std::move(fields), std::move(index)}).first;
+    }
+    std::vector<StoredField> found;
+    for (const size_t i : known->second.index.find(name)) found.push_back(known->second.fields[i]);
+    return found.empty() ? std::nullopt : std::optional(std::move(found));
+  }
+
+  [[noreturn]] void refuse(std::string_view name, std::vector<std::string> more_names) {
+    for (std::string& known : names_of(below(base_))) more_names.push_back(std::move(known));
+    fail<KeyError>("{}: {}", base_.origin(), unknown_name("field", name, more_names));
+  }
+
+ private:
+  struct Members {
+    std::vector<StoredField> fields;
+    NameIndex index;
+  };
+
+  static std::vector<std::string> names_of(const std::vector<StoredField>& fields) {
+    std::vector<std::string> names;
+    names.reserve(fields.size());
+    for (const StoredField& field : fields) names.push_back(field.name);
+    return names;
+  }
+
+  std::string name_of(std::string_view path) const {
+    return std::string(trim_slashes(path.substr(base_.path().size())));
+  }
+
+  std::vector<StoredField> fields_in(const Node& node) const {
+    const auto array = node.array();
+    std::vector<StoredField> fields;
+    for (std::vector<std::string>& members : hdf5::member_paths(array->type())) {
+      fields.push_back({member_name(name_of(node.path()), members), array, std::move(members)});
+    }
+    return fields;
+  }
+
+  std::vector<StoredField> below(const Node& group) {
+    std::vector<StoredField> fields;
+    walk_arrays(
+        group,
+        [&](const Node& node) {
+          std::ranges::move(fields_in(node), std::back_inserter(fields));
+          if (std::ssize(fields) <= hdf5::kMostFields) return;
+          fail<FormatError>("{}: it holds over {} fields; choose some with fields= or group=",
+                            group.origin(), count_text(hdf5::kMostFields));
+        },
+        [&](const std::string& path, const std::string& /*error*/) {
+          left_out_.push_back(fmt::format("{} (its link cannot be followed)", name_of(path)));
+        });
+    return fields;
+  }
+
+  Node base_;
+  std::vector<std::string>& left_out_;
+  std::map<std::string, Members> members_;
+};
+
+class Selector {
+ public:
+  Selector(const Node& base, const OpenOptions& options, std::vector<std::string>& left_out)
+      : base_(base), options_(options), left_out_(left_out), finder_(base, left_out) {
+    for (const auto& [name, parts] : options.ragged) {
+      declared_.push_back(name);
+      replaced_.insert(
+          {name, std::string(trim_slashes(parts.values)), std::string(trim_slashes(parts.bounds))});
+    }
+    for (const auto& [name, slices] : options.slices) slices_[trim_slashes(name)] = slices;
+  }
+
+  std::vector<NamedColumn> select() && {
+    const NameIndex declared(declared_);
+    for (const std::string& asked : options_.fields.value_or(std::vector<std::string>{""})) {
+      const std::string_view name = trim_slashes(asked);
+      const std::vector<size_t> ragged = declared.find(asked);
+      for (const size_t i : ragged) add_ragged(declared_[i]);
+      if (!options_.ragged.contains(asked)) add_stored(name, !ragged.empty());
+    }
+    for (const auto& [name, slices] : slices_) {
+      if (sliced_.contains(name)) continue;
+      fail<KeyError>("{}: slices=: among the fields selected, {}", base_.origin(),
+                     unknown_name("field", name, Table{columns_}.names()));
+    }
+    return std::move(columns_);
+  }
+
+ private:
+  std::span<const AxisSlice> slices_for(const std::string& name) const {
+    const auto found = slices_.find(name);
+    return found == slices_.end() ? std::span<const AxisSlice>() : found->second;
+  }
+
+  ColumnPtr column_of(const StoredField& field) {
+    sliced_.insert(field.name);
+    return hdf5::column_of(field.array->node(), {field.members}, slices_for(field.name));
+  }
+
+  void add_stored(std::string_view name, bool may_be_absent) {
+    const auto fields = finder_.find(name);
+    if (!fields && may_be_absent) return;
+    if (!fields) finder_.refuse(name, declared_);
+    bool any = may_be_absent;
+    for (const StoredField& field : *fields) {
+      if (field.name != name && !is_wanted_unasked(field)) continue;
+      any = true;
+      if (names_.insert(field.name).second) columns_.push_back({field.name, column_of(field)});
+    }
+    if (any || name.empty()) return;
+    fail<FormatError>("{}: nothing in '{}' can be a field{}{}", base_.origin(), name,
+                      left_out_.empty() ? "" : ": ", join(left_out_, "; ", 5));
+  }
+
+  bool is_wanted_unasked(const StoredField& field) {
+    if (field.array->shape().empty() || replaced_.contains(field.name)) return false;
+    const std::string problem =
+        hdf5::column_problem(*field.array, field.members, slices_for(field.name));
+    if (!problem.empty()) left_out_.push_back(fmt::format("{} ({})", field.name, problem));
+    return problem.empty();
+  }
+
+  ColumnPtr part(std::string_view name) {
+    const auto fields = finder_.find(trim_slashes(name));
+    if (!fields) finder_.refuse(name, {});
+    if (fields->size() != 1 || fields->front().name != trim_slashes(name)) {
+      fail<FormatError>("{}: expected '{}' to be one array, found a group or compound",
+                        base_.origin(), name);
+    }
+    return column_of(fields->front());
+  }
+
+  void add_ragged(const std::string& name) {
+    if (!names_.insert(name).second) return;
+    const RaggedParts& parts = options_.ragged.at(name);
+    const ColumnPtr values = part(parts.values);
+    columns_.push_back({name, ragged_from_parts(values, part(parts.bounds), parts.form)});
+  }
+
+  const Node& base_;
+  const OpenOptions& options_;
+  std::vector<std::string>& left_out_;
+  Finder finder_;
+  std::vector<std::string> declared_;
+  std::set<std::string> replaced_;
+  std::map<std::string_view, std::span<const AxisSlice>> slices_;
+  std::set<std::string, std::less<>> sliced_;
+  std::set<std::string> names_;
+  std::vector<NamedColumn> columns_;
+};
+
+}  // namespace
+
+std::vector<NamedColumn> select_columns(const Node& base, const OpenOptions& options,
+                                        std::vector<std::string>& left_out) {
+  return Selector(base, options, left_out).select();
+}
+
+bool has_any_row(const Node& base) {
+  bool any = false;
+  walk_arrays(
+      base,
+      [&](const Node& node) {
+        const auto array = node.array();
+        any |= !array->shape().empty() && array->shape()[0] > 0;
+      },
+      [&](const std::string&, const std::string&) { any = true; });
+  return any;
+}
+
+std::string member_name(std::string name, const std::vector<std::string>& members) {
+  for (const std::string& member : members) name += name.empty() ? member : "/" + member;
+  return name;
+}
+
+}  // namespace batchmill

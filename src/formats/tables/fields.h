@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "batchmill/open.h"
+#include "dataset/table.h"
+#include "hdf5/node.h"
+
+namespace batchmill {
+
+/// The columns that `options` select in a group or compound dataset, named from there. Their
+/// lengths may differ. What a default or a group's name passes over is added to `left_out`, with
+/// the reason. Throws KeyError.
+std::vector<NamedColumn> select_columns(const hdf5::Node& base, const OpenOptions& options,
+                                        std::vector<std::string>& left_out);
+
+/// Whether any dataset at or below `base` has a row.
+bool has_any_row(const hdf5::Node& base);
+
+/// "events/px", from "events" and the path through its members.
+std::string member_name(std::string name, const std::vector<std::string>& members);
+
+}  // namespace batchmill

@@ -1,0 +1,134 @@
+#include "formats/tables/groups.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+#include <map>
+
+#include "core/host.h"
+#include "core/text.h"
+#include "hdf5/limits.h"
+#include "hdf5/stored_array.h"
+
+namespace batchmill {
+namespace {
+
+using hdf5::Node;
+
+// Far more than real files have. Links can make a short pattern match without end.
+constexpr int64_t kMostGroups = 100 * hdf5::kMostFields;
+
+bool holds_fields(const Node& node) {
+  return node.is_group() ||
+         (node.is_array() && node.array()->type().kind == hdf5::Type::Class::Compound);
+}
+
+void add_children(const Node& parent, const std::string& pattern, std::vector<Node>& out) {
+  std::vector<std::string> names{pattern};
+  // A name that exists is meant literally, even with brackets in it.
+  if (pattern.find_first_of("*?[") != std::string::npos && !parent.find(pattern)) {
+    names = parent.names();
+    std::erase_if(names, [&](const std::string& name) {
+      return fnmatch(pattern.c_str(), name.c_str(), FNM_NOESCAPE) != 0;
+    });
+    std::ranges::sort(names, natural_less);
+  }
+  for (const std::string& name : names) {
+    check_interrupt();
+    std::optional<Node> child = parent.find(name);
+    if (child && holds_fields(*child)) out.push_back(*std::move(child));
+  }
+}
+
+// What lies below one group.
+struct Contents {
+  int64_t rows = 0;
+  bool is_even = true;
+  std::vector<std::string_view> names;
+};
+
+std::map<std::string_view, Contents> contents_by_group(const std::vector<NamedColumn>& columns) {
+  std::map<std::string_view, Contents> groups;
+  for (const auto& [name, column] : columns) {
+    const std::string_view path = name;
+    for (size_t slash = path.find('/'); slash != path.npos; slash = path.find('/', slash + 1)) {
+      Contents& group = groups.try_emplace(path.substr(0, slash), column->rows()).first->second;
+      group.is_even &= group.rows == column->rows();
+      group.names.push_back(path.substr(slash + 1));
+    }
+  }
+  for (auto& [path, group] : groups) std::ranges::sort(group.names);
+  return groups;
+}
+
+}  // namespace
+
+std::vector<Node> match_groups(const Node& root, std::string_view pattern) {
+  std::vector<Node> nodes{root};
+  for (size_t begin = 0; begin < pattern.size();) {
+    const size_t end = std::min(pattern.find('/', begin), pattern.size());
+    const std::string part(pattern.substr(begin, end - begin));
+    begin = end + 1;
+    std::vector<Node> children;
+    for (const Node& node : nodes) {
+      add_children(node, part, children);
+      if (std::ssize(children) > kMostGroups) {
+        fail<FormatError>("{}: over {} groups match '{}'", root.origin(), count_text(kMostGroups),
+                          pattern);
+      }
+    }
+    nodes = std::move(children);
+  }
+  return nodes;
+}
+
+void refuse_group(const Node& root, std::string_view pattern) {
+  // Show what there is at the first step that fails.
+  std::vector<Node> choices;
+  for (std::string_view above = trim_slashes(pattern); choices.empty() && !above.empty();) {
+    above = above.substr(0, above.find('/') == above.npos ? 0 : above.rfind('/'));
+    for (const Node& parent : match_groups(root, above)) {
+      for (const std::string& name : parent.names()) {
+        try {
+          add_children(parent, name, choices);
+        } catch (const FormatError&) {
+          continue;  // A broken link is no choice, and not the fault to report.
+        }
+      }
+    }
+  }
+  std::vector<std::string> paths;
+  paths.reserve(choices.size());
+  for (const Node& choice : choices) paths.push_back(choice.path());
+  fail<KeyError>("{}: {}", root.origin(), unknown_name("group", pattern, paths));
+}
+
+std::string suggest_group(const std::vector<NamedColumn>& columns) {
+  const auto groups = contents_by_group(columns);
+  std::string best;
+  size_t most = 0;
+  const auto offer = [&](std::string argument, size_t fields) {
+    if (fields <= most) return;
+    best = std::move(argument);
+    most = fields;
+  };
+  std::string_view last_stem = "/";
+  for (const auto& [path, group] : groups) {
+    if (!group.is_even) continue;
+    offer(std::string(path), group.names.size());
+    const std::string_view stem = path.substr(0, path.find_last_not_of("0123456789") + 1);
+    if (stem == path || std::exchange(last_stem, stem) == stem) continue;
+    size_t episodes = 0;
+    bool alike = true;
+    for (auto other = groups.lower_bound(stem);
+         alike && other != groups.end() && other->first.starts_with(stem); ++other) {
+      if (other->first.find('/', stem.size()) != stem.npos) continue;
+      alike = other->second.is_even && other->second.names == group.names;
+      ++episodes;
+    }
+    if (alike) offer(fmt::format("{}*", stem), episodes * group.names.size());
+  }
+  return best;
+}
+
+}  // namespace batchmill
