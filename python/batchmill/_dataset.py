@@ -120,6 +120,8 @@ def _row_key(key: Any) -> Any:
     # Every array and tensor has `__index__`, whatever it holds.
     if hasattr(key, "ndim"):
         array = np.asarray(key)
+        if array.shape == (0,) and array.dtype == bool:
+            return []  # NumPy takes an empty mask for any length.
         return int(array) if array.ndim == 0 and array.dtype.kind in "iu" else array
     return operator.index(key)
 
