@@ -1,1 +1,39 @@
-__all__: list[str] = []
+"""The single-cell names of the package."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Literal
+
+from batchmill import _core
+from batchmill._anndata import from_anndata
+from batchmill._arguments import choice
+from batchmill._transform import Transform
+
+__all__ = ["Log1p", "NormalizeTotal", "from_anndata"]
+
+
+@dataclass(frozen=True)
+class NormalizeTotal(Transform):
+    """Scale each row to sum to `total`. A row that sums to zero is left alone.
+
+    The sum is over the selected genes, or with `over="all"` over all that the row's file has.
+    The result is float64 for float64 values, and else float32.
+    """
+
+    total: float
+    over: Literal["selected", "all"] = "selected"
+
+    def _native(self) -> _core.Transform:
+        if isinstance(self.total, bool) or not isinstance(self.total, Real | float):
+            raise TypeError(f"expected a number for total, found {self.total!r}")
+        genes = _core.TotalOver
+        over = choice("over", self.over, {"selected": genes.SELECTED, "all": genes.ALL})
+        return _core.normalize_total(self.field, float(self.total), over)
+
+
+@dataclass(frozen=True)
+class Log1p(Transform):
+    """The natural logarithm of one plus each value: float64 for float64, and else float32."""
+
+    def _native(self) -> _core.Transform:
+        return _core.log_one_plus(self.field)

@@ -1,24 +1,38 @@
 #include "dataset/concat.h"
 
 #include <algorithm>
-#include <map>
+#include <cmath>
+#include <unordered_map>
 
 #include "core/dtype.h"
+#include "core/labels.h"
 #include "core/text.h"
+#include "dataset/adapted_columns.h"
+#include "dataset/memory_columns.h"
 
 namespace batchmill {
 namespace {
 
+// One file's 1 is another's 1.0.
+Label comparable(const Label& label) {
+  const auto* real = std::get_if<double>(&label);
+  const bool whole = real && std::abs(*real) < 0x1p53 && *real == std::trunc(*real);
+  return whole ? Label(static_cast<int64_t>(*real)) : label;
+}
+
 // Categories keep the order in which they are first met.
 void unify_categories(Field& field, std::vector<ConcatPart>& parts) {
   std::vector<Label> labels;
-  std::map<Label, std::int32_t> codes;
+  std::unordered_map<Label, std::int32_t> codes;
+  const std::vector<Label>* first = nullptr;
   for (ConcatPart& part : parts) {
     const Field& own = part.column->field();
-    field.ordered &= own.ordered && *own.categories == *field.categories;
+    if (own.categories->empty()) continue;
+    field.ordered = own.ordered && (!first || (field.ordered && *own.categories == *first));
+    if (!first) first = own.categories.get();
     std::vector<std::int32_t> map;
     for (const Label& label : *own.categories) {
-      const auto [entry, is_new] = codes.emplace(label, labels.size());
+      const auto [entry, is_new] = codes.emplace(comparable(label), labels.size());
       if (is_new) labels.push_back(label);
       map.push_back(entry->second);
     }
@@ -27,8 +41,44 @@ void unify_categories(Field& field, std::vector<ConcatPart>& parts) {
   field.categories = std::make_shared<const std::vector<Label>>(std::move(labels));
 }
 
+bool is_text(const Label& label) { return std::holds_alternative<std::string>(label); }
+
+// Writers store the same labels as a categorical in one file and plainly in the next, depending on
+// how many repeat. Numbers beside named categories are more likely to be codes, and are refused.
+ColumnPtr as_categorical(const ColumnPtr& column, const Field& like) {
+  if (column->field().categories || !holds_labels(column->field())) return column;
+  Coded coded = read_coded(*column);
+  if (!coded.labels.empty() && !like.categories->empty() &&
+      is_text(coded.labels[0]) != is_text(like.categories->front())) {
+    return column;
+  }
+  return categorical_column(memory_column(Array::copy_of(coded.codes), column->origin()),
+                            std::move(coded.labels));
+}
+
+// Gives parts that hold the same things in different forms the form that can hold them all.
+void match_forms(std::vector<ConcatPart>& parts) {
+  std::optional<Field> categorical;
+  bool sparse = false;
+  for (const ConcatPart& part : parts) {
+    const Field& own = part.column->field();
+    sparse |= own.kind == Kind::Sparse;
+    if (own.categories && (!categorical || categorical->categories->empty())) categorical = own;
+  }
+  for (ConcatPart& part : parts) {
+    const Field& own = part.column->field();
+    if (sparse && own.kind == Kind::Dense && own.shape.size() == 1) {
+      part.column = as_sparse(part.column);
+    } else if (categorical) {
+      part.column = as_categorical(part.column, *categorical);
+    }
+  }
+}
+
 ColumnPtr join_columns(std::vector<ConcatPart> parts) {
+  match_forms(parts);
   const Column& first = *parts[0].column;
+  const Column* named = nullptr;
   Field field = first.field();
   for (const ConcatPart& part : parts) {
     const Field& own = part.column->field();
@@ -37,8 +87,11 @@ ColumnPtr join_columns(std::vector<ConcatPart> parts) {
       fail<ValueError>("{} is {}, but {} is {}", part.column->origin(), type_text(own),
                        first.origin(), type_text(first.field()));
     }
-    if (own.columns && field.columns && *own.columns != *field.columns) {
-      fail<ValueError>("{} has other columns than {}", part.column->origin(), first.origin());
+    if (own.columns && !named) {
+      named = part.column.get();
+      field.columns = own.columns;
+    } else if (own.columns && own.columns != field.columns && *own.columns != *field.columns) {
+      fail<ValueError>("{} has other columns than {}", part.column->origin(), named->origin());
     }
     field.dtype = promote(field.dtype, own.dtype);
     field.fixed_length &= own.fixed_length;
@@ -51,25 +104,33 @@ ColumnPtr join_columns(std::vector<ConcatPart> parts) {
 
 Table concat_tables(const std::vector<Table>& tables) {
   if (tables.empty()) fail<ValueError>("expected at least one dataset to concatenate");
-  if (tables.size() == 1) return tables[0];
-  const std::vector<std::string> names = tables[0].names();
+  // Writers give empty arrays any type, so a table with no rows has no say.
+  std::vector<const Table*> filled;
+  for (const Table& table : tables) {
+    if (table.rows > 0) filled.push_back(&table);
+  }
+  if (filled.size() < 2) return filled.empty() ? tables[0] : *filled[0];
+
+  const std::vector<std::string> names = filled[0]->names();
   Table joined;
-  for (size_t i = 0; i < tables.size(); ++i) {
-    if (!std::ranges::is_permutation(tables[i].names(), names)) {
-      fail<ValueError>("dataset {} has the fields {}, but the first has {}", i,
-                       join(tables[i].names()), join(names));
+  for (const Table* table : filled) {
+    if (!std::ranges::is_permutation(table->names(), names)) {
+      fail<ValueError>("dataset {} has the fields {}, but dataset {} has {}", table - tables.data(),
+                       join(table->names()), filled[0] - tables.data(), join(names));
     }
-    for (const int64_t end : tables[i].segment_ends) {
+    for (const int64_t end : table->segment_ends) {
       if (end > 0) joined.segment_ends.push_back(joined.rows + end);
     }
-    joined.rows += tables[i].rows;
+    joined.rows += table->rows;
   }
-  if (joined.segment_ends.empty()) joined.segment_ends.push_back(0);
-  for (const std::string& name : names) {
+  for (size_t i = 0; i < names.size(); ++i) {
     std::vector<ConcatPart> parts;
-    parts.reserve(tables.size());
-    for (const Table& table : tables) parts.push_back({table.column(name)});
-    joined.columns.push_back({name, join_columns(std::move(parts))});
+    parts.reserve(filled.size());
+    for (const Table* table : filled) {
+      const NamedColumn& same_place = table->columns[i];
+      parts.push_back({same_place.name == names[i] ? same_place.column : table->column(names[i])});
+    }
+    joined.columns.push_back({names[i], join_columns(std::move(parts))});
   }
   return joined;
 }

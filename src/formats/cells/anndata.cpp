@@ -1,68 +1,147 @@
-#include <array>
+// AnnData files of every version, and the AnnData groups inside a MuData file.
 
+#include <algorithm>
+
+#include "core/dtype.h"
 #include "core/text.h"
-#include "dataset/composite_columns.h"
-#include "formats/cells/cell_formats.h"
-#include "hdf5/columns.h"
+#include "formats/cells/elements.h"
+#include "formats/cells/names.h"
+#include "formats/cells/readers.h"
+#include "hdf5/stored_array.h"
 
-namespace batchmill {
+namespace batchmill::cells {
 namespace {
 
-using hdf5::column_of;
 using hdf5::Node;
 
-ColumnPtr frame_column(const Node& node) {
-  if (node.is_array()) return column_of(node);
-  const std::vector<std::string> names = read_strings(*column_of(node["categories"]));
-  return categorical_column(column_of(node["codes"]), {names.begin(), names.end()});
+// anndata may write an absent element as a dataset with no dataspace.
+std::optional<Node> present(const Node& root, std::string_view path) {
+  std::optional<Node> node = root.find(path);
+  if (node && node->is_array() && node->array()->is_null()) return std::nullopt;
+  return node;
 }
 
-ColumnPtr matrix(const Node& node, const Names& genes) {
-  if (node.is_array()) {
-    const ColumnPtr dense = column_of(node);
-    Field field = dense->field();
-    field.columns = genes;
-    return described_column(dense, field);
-  }
-  if (node.text_attribute("encoding-type") != "csr_matrix") {
-    fail<FormatError>("{}: expected a dense or CSR matrix", node.origin());
-  }
-  const ColumnPtr data = column_of(node["data"]);
-  return sparse_column(node.origin(), data, column_of(node["indices"]),
-                       Offsets::from_column(column_of(node["indptr"]), data->rows()),
-                       std::ssize(*genes), genes);
+bool has_member(const std::optional<Node>& frame, const std::string& name) {
+  return frame && std::ranges::count(members_of(*frame), name) > 0;
 }
 
-Table open_anndata(const Input& input, const OpenOptions& options) {
-  const Node& root = input.root.value();
-  std::vector<std::string> names{"X"};
-  for (const std::string& name : root["obs"].texts_attribute("column-order").value_or(names)) {
-    names.push_back("obs/" + name);
+// Before 0.7, categories lie in `uns`, under a name that does not say whose they are.
+ColumnPtr with_early_categories(const Node& root, const std::string& name, ColumnPtr column) {
+  const auto categories = root.find(fmt::format("uns/{}_categories", name));
+  const Field& field = column->field();
+  if (!categories || field.kind != Kind::Dense || !is_integer(field.dtype)) return column;
+  ColumnPtr labelled = with_categories(column, *categories);
+  if (has_member(root.find("obs"), name) && has_member(root.find("var"), name)) {
+    const int64_t count = std::ssize(*labelled->field().categories);
+    const auto is_code = [&](int64_t code) { return code >= -1 && code < count; };
+    if (!std::ranges::all_of(read_integers(*column), is_code)) return column;
   }
-  std::vector<NamedColumn> columns;
-  for (const size_t i : select_names(names, options.fields.value_or(names))) {
-    if (names[i] != "X") {
-      columns.push_back({names[i], frame_column(root[names[i]])});
-      continue;
+  return labelled;
+}
+
+Entries annotations(const Node& root, const Node& frame) {
+  Entries entries = frame_entries(frame);
+  if (frame.is_group()) return entries;
+  for (Entry& entry : entries) {
+    entry.open = [root, name = entry.name, open = entry.open] {
+      return Opened{with_early_categories(root, name, open().column)};
+    };
+  }
+  return entries;
+}
+
+ColumnPtr annotation(const Node& root, const Node& frame, const std::optional<std::string>& name) {
+  const std::string wanted = name ? *name : index_name(frame);
+  std::vector<std::string> names;
+  for (const Entry& entry : annotations(root, frame)) {
+    names.push_back(entry.name);
+    if (entry.name != wanted) continue;
+    if (ColumnPtr column = entry.open().column) return column;
+    fail<FormatError>("{}/{}: expected a column, found a group", frame.origin(), wanted);
+  }
+  fail<KeyError>("{}: {}", frame.origin(), unknown_name("column", wanted, names));
+}
+
+// Opens the matrices whose columns one `var` describes. Its names are read once, if at all.
+class GeneAxis {
+ public:
+  GeneAxis(Node root, std::string var, std::optional<std::string> column)
+      : root_(std::move(root)), var_(std::move(var)), column_(std::move(column)) {}
+
+  Entry entry(std::string name, std::string path) const {
+    return field_entry(std::move(name), [axis = *this, path = std::move(path)] {
+      return axis.named(element_column(axis.root_[path]));
+    });
+  }
+
+ private:
+  ColumnPtr named(ColumnPtr matrix) const {
+    if (!*names_) {
+      if (!column_ && !root_.find(var_)) return matrix;
+      *names_ = read_names(*annotation(root_, root_[var_], column_));
     }
-    const Node index = root["var"][root["var"].text_attribute("_index").value_or("_index")];
-    const auto genes = std::make_shared<std::vector<std::string>>(read_strings(*column_of(index)));
-    columns.push_back({"X", matrix(root["X"], genes)});
+    return with_names(std::move(matrix), *names_);
   }
-  return Table::of(std::move(columns));
-}
 
-bool is_anndata(const Input& input) {
-  return input.root && input.root->text_attribute("encoding-type") == "anndata";
+  Node root_;
+  std::string var_;
+  std::optional<std::string> column_;
+  std::shared_ptr<Names> names_ = std::make_shared<Names>();
+};
+
+Entries entries_at(const Node& root, const CellOptions& options) {
+  const GeneAxis genes(root, "var", options.gene_column);
+  Entries entries;
+  if (present(root, "X")) entries.push_back(genes.entry("X", "X"));
+  entries.push_back(group_entry("obs", [=] { return annotations(root, root["obs"]); }));
+  entries.push_back(field_entry(
+      "obs_names", [=] { return as_names(annotation(root, root["obs"], std::nullopt)); }));
+  entries.push_back(group_entry("obsm", [=] {
+    const auto obsm = present(root, "obsm");
+    return obsm ? open_element(*obsm).parts : Entries{};
+  }));
+  entries.push_back(group_entry("layers", [=] {
+    Entries layers;
+    const auto group = present(root, "layers");
+    for (const std::string& name : group ? group->names() : std::vector<std::string>{}) {
+      layers.push_back(genes.entry(name, "layers/" + name));
+    }
+    return layers;
+  }));
+  entries.push_back(group_entry("raw", [root, column = options.gene_column] {
+    const std::string raw = root.find("raw.X") ? "raw." : "raw/";
+    const bool has_raw = raw == "raw." || (present(root, "raw") && present(root, "raw/X"));
+    return has_raw ? Entries{GeneAxis(root, raw + "var", column).entry("X", raw + "X")} : Entries{};
+  }));
+  return entries;
 }
 
 }  // namespace
 
-void align_cells(std::vector<Table>&, const std::vector<std::string>&, const OpenOptions&) {}
-
-std::span<const Format> cell_formats() {
-  static constexpr std::array kFormats{Format{"AnnData", is_anndata, open_anndata}};
-  return kFormats;
+bool is_anndata(const Node& root) {
+  if (root.text_attribute("encoding-type") == "anndata") return true;
+  const auto var = root.find("var");
+  const auto obs = var ? root.find("obs") : std::nullopt;
+  return var && obs && is_frame(*obs) && is_frame(*var);
 }
 
-}  // namespace batchmill
+Entries anndata_entries(const Node& root, const CellOptions& options) {
+  refuse_option(root, "modality", options.modality);
+  refuse_option(root, "genome", options.genome);
+  return entries_at(root, options);
+}
+
+bool is_mudata(const Node& root) {
+  const auto modalities = root.find("mod");
+  return modalities && modalities->is_group() &&
+         (root.text_attribute("encoding-type") == "MuData" || is_anndata(root));
+}
+
+Entries mudata_entries(const Node& root, const CellOptions& options) {
+  refuse_option(root, "genome", options.genome);
+  const Node modalities = root["mod"];
+  return entries_at(modalities[choose(root, "modality", options.modality, modalities.names())],
+                    options);
+}
+
+}  // namespace batchmill::cells

@@ -9,7 +9,11 @@ namespace batchmill {
 /// The single-cell formats, which all use AnnData's field names.
 std::span<const Format> cell_formats();
 
-/// Brings the tables of the files called `names` to one set of genes, before they are concatenated.
+/// Files of these formats may differ in their fields, which `align_cells` settles.
+bool is_cell_format(const Format& format);
+
+/// Brings the tables of the files called `names` to one set of fields and genes, before they are
+/// concatenated, and adds the fields that the options ask for.
 void align_cells(std::vector<Table>& tables, const std::vector<std::string>& names,
                  const OpenOptions& options);
 

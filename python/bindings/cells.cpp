@@ -1,0 +1,114 @@
+#include <nanobind/stl/variant.h>
+
+#include "batchmill/split.h"
+#include "bindings.h"
+#include "dataset/adapted_columns.h"
+#include "dataset/memory_columns.h"
+#include "dataset/table.h"
+#include "formats/cells/names.h"
+
+namespace batchmill::python {
+namespace {
+
+void bind_options(nb::module_& module) {
+  nb::enum_<GeneJoin>(module, "GeneJoin")
+      .value("SAME", GeneJoin::Same)
+      .value("INNER", GeneJoin::Inner)
+      .value("OUTER", GeneJoin::Outer);
+  nb::enum_<DuplicateGenes>(module, "DuplicateGenes")
+      .value("ERROR", DuplicateGenes::Error)
+      .value("FIRST", DuplicateGenes::First)
+      .value("SUM", DuplicateGenes::Sum);
+  nb::enum_<ObsJoin>(module, "ObsJoin")
+      .value("INNER", ObsJoin::Inner)
+      .value("OUTER", ObsJoin::Outer);
+  nb::enum_<TotalOver>(module, "TotalOver")
+      .value("SELECTED", TotalOver::Selected)
+      .value("ALL", TotalOver::All);
+  nb::class_<CellOptions>(module, "CellOptions")
+      .def(nb::init())
+      .def_rw("genes", &CellOptions::genes)
+      .def_rw("gene_column", &CellOptions::gene_column)
+      .def_rw("duplicate_genes", &CellOptions::duplicate_genes)
+      .def_rw("gene_mask", &CellOptions::gene_mask)
+      .def_rw("join_obs", &CellOptions::join_obs)
+      .def_rw("source_field", &CellOptions::source_field)
+      .def_rw("modality", &CellOptions::modality)
+      .def_rw("genome", &CellOptions::genome);
+}
+
+// The parts from which Python puts together an AnnData object's dataset.
+struct CellColumn {
+  ColumnPtr column;
+};
+
+CellColumn pick_genes(const CellColumn& self, nb::handle positions,
+                      std::vector<std::string> names) {
+  const std::vector<int64_t> picked = integers_from(positions);
+  std::vector<std::int32_t> map(product(self.column->field().shape), -1);
+  for (size_t i = 0; i < names.size(); ++i) map.at(picked.at(i)) = static_cast<std::int32_t>(i);
+  return {with_columns(self.column, std::make_shared<const std::vector<std::int32_t>>(map),
+                       cells::shared_names(std::move(names)))};
+}
+
+void bind_columns(nb::module_& module) {
+  nb::class_<CellColumn>(module, "CellColumn")
+      .def_static("of_value",
+                  [](nb::handle value, const std::string& origin) {
+                    return CellColumn{memory_column(value_from(value), origin)};
+                  })
+      .def_static("of_field",
+                  [](const Dataset& dataset, const std::string& name) {
+                    return CellColumn{dataset.table().column(name)};
+                  })
+      .def("with_categories",
+           [](const CellColumn& self, std::vector<Label> categories, bool ordered) {
+             return CellColumn{categorical_column(self.column, std::move(categories), ordered)};
+           })
+      .def("with_mask",
+           [](const CellColumn& self, const CellColumn& mask) {
+             return CellColumn{nullable_column(self.column, mask.column)};
+           })
+      .def("with_genes",
+           [](const CellColumn& self, std::vector<std::string> names) {
+             return CellColumn{
+                 cells::with_names(self.column, cells::shared_names(std::move(names)))};
+           })
+      .def("pick_genes", pick_genes);
+  module.def("dataset_of", [](const std::vector<std::pair<std::string, CellColumn>>& fields) {
+    std::vector<NamedColumn> columns;
+    columns.reserve(fields.size());
+    for (const auto& [name, field] : fields) columns.push_back({name, field.column});
+    return Dataset(Table::of(std::move(columns)));
+  });
+}
+
+nb::list split(const Dataset& dataset, const std::vector<double>& fractions, std::uint64_t seed,
+               const std::optional<std::string>& by, const std::optional<std::string>& stratify) {
+  nb::list parts;
+  for (const auto& rows :
+       without_gil([&] { return split_rows(dataset, fractions, {seed, by, stratify}); })) {
+    parts.append(to_python(Array::copy_of(rows)));
+  }
+  return parts;
+}
+
+const Area options_area(bind_options, true);
+
+const Area area([](nb::module_& module) {
+  bind_columns(module);
+  module.def("set_cell_options",
+             [](OpenOptions& options, const CellOptions& cells) { options.cells = cells; });
+  module.def("join_cells", join_cells, WithoutGil());
+  module.def("read_csr", [](const Dataset& dataset, nb::handle array, const std::string& field) {
+    const std::vector<int64_t> rows = integers_from(array);
+    return to_python(without_gil([&] { return dataset.read(rows, SparseOutput::Csr); })[field]);
+  });
+  module.def("normalize_total", normalize_total);
+  module.def("log_one_plus", log_one_plus);
+  module.def("split_rows", split, nb::arg(), nb::arg(), nb::arg(), nb::arg("by").none(),
+             nb::arg("stratify").none());
+});
+
+}  // namespace
+}  // namespace batchmill::python

@@ -1,0 +1,256 @@
+// NormalizeTotal and Log1p, which work on a sparse field's stored values alone.
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <limits>
+
+#include "batchmill/cells.h"
+#include "collate/pipeline.h"
+#include "core/dtype.h"
+
+namespace batchmill {
+namespace {
+
+template <class Index>
+constexpr Index kIgnored = std::numeric_limits<Index>::max();
+
+// One row of a step's result. `indices` is null unless it is sparse.
+template <class T, class Index>
+struct Row {
+  T* values;
+  Index* indices;
+  int64_t count;
+};
+
+// Converts the rows to the result's type, and lets `change` work on each while it is in the cache.
+template <class Change>
+Rows change_rows(const Picked& input, const Field& result, Allocator& memory,
+                 const Change& change) {
+  Rows out = rows_like(input, result, memory);
+  const auto change_all = [&]<class T, class Index>(T, Index* indices) {
+    for (int64_t i = 0; i < input.size(); ++i) {
+      const int64_t count = out.width * (result.kind == Kind::Dense ? 1 : input.length(i));
+      convert(input.at(i), input.rows->dtype, out.at(i), out.dtype, count);
+      change(Row<T, Index>{reinterpret_cast<T*>(out.at(i)),
+                           result.kind == Kind::Sparse ? indices + out.offsets()[i] : nullptr,
+                           count});
+    }
+  };
+  visit_indices(out, [&](auto* indices) {
+    if (out.dtype == DType::Float64) return change_all(double{}, indices);
+    change_all(float{}, indices);
+  });
+  return out;
+}
+
+// Several partial sums, in a fixed order, keep the additions from waiting for each other.
+template <class Term>
+double sum_of(int64_t count, const Term& term) {
+  std::array<double, 4> sums{};
+  int64_t i = 0;
+  for (; i + 4 <= count; i += 4) {
+    for (int lane = 0; lane < 4; ++lane) sums[lane] += term(i + lane);
+  }
+  for (; i < count; ++i) sums[0] += term(i);
+  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
+class NormalizeStep final : public Step {
+ public:
+  NormalizeStep(Field result, double total, TotalOver over)
+      : result_(std::move(result)), total_(total), over_(over) {}
+
+  Rows apply(const Picked& input, const BatchContext& context) const override {
+    return change_rows(
+        input, result_, context.memory, [&]<class T, class Index>(Row<T, Index> row) {
+          // The genes that a join dropped are still here, as ignored entries.
+          const auto stored = [&](int64_t i) { return row.values[i]; };
+          const auto selected = [&](int64_t i) {
+            return std::array{row.values[i], T{}}[row.indices[i] == kIgnored<Index> ? 1 : 0];
+          };
+          Index any_ignored = 0;
+          if (row.indices && over_ == TotalOver::Selected) {
+            for (int64_t i = 0; i < row.count; ++i)
+              any_ignored |= row.indices[i] == kIgnored<Index>;
+          }
+          const double sum =
+              any_ignored != 0 ? sum_of(row.count, selected) : sum_of(row.count, stored);
+          if (sum == 0) return;
+          const double scale = total_ / sum;
+          for (int64_t i = 0; i < row.count; ++i)
+            row.values[i] = static_cast<T>(row.values[i] * scale);
+        });
+  }
+
+ private:
+  Field result_;
+  double total_;
+  TotalOver over_;
+};
+
+// For finite x > -1, to within two units in the last place. Unlike the C library's it vectorises,
+// and gives the same bits everywhere.
+float plain_log1p(float x) {
+  constexpr std::int32_t kRootHalfBits = 0x3f3504f3;
+  constexpr int kMantissaBits = 23;
+  constexpr float kLn2High = 0.693359375F;
+  constexpr float kLn2Low = -2.12194440e-4F;
+  // Write 1 + x as 2^k (1 + f), with 1 + f within a factor of sqrt(2) of 1.
+  const float rounded = 1 + x;
+  const auto bits = std::bit_cast<std::int32_t>(rounded);
+  const std::int32_t k = (bits - kRootHalfBits) >> kMantissaBits;
+  const float f = std::bit_cast<float>(bits - (k << kMantissaBits)) - 1;
+  // log(1 + f) = 2 atanh(s) = 2s + 2s^3/3 + ..., and 2s = f - s f.
+  const float s = f / (2 + f);
+  const float z = s * s;
+  const float tail = z * (2.0F / 3 + z * (2.0F / 5 + z * (2.0F / 7 + z * (2.0F / 9))));
+  const float lost_in_rounding = (x - (rounded - 1)) / rounded;
+  const auto power = static_cast<float>(k);
+  return power * kLn2High + (f - (s * (f - tail) - (lost_in_rounding + power * kLn2Low)));
+}
+
+void take_log1p(float* values, int64_t count) {
+  const auto is_plain = [](float x) {
+    return static_cast<int>(x > -1) & static_cast<int>(x <= std::numeric_limits<float>::max());
+  };
+  int all_plain = 1;
+  for (int64_t i = 0; i < count; ++i) all_plain &= is_plain(values[i]);
+  if (all_plain != 0) {
+    for (int64_t i = 0; i < count; ++i) values[i] = plain_log1p(values[i]);
+    return;
+  }
+  for (float& x : std::span(values, count)) x = is_plain(x) != 0 ? plain_log1p(x) : std::log1p(x);
+}
+
+void take_log1p(double* values, int64_t count) {
+  for (double& x : std::span(values, count)) x = std::log1p(x);
+}
+
+// A column that a row repeats stands for the sum of its entries, and the logarithm of a sum is not
+// the sum of the logarithms.
+class RepeatMerger {
+ public:
+  explicit RepeatMerger(int64_t width) : width_(width) {}
+
+  template <class T, class Index>
+  void merge(Row<T, Index> row) {
+    if (!has_repeats(row.indices, row.count)) return;
+    std::vector<int64_t> order;
+    for (int64_t i = 0; i < row.count; ++i) {
+      if (row.indices[i] != kIgnored<Index>) order.push_back(i);
+    }
+    std::ranges::stable_sort(order, {}, [&](int64_t i) { return row.indices[i]; });
+    int64_t kept = order[0];
+    for (const int64_t i : std::span(order).subspan(1)) {
+      if (row.indices[i] != row.indices[kept]) {
+        kept = i;
+        continue;
+      }
+      row.values[kept] += std::exchange(row.values[i], T{});
+      row.indices[i] = kIgnored<Index>;
+    }
+  }
+
+ private:
+  template <class Index>
+  bool has_repeats(const Index* indices, int64_t count) {
+    Index unordered = 0;
+    for (int64_t i = 1; i < count; ++i) unordered |= indices[i] <= indices[i - 1];
+    if (unordered == 0) return false;
+    // Each row marks its columns with a new number, so the marks are seldom cleared.
+    if (marks_.empty() || ++mark_ == 0) {
+      marks_.assign(width_ + 1, 0);
+      mark_ = 1;
+    }
+    std::uint8_t* const marks = marks_.data();
+    const std::uint8_t mark = mark_;
+    const int64_t width = width_;
+    bool repeats = false;
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t column = std::min<int64_t>(indices[i], width);
+      repeats |= static_cast<bool>(static_cast<int>(marks[column] == mark) & (column != width));
+      marks[column] = mark;
+    }
+    return repeats;
+  }
+
+  int64_t width_;
+  std::vector<std::uint8_t> marks_;
+  std::uint8_t mark_ = 0;
+};
+
+class Log1pStep final : public Step {
+ public:
+  explicit Log1pStep(Field result) : result_(std::move(result)) {}
+
+  Rows apply(const Picked& input, const BatchContext& context) const override {
+    RepeatMerger repeats(result_.kind == Kind::Sparse ? result_.shape[0] : 0);
+    return change_rows(input, result_, context.memory, [&](auto row) {
+      if (row.indices) repeats.merge(row);
+      take_log1p(row.values, row.count);
+    });
+  }
+
+ private:
+  Field result_;
+};
+
+Field as_floats(const Transform& transform, Field field) {
+  if (field.kind == Kind::String || field.categories || is_complex(field.dtype)) {
+    fail<TypeError>("{}: expected real numbers, but the field is {}", transform.describe(),
+                    type_text(field));
+  }
+  if (field.dtype != DType::Float64) field.dtype = DType::Float32;
+  return field;
+}
+
+class NormalizeTotal final : public Transform {
+ public:
+  NormalizeTotal(std::string field, double total, TotalOver over)
+      : Transform(std::move(field)), total_(total), over_(over) {}
+
+  std::string describe() const override {
+    return fmt::format("NormalizeTotal('{}', {}{})", field(), total_,
+                       over_ == TotalOver::All ? ", over='all'" : "");
+  }
+
+  void attach(FieldPipeline& pipeline) const override {
+    const Field result = as_floats(*this, pipeline.field());
+    if (result.shape.size() != 1) {
+      fail<TypeError>("{}: expected a list of numbers in each row, but the field is {}", describe(),
+                      type_text(pipeline.field()));
+    }
+    pipeline.add(std::make_shared<NormalizeStep>(result, total_, over_), result);
+  }
+
+ private:
+  double total_;
+  TotalOver over_;
+};
+
+class Log1p final : public Transform {
+ public:
+  using Transform::Transform;
+
+  std::string describe() const override { return fmt::format("Log1p('{}')", field()); }
+
+  void attach(FieldPipeline& pipeline) const override {
+    const Field result = as_floats(*this, pipeline.field());
+    pipeline.add(std::make_shared<Log1pStep>(result), result);
+  }
+};
+
+}  // namespace
+
+TransformPtr normalize_total(std::string field, double total, TotalOver over) {
+  if (!std::isfinite(total) || total <= 0) {
+    fail<ValueError>("NormalizeTotal: expected a positive, finite total, found {}", total);
+  }
+  return std::make_shared<NormalizeTotal>(std::move(field), total, over);
+}
+
+TransformPtr log_one_plus(std::string field) { return std::make_shared<Log1p>(std::move(field)); }
+
+}  // namespace batchmill

@@ -1,0 +1,191 @@
+#include "dataset/adapted_columns.h"
+
+#include <algorithm>
+#include <cstring>
+#include <limits>
+
+#include "core/derived_column.h"
+#include "core/dtype.h"
+#include "core/string_slots.h"
+#include "dataset/concat.h"
+
+namespace batchmill {
+namespace {
+
+// Marks the zeros as ignored. Counting them beforehand would take a pass over the data.
+template <class T, class Index>
+void number_entries(const T* values, int64_t first_column, int64_t count, const std::int32_t* map,
+                    Index* out) {
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t column = first_column + i;
+    const auto index = static_cast<Index>(map ? map[column] : column);
+    out[i] = values[i] == T{} ? std::numeric_limits<Index>::max() : index;
+  }
+}
+
+class DenseAsSparse final : public Column {
+ public:
+  DenseAsSparse(Field field, ColumnPtr base)
+      : Column(std::move(field), base->rows(), base->origin()), base_(std::move(base)) {}
+
+  Layout layout() const override { return base_->layout(); }
+  Blocks blocks(int64_t block_rows) const override { return base_->blocks(block_rows); }
+
+  void lengths(std::span<const int64_t> rows, int64_t* out) const override {
+    std::fill_n(out, rows.size(), field().shape[0]);
+  }
+
+  void read(std::span<const Run> runs, const Target& target, ReadJob& job) const override {
+    const int64_t width = field().shape[0];
+    if (width == 0) return;
+    Target dense = element_target(target);
+    dense.rows.width = width;
+    dense.sink = [width, target, flat = element_target(target)](
+                     int64_t first, const std::byte* items, DType dtype, int64_t count) {
+      while (count > 0) {
+        const int64_t column = first % width;
+        const int64_t part = std::min(count, width - column);
+        const int64_t at = target.rows.offsets()[first / width] + column;
+        flat.put(at, items, dtype, part);
+        visit_dtype(target.rows.dtype, [&]<class T>(T) {
+          visit_indices(target.rows, [&](auto* indices) {
+            number_entries(reinterpret_cast<const T*>(target.rows.values.get()) + at, column, part,
+                           target.map ? target.map->data() : nullptr, indices + at);
+          });
+        });
+        first += part;
+        items += part * item_size(dtype);
+        count -= part;
+      }
+    };
+    base_->read(runs, dense, job);
+  }
+
+ private:
+  ColumnPtr base_;
+};
+
+class NullableColumn final : public DerivedColumn {
+ public:
+  using DerivedColumn::DerivedColumn;
+
+  void lengths(std::span<const int64_t> rows, int64_t* out) const override {
+    inputs()[0]->lengths(rows, out);
+  }
+
+ private:
+  void compute(std::span<const Rows> staged, int64_t first, const Run& run,
+               const Target& target) const override {
+    const Rows& values = staged[0];
+    const Rows& mask = staged[1];
+    const int64_t flag_bytes = mask.stride();
+    for (int64_t i = 0; i < run.count; ++i) {
+      const std::byte* flag = mask.at(first + i);
+      const bool missing =
+          std::any_of(flag, flag + flag_bytes, [](std::byte part) { return part != std::byte{0}; });
+      if (field().kind != Kind::String) {
+        put_number(missing ? nullptr : values.at(first + i), values.dtype, run.slot + i, target);
+      } else if (missing) {
+        target.rows.sizes()[run.slot + i] = Rows::kMissing;
+      } else {
+        StringWriter writer(field(), target.rows, run.slot + i);
+        visit_strings(field(), values, first + i, [&](std::string_view text) { writer.add(text); });
+      }
+    }
+  }
+
+  static void put_number(const std::byte* value, DType dtype, int64_t slot, const Target& target) {
+    static constexpr float kNaN = std::numeric_limits<float>::quiet_NaN();
+    if (value) return target.put(slot, value, dtype, 1);
+    target.put(slot, reinterpret_cast<const std::byte*>(&kNaN), DType::Float32, 1);
+  }
+};
+
+// Each row is the same: `row_` if the field is dense, and else a missing string.
+class RepeatedColumn final : public Column {
+ public:
+  RepeatedColumn(Field field, Array row, int64_t rows, std::string origin)
+      : Column(std::move(field), rows, std::move(origin)), row_(std::move(row)) {}
+
+  Layout layout() const override { return {.in_memory = true}; }
+  Blocks blocks(int64_t block_rows) const override {
+    return Blocks::regular(rows(), 1, block_rows);
+  }
+
+  void lengths(std::span<const int64_t> rows, int64_t* out) const override {
+    std::fill_n(out, rows.size(), 0);
+  }
+
+  void read(std::span<const Run> runs, const Target& target, ReadJob& job) const override {
+    job.add([this, target, runs = std::vector(runs.begin(), runs.end())](Scratch&) {
+      const int64_t width = width_of(field());
+      for (const Run& run : runs) {
+        for (int64_t slot = run.slot; slot < run.slot + run.count; ++slot) {
+          if (field().kind == Kind::String) {
+            target.rows.sizes()[slot] = Rows::kMissing;
+          } else {
+            target.put(slot * width, row_.data.get(), row_.dtype, width);
+          }
+        }
+      }
+    });
+  }
+
+ private:
+  Array row_;
+};
+
+}  // namespace
+
+ColumnPtr as_sparse(ColumnPtr matrix) {
+  Field field = matrix->field();
+  if (field.kind == Kind::Sparse) return matrix;
+  if (field.kind != Kind::Dense || field.shape.size() != 1 || field.shape[0] > INT32_MAX) {
+    fail<ValueError>("{}: expected a matrix, found {}", matrix->origin(), type_text(field));
+  }
+  field.kind = Kind::Sparse;
+  return std::make_shared<DenseAsSparse>(std::move(field), std::move(matrix));
+}
+
+ColumnPtr with_columns(const ColumnPtr& matrix, IndexMap map, Names names) {
+  ColumnPtr sparse = as_sparse(matrix);
+  Field field = sparse->field();
+  field.shape = {std::ssize(*names)};
+  field.columns = std::move(names);
+  return concat_column(std::move(field), {{std::move(sparse), std::move(map)}});
+}
+
+ColumnPtr nullable_column(ColumnPtr values, ColumnPtr mask) {
+  const Field& own = values->field();
+  if (!own.shape.empty() || !mask->field().shape.empty() || mask->field().kind != Kind::Dense) {
+    fail<FormatError>("{}: expected one value and one flag a row, found {} and {}",
+                      values->origin(), type_text(own), type_text(mask->field()));
+  }
+  Field field{.kind = own.kind, .dtype = own.dtype};
+  if (own.kind == Kind::Dense) {
+    field.dtype = is_integer(own.dtype) ? DType::Float64 : promote(own.dtype, DType::Float32);
+  }
+  return std::make_shared<NullableColumn>(std::move(field),
+                                          std::vector{std::move(values), std::move(mask)});
+}
+
+ColumnPtr repeated_column(Array row, int64_t rows, std::string origin) {
+  Field field{.dtype = row.dtype, .shape = row.shape};
+  return std::make_shared<RepeatedColumn>(std::move(field), std::move(row), rows,
+                                          std::move(origin));
+}
+
+ColumnPtr missing_column(const Field& like, int64_t rows, std::string origin) {
+  if (like.kind == Kind::String) {
+    return std::make_shared<RepeatedColumn>(Field{.kind = Kind::String}, Array{}, rows,
+                                            std::move(origin));
+  }
+  if (like.categories) {
+    const Array code = Array::copy_of(std::vector<int64_t>{-1}).reshaped({});
+    return categorical_column(repeated_column(code, rows, std::move(origin)), {});
+  }
+  const std::vector nans(product(like.shape), std::numeric_limits<float>::quiet_NaN());
+  return repeated_column(Array::copy_of(nans).reshaped(like.shape), rows, std::move(origin));
+}
+
+}  // namespace batchmill

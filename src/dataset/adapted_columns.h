@@ -1,0 +1,26 @@
+#pragma once
+
+#include "dataset/composite_columns.h"
+
+/// Columns that bring stored values into the form in which they are joined and handed out.
+namespace batchmill {
+
+/// The rows of a dense matrix as sparse ones, in which zeros are not stored. A sparse column is
+/// returned as it is.
+ColumnPtr as_sparse(ColumnPtr matrix);
+
+/// A sparse view of a matrix, in which its column i is column `map[i]` of `names`. Values of the
+/// columns that are dropped stay in the decoded rows, as ignored entries.
+ColumnPtr with_columns(const ColumnPtr& matrix, IndexMap map, Names names);
+
+/// `values`, but missing where `mask` is not zero. Missing numbers are NaN, so bools become float32
+/// and integers float64.
+ColumnPtr nullable_column(ColumnPtr values, ColumnPtr mask);
+
+/// `rows` copies of one dense row.
+ColumnPtr repeated_column(Array row, int64_t rows, std::string origin);
+
+/// `rows` missing values, which can be concatenated with a field like `like`.
+ColumnPtr missing_column(const Field& like, int64_t rows, std::string origin);
+
+}  // namespace batchmill

@@ -1,0 +1,268 @@
+#include "dataset/transposed_column.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <numeric>
+
+#include "core/dtype.h"
+#include "core/host.h"
+#include "core/random.h"
+
+namespace batchmill {
+namespace {
+
+// The stored values are cut into stripes, which are read at once. Each has a place of its own in
+// every row, so the result does not depend on timing; that costs 4 bytes a row for each stripe.
+constexpr size_t kStripes = 4;
+constexpr int64_t kLeastPieceValues = 64 * kKiB;
+
+// For each stripe and row, how many of the row's values lie in that stripe or an earlier one.
+using Counts = std::array<std::vector<std::uint32_t>, kStripes>;
+
+// The rows that one read asks for, with a quick test for the many values that belong to none.
+class WantedRows {
+ public:
+  struct Place {
+    int64_t row;
+    int64_t slot;
+  };
+
+  WantedRows(std::span<const Run> runs, int64_t rows) : words_(ceil_div(rows, 64)) {
+    for (const Run& run : runs) {
+      for (int64_t i = 0; i < run.count; ++i) places_.push_back({run.row + i, run.slot + i});
+    }
+    std::ranges::sort(places_, {}, &Place::row);
+    for (size_t i = 0; i < places_.size(); ++i) {
+      const int64_t row = places_[i].row;
+      if (i > 0 && places_[i - 1].row == row) continue;
+      Word& word = words_[row / 64];
+      if (word.bits == 0) word.before = starts_.size();
+      word.bits |= uint64_t{1} << row % 64;
+      starts_.push_back(i);
+    }
+    starts_.push_back(places_.size());
+  }
+
+  const std::vector<Place>& places() const { return places_; }
+
+  /// The range of `places` that are for this row.
+  std::pair<size_t, size_t> find(int64_t row) const {
+    const Word& word = words_[row / 64];
+    const uint64_t bit = uint64_t{1} << row % 64;
+    if ((word.bits & bit) == 0) return {};
+    const size_t rank = word.before + std::popcount(word.bits & (bit - 1));
+    return {starts_[rank], starts_[rank + 1]};
+  }
+
+ private:
+  struct Word {
+    uint64_t bits = 0;
+    size_t before = 0;
+  };
+
+  std::vector<Word> words_;
+  std::vector<Place> places_;
+  std::vector<size_t> starts_;
+};
+
+// Reads values [begin, end) of a flat column into `room`, on this thread.
+std::byte* read_piece(const Column& column, int64_t begin, int64_t end, DType dtype,
+                      WorkBuffer& room, Traffic& traffic) {
+  Target target;
+  target.rows.dtype = dtype;
+  target.rows.values = Buffer(Buffer(), room.take((end - begin) * item_size(dtype)).data());
+  ReadJob job(heap());
+  const Run run{begin, end - begin, 0};
+  column.read({&run, 1}, target, job);
+  const Traffic moved = job.run(1);
+  traffic += {moved.read, moved.decoded, 0};
+  return target.rows.values.get();
+}
+
+class TransposedColumn final : public Column {
+ public:
+  TransposedColumn(Field field, int64_t rows, std::string origin, ColumnPtr data, ColumnPtr indices,
+                   OffsetsPtr offsets)
+      : Column(std::move(field), rows, std::move(origin)),
+        data_(std::move(data)),
+        indices_(std::move(indices)),
+        offsets_(std::move(offsets)) {
+    const int64_t band =
+        std::llround(std::max(data_->layout().band_rows, indices_->layout().band_rows));
+    piece_values_ = ceil_div(kLeastPieceValues, band) * band;
+  }
+
+  Layout layout() const override {
+    Layout layout = data_->layout();
+    layout.absorb(indices_->layout());
+    layout.notes.insert(layout.notes.begin(),
+                        "CSC, so any read of rows is a pass over the whole matrix, after one "
+                        "over its indices to count them");
+    layout.band_rows = std::max(1.0, static_cast<double>(rows()));
+    layout.in_memory = false;
+    layout.scratch_bytes += std::min(piece_values_, data_->rows()) * (8 + item_size(field().dtype));
+    layout.staging_bytes = sizeof(WantedRows::Place) + sizeof(size_t) + kStripes * sizeof(int64_t);
+    return layout;
+  }
+
+  // Scattered rows cost no more than neighbours, so each block is a sample of the whole matrix.
+  Blocks blocks(int64_t block_rows) const override {
+    Blocks blocks = Blocks::regular(rows(), 1, block_rows);
+    if (blocks.count() < 2) return blocks;
+    std::vector<int64_t> order(rows());
+    std::iota(order.begin(), order.end(), 0);
+    Random(key_of(rows())).shuffle(order);
+    blocks.order = std::make_shared<const std::vector<int64_t>>(std::move(order));
+    return blocks;
+  }
+
+  void lengths(std::span<const int64_t> rows, int64_t* out) const override {
+    const std::vector<std::uint32_t>& totals = counts().back();
+    for (const int64_t row : rows) *out++ = totals[row];
+  }
+
+  void read(std::span<const Run> runs, const Target& target, ReadJob& job) const override {
+    watch_sources(job);
+    const auto wanted = std::make_shared<const WantedRows>(runs, rows());
+    for (size_t stripe = 0; stripe < kStripes; ++stripe) {
+      if (stripe_begin(stripe) == stripe_begin(stripe + 1)) continue;
+      job.add([this, stripe, wanted, target](Scratch& scratch) {
+        fill(stripe, *wanted, target, scratch);
+      });
+    }
+  }
+
+ private:
+  int64_t stripe_begin(size_t stripe) const {
+    const std::vector<int64_t>& offsets = offsets_->get();
+    const int64_t pieces = ceil_div(offsets.back(), piece_values_);
+    const int64_t piece = share(pieces, static_cast<int64_t>(stripe), kStripes);
+    return std::clamp(piece * piece_values_, offsets.front(), offsets.back());
+  }
+
+  // Calls `visit` with the bounds of each piece of a stripe, and the row of each value in it.
+  template <class Visitor>
+  void visit_pieces(size_t stripe, Scratch& scratch, const Visitor& visit) const {
+    const int64_t stop = stripe_begin(stripe + 1);
+    for (int64_t begin = stripe_begin(stripe), end = 0; begin < stop; begin = end) {
+      check_interrupt();
+      end = std::min(stop, (begin / piece_values_ + 1) * piece_values_);
+      const auto* row_of = reinterpret_cast<const int64_t*>(
+          read_piece(*indices_, begin, end, DType::Int64, scratch.decoded, scratch.traffic));
+      const int64_t count = rows();
+      const int64_t* bad = std::find_if(row_of, row_of + (end - begin),
+                                        [&](int64_t row) { return row < 0 || row >= count; });
+      if (bad != row_of + (end - begin)) {
+        fail<FormatError>("{} holds the index {} in column {}, but there are only {} rows",
+                          indices_->origin(), *bad, column_at(begin + (bad - row_of)), count);
+      }
+      visit(begin, end, row_of);
+    }
+  }
+
+  int64_t column_at(int64_t value) const {
+    const std::vector<int64_t>& offsets = offsets_->get();
+    return std::ranges::upper_bound(offsets, value) - offsets.begin() - 1;
+  }
+
+  const Counts& counts() const {
+    // The tasks below must find the offsets loaded, since this thread then holds a lock.
+    offsets_->get();
+    return counts_.get([&] {
+      Counts counts;
+      ReadJob job(heap());
+      for (size_t stripe = 0; stripe < kStripes; ++stripe) {
+        counts[stripe].resize(rows());
+        job.add([this, stripe, own = counts[stripe].data()](Scratch& scratch) {
+          visit_pieces(stripe, scratch, [&](int64_t begin, int64_t end, const int64_t* row_of) {
+            for (int64_t i = 0; i < end - begin; ++i) {
+              if (++own[row_of[i]] > UINT32_MAX / kStripes) {
+                fail<FormatError>("{}: row {} holds too many values", origin(), row_of[i]);
+              }
+            }
+          });
+        });
+      }
+      job.run(usable_threads());
+      for (size_t stripe = 1; stripe < kStripes; ++stripe) {
+        for (int64_t row = 0; row < rows(); ++row) counts[stripe][row] += counts[stripe - 1][row];
+      }
+      return counts;
+    });
+  }
+
+  // Tasks read through jobs of their own, so the outer one has to be told what they depend on.
+  void watch_sources(ReadJob& job) const {
+    if (data_->rows() == 0) return;
+    ReadJob never_run(heap());
+    const Run first{0, 1, 0};
+    request_rows(*data_, {&first, 1}, 1, never_run);
+    for (const SourcePtr& source : never_run.watched()) job.watch(source);
+  }
+
+  void fill(size_t stripe, const WantedRows& wanted, const Target& target, Scratch& scratch) const {
+    const Counts& all = counts();
+    const Rows& out = target.rows;
+    const auto& places = wanted.places();
+    std::vector<int64_t> next;
+    next.reserve(places.size());
+    for (const auto& [row, slot] : places) {
+      next.push_back(out.offsets()[slot] + (stripe == 0 ? 0 : all[stripe - 1][row]));
+      const int64_t own = out.offsets()[slot] + all[stripe][row] - next.back();
+      scratch.traffic.used += own * (item_size(field().dtype) + item_size(indices_->field().dtype));
+    }
+    const std::vector<int64_t>& offsets = offsets_->get();
+    const int64_t size = item_size(out.dtype);
+    visit_pieces(stripe, scratch, [&](int64_t begin, int64_t end, const int64_t* row_of) {
+      const std::byte* values =
+          read_piece(*data_, begin, end, out.dtype, scratch.stored, scratch.traffic);
+      const auto scatter = [&]<class Index>(Index* indices, auto bytes) {
+        for (int64_t at = begin, column = column_at(begin); at < end; ++column) {
+          const auto index = static_cast<Index>(target.map ? (*target.map)[column] : column);
+          for (const int64_t stop = std::min(end, offsets[column + 1]); at < stop; ++at) {
+            for (auto [place, last] = wanted.find(row_of[at - begin]); place < last; ++place) {
+              const int64_t to = next[place]++;
+              if (to >= out.offsets()[places[place].slot + 1]) {
+                fail<FormatError>("{} has changed since it was opened", origin());
+              }
+              indices[to] = index;
+              std::memcpy(out.values.get() + to * bytes, values + (at - begin) * bytes, bytes);
+            }
+          }
+        }
+      };
+      visit_indices(out, [&](auto* indices) {
+        if (size == 4) return scatter(indices, std::integral_constant<int64_t, 4>{});
+        scatter(indices, size);
+      });
+    });
+  }
+
+  ColumnPtr data_;
+  ColumnPtr indices_;
+  OffsetsPtr offsets_;
+  int64_t piece_values_ = 0;
+  Lazy<Counts> counts_;
+};
+
+}  // namespace
+
+ColumnPtr transposed_column(std::string origin, ColumnPtr data, ColumnPtr indices,
+                            OffsetsPtr offsets, int64_t rows, Names names) {
+  // The parts of a CSC matrix are those of its transpose as CSR, and are checked as such.
+  Field field = sparse_column(origin, data, indices, offsets, rows)->field();
+  if (offsets->rows() > INT32_MAX) {
+    fail<FormatError>("{}: expected at most {} columns, found {}", origin, INT32_MAX,
+                      offsets->rows());
+  }
+  field.shape = {offsets->rows()};
+  field.columns = std::move(names);
+  return std::make_shared<TransposedColumn>(std::move(field), rows, std::move(origin),
+                                            std::move(data), std::move(indices),
+                                            std::move(offsets));
+}
+
+}  // namespace batchmill

@@ -1,0 +1,181 @@
+// Makes many single-cell files fit together.
+
+#include <algorithm>
+#include <map>
+
+#include "core/host.h"
+#include "core/text.h"
+#include "dataset/adapted_columns.h"
+#include "dataset/concat.h"
+#include "formats/cells/cell_formats.h"
+#include "formats/cells/gene_join.h"
+
+namespace batchmill {
+namespace {
+
+struct Member {
+  Table* table;
+  const std::string* name;
+
+  ColumnPtr find(const std::string& field) const {
+    const auto found = std::ranges::find(table->columns, field, &NamedColumn::name);
+    return found == table->columns.end() ? nullptr : found->column;
+  }
+
+  std::string origin(const std::string& field) const { return *name + ": " + field; }
+
+  void add(const std::string& field, ColumnPtr column) const {
+    if (find(field)) fail<ValueError>("{}: there is a field of that name already", origin(field));
+    table->columns.push_back({field, std::move(column)});
+  }
+};
+
+// A file with no cells has no say in the fields or the genes, unless all are like that.
+std::vector<Member> members_of(std::vector<Table>& tables, const std::vector<std::string>& names) {
+  std::vector<Member> members;
+  for (size_t i = 0; i < tables.size(); ++i) {
+    if (tables[i].rows > 0) members.push_back({&tables[i], &names.at(i)});
+  }
+  if (members.empty() && !tables.empty()) members.push_back({tables.data(), &names.at(0)});
+  return members;
+}
+
+bool is_annotation(const std::string& field) {
+  return field.starts_with("obs/") || field.starts_with("obsm/") || field.starts_with("layers/");
+}
+
+// The fields of all the files, in the order first met. `obs_names` may be there unasked, in a file
+// that has nothing else to count its cells by.
+std::vector<std::string> all_fields(const std::vector<Member>& members) {
+  std::vector<std::string> fields;
+  for (const Member& member : members) {
+    for (const NamedColumn& column : member.table->columns) {
+      if (std::ranges::find(fields, column.name) == fields.end()) fields.push_back(column.name);
+    }
+  }
+  const auto has_names = [](const Member& member) { return member.find("obs_names") != nullptr; };
+  if (!std::ranges::all_of(members, has_names)) std::erase(fields, "obs_names");
+  return fields;
+}
+
+// In an outer join, no single file can refuse the name of an obs column.
+void require_obs_columns(const Table& table, const std::vector<std::string>& wanted) {
+  const std::vector<std::string> fields = table.names();
+  for (const std::string& given : wanted) {
+    const std::string_view name = trim_slashes(given);
+    const auto is_selected = [&](const std::string& field) { return is_within(field, name); };
+    if (name.starts_with("obs/") && std::ranges::none_of(fields, is_selected)) {
+      fail<KeyError>("no file has the field '{}'", given);
+    }
+  }
+}
+
+void align_fields(const std::vector<Member>& members, const OpenOptions& options,
+                  std::vector<std::string>& warnings) {
+  const auto is_like_first = [&](const Member& member) {
+    return std::ranges::equal(member.table->columns, members[0].table->columns, {},
+                              &NamedColumn::name, &NamedColumn::name);
+  };
+  if (std::ranges::all_of(members, is_like_first)) return;
+  std::vector<std::vector<NamedColumn>> aligned(members.size());
+  std::vector<std::string> left_out;
+  for (const std::string& field : all_fields(members)) {
+    const auto has = [&](const Member& member) { return member.find(field) != nullptr; };
+    const Member& holder = *std::ranges::find_if(members, has);
+    const auto lacking = std::ranges::find_if_not(members, has);
+    const bool fill = options.cells.join_obs == ObsJoin::Outer && field.starts_with("obs/");
+    if (lacking != members.end() && !fill) {
+      if (!is_annotation(field)) {
+        fail<ValueError>("{} has no field '{}', but {} has", *lacking->name, field, *holder.name);
+      }
+      left_out.push_back(fmt::format("{} (not in {})", printable(field), *lacking->name));
+      continue;
+    }
+    for (size_t i = 0; i < members.size(); ++i) {
+      ColumnPtr column = members[i].find(field);
+      if (!column) {
+        column = missing_column(holder.find(field)->field(), members[i].table->rows,
+                                members[i].origin(field));
+      }
+      aligned[i].push_back({field, std::move(column)});
+    }
+  }
+  if (!left_out.empty()) {
+    if (aligned[0].empty()) fail<ValueError>("the files share no field: {}", join(left_out));
+    warnings.push_back(fmt::format(
+        "left out the fields that only some files have: {}; name the fields that you need, or "
+        "keep obs columns with join_obs=\"outer\"",
+        join(left_out, ", ", 5)));
+  }
+  for (size_t i = 0; i < members.size(); ++i) members[i].table->columns = std::move(aligned[i]);
+}
+
+void align_genes(const std::vector<Member>& members, const CellOptions& options,
+                 std::vector<std::string>& warnings) {
+  const std::vector<std::string> fields = members[0].table->names();
+  const auto* rule = std::get_if<GeneJoin>(&options.genes);
+  const bool asked = !rule || *rule != GeneJoin::Same || options.gene_mask;
+  for (size_t place = 0; place < fields.size(); ++place) {
+    const std::string& field = fields[place];
+    if (field != "X" && field != "raw/X" && !field.starts_with("layers/")) continue;
+    std::vector<ColumnPtr> matrices;
+    matrices.reserve(members.size());
+    for (const Member& member : members) matrices.push_back(member.table->columns[place].column);
+    // Plain HDF5 files may have an `X` too.
+    const auto is_named = [](const ColumnPtr& one) { return one->field().columns != nullptr; };
+    if (!asked && std::ranges::none_of(matrices, is_named)) continue;
+
+    const std::vector<cells::Joined> joined = cells::join_genes(matrices, options, warnings);
+    for (size_t i = 0; i < members.size(); ++i) {
+      members[i].table->columns[place].column = joined[i].matrix;
+      if (!options.gene_mask) continue;
+      const std::string name = field + "_measured";
+      const ColumnPtr mask =
+          repeated_column(joined[i].measured, members[i].table->rows, members[i].origin(name));
+      Field described = mask->field();
+      described.columns = joined[i].matrix->field().columns;
+      members[i].add(name, described_column(mask, std::move(described)));
+    }
+  }
+}
+
+void add_source(const Member& member, const std::string& field) {
+  const Array zero = Array::copy_of(std::vector<int64_t>{0}).reshaped({});
+  const ColumnPtr codes = repeated_column(zero, member.table->rows, member.origin(field));
+  member.add(field, categorical_column(codes, {*member.name}));
+}
+
+}  // namespace
+
+void align_cells(std::vector<Table>& tables, const std::vector<std::string>& names,
+                 const OpenOptions& options) {
+  const std::vector<Member> members = members_of(tables, names);
+  if (members.empty()) return;
+  std::vector<std::string> warnings;
+  align_fields(members, options, warnings);
+  if (options.fields && options.cells.join_obs == ObsJoin::Outer) {
+    require_obs_columns(*members[0].table, *options.fields);
+  }
+  align_genes(members, options.cells, warnings);
+  if (const auto& field = options.cells.source_field) {
+    for (const Member& member : members) add_source(member, *field);
+  }
+  for (const std::string& warning : warnings) warn(warning);
+}
+
+Dataset join_cells(const std::vector<Dataset>& datasets, const std::vector<std::string>& names,
+                   const CellOptions& options) {
+  if (names.size() != datasets.size()) {
+    fail<ValueError>("expected a name for each of {} datasets, found {}", datasets.size(),
+                     names.size());
+  }
+  std::vector<Table> tables;
+  tables.reserve(datasets.size());
+  for (const Dataset& dataset : datasets) tables.push_back(dataset.table());
+  OpenOptions all;
+  all.cells = options;
+  align_cells(tables, names, all);
+  return Dataset(concat_tables(tables));
+}
+
+}  // namespace batchmill

@@ -1,0 +1,170 @@
+#include "formats/cells/elements.h"
+
+#include <algorithm>
+
+#include "core/labels.h"
+#include "core/text.h"
+#include "dataset/adapted_columns.h"
+#include "dataset/transposed_column.h"
+#include "hdf5/columns.h"
+
+namespace batchmill::cells {
+namespace {
+
+using hdf5::column_of;
+using hdf5::Node;
+
+// Where anndata 0.7 keeps a data frame's categories.
+constexpr std::string_view kCategories = "__categories";
+
+bool is_ordered(const Node& node) {
+  const Shape flag = node.integers_attribute("ordered").value_or(Shape{});
+  return !flag.empty() && flag[0] == 1;
+}
+
+OffsetsPtr offsets_of(const Node& group, const Column& data, int64_t count, std::string_view what) {
+  const ColumnPtr indptr = column_of(group["indptr"]);
+  if (indptr->rows() - 1 != count) {
+    fail<FormatError>("{}: expected one offset more than the {} {}, found {}", indptr->origin(),
+                      count, what, indptr->rows());
+  }
+  return Offsets::from_column(indptr, data.rows());
+}
+
+ColumnPtr sparse_matrix(const Node& group) {
+  auto format = group.text_attribute("encoding-type");
+  if (!format) format = group.text_attribute("h5sparse_format");
+  auto shape = group.integers_attribute("shape");
+  if (!shape) shape = group.integers_attribute("h5sparse_shape");
+  if (!shape || shape->size() != 2 || std::ranges::min(*shape) < 0) {
+    fail<FormatError>("{}: expected two sizes in the attribute 'shape', found {}", group.origin(),
+                      shape ? shape_text(*shape) : "none");
+  }
+  // SeuratDisk names no format, and writes only CSR.
+  if (!format || format == "csr_matrix" || format == "csr") {
+    return csr_column(group, (*shape)[0], (*shape)[1]);
+  }
+  if (format != "csc_matrix" && format != "csc") {
+    fail<FormatError>("{}: expected a CSR or CSC matrix, found '{}'", group.origin(), *format);
+  }
+  const ColumnPtr data = column_of(group["data"]);
+  return transposed_column(group.origin(), data, column_of(group["indices"]),
+                           offsets_of(group, *data, (*shape)[1], "columns"), (*shape)[0]);
+}
+
+// The stored values stay within reach, for integers that a float cannot hold.
+Opened nullable(const Node& group) {
+  const ColumnPtr values = column_of(group["values"]);
+  const ColumnPtr mask = column_of(group["mask"]);
+  return {nullable_column(values, mask),
+          {field_entry("values", [values] { return ColumnPtr(values); }),
+           field_entry("mask", [mask] { return ColumnPtr(mask); })}};
+}
+
+Entry member_entry(const Node& array, const std::string& name) {
+  return field_entry(name, [=] { return column_of(array, {.members = {name}}); });
+}
+
+Entry link_entry(const Node& group, const std::string& name) {
+  return {name, [=] {
+            // The column's reference to its categories is not followed, since some writers omit it.
+            const auto categories = group.find(fmt::format("{}/{}", kCategories, name));
+            if (!categories) return open_element(group[name]);
+            return Opened{
+                with_categories(column_of(group[name]), *categories, is_ordered(*categories))};
+          }};
+}
+
+}  // namespace
+
+std::vector<std::string> members_of(const Node& node) {
+  std::vector<std::string> names;
+  if (!node.is_array()) return names;
+  const auto array = node.array();
+  if (array->type().kind != hdf5::Type::Class::Compound) return names;
+  for (const hdf5::Type& member : array->type().parts) names.push_back(member.name);
+  return names;
+}
+
+ColumnPtr with_categories(ColumnPtr codes, const Node& categories, bool ordered) {
+  const bool masked = categories.is_group() && categories.find("mask");
+  const ColumnPtr stored = column_of(masked ? categories["values"] : categories);
+  if (!holds_labels(stored->field())) {
+    fail<FormatError>("{}: expected a list of categories, found {}", stored->origin(),
+                      type_text(stored->field()));
+  }
+  std::vector<Label> labels;
+  for (auto& label : read_labels(*stored)) {
+    if (!label) fail<FormatError>("{}: category {} is NaN", stored->origin(), labels.size());
+    labels.push_back(*std::move(label));
+  }
+  return categorical_column(std::move(codes), std::move(labels), ordered);
+}
+
+ColumnPtr csr_column(const Node& group, int64_t rows, int64_t width) {
+  const ColumnPtr data = column_of(group["data"]);
+  return sparse_column(group.origin(), data, column_of(group["indices"]),
+                       offsets_of(group, *data, rows, "rows"), width);
+}
+
+Opened open_element(const Node& node) {
+  Entries parts;
+  if (!node.is_group()) {
+    for (const std::string& name : members_of(node)) parts.push_back(member_entry(node, name));
+    return {parts.empty() ? column_of(node) : nullptr, std::move(parts)};
+  }
+  if (is_frame(node)) return {nullptr, frame_entries(node)};
+  const std::string encoding = node.text_attribute("encoding-type").value_or("");
+  if (encoding != "dict") {
+    if (encoding.ends_with("_matrix") || node.find("indptr")) return {sparse_matrix(node)};
+    if (encoding == "categorical" || node.find("codes")) {
+      return {with_categories(column_of(node["codes"]), node["categories"], is_ordered(node))};
+    }
+    if (encoding.starts_with("nullable-") || (node.find("mask") && node.find("values"))) {
+      return nullable(node);
+    }
+    if (!encoding.empty()) {
+      fail<FormatError>("{}: the encoding '{}' is not supported; leave it out with fields=",
+                        node.origin(), encoding);
+    }
+  }
+  for (const std::string& name : node.names()) parts.push_back(link_entry(node, name));
+  return {nullptr, std::move(parts)};
+}
+
+ColumnPtr element_column(const Node& node) {
+  ColumnPtr column = open_element(node).column;
+  if (!column) fail<FormatError>("{}: expected an array or a sparse matrix", node.origin());
+  return column;
+}
+
+bool is_frame(const Node& node) {
+  if (!node.is_group()) return !members_of(node).empty();
+  return node.text_attribute("_index") || node.text_attribute("encoding-type") == "dataframe";
+}
+
+std::string index_name(const Node& frame) {
+  if (frame.is_group()) return frame.text_attribute("_index").value_or("_index");
+  const std::vector<std::string> members = members_of(frame);
+  if (members.empty()) fail<FormatError>("{}: expected a data frame", frame.origin());
+  return members[0];
+}
+
+Entries frame_entries(const Node& frame) {
+  const std::string index = index_name(frame);
+  auto names = frame.is_group() ? frame.texts_attribute("column-order") : std::nullopt;
+  if (!names) {
+    names = frame.is_group() ? frame.names() : members_of(frame);
+    std::erase(*names, index);
+    std::erase(*names, kCategories);
+  }
+  const auto entry_of = frame.is_group() ? link_entry : member_entry;
+  Entries entries;
+  for (const std::string& name : *names) entries.push_back(entry_of(frame, name));
+  if (std::ranges::find(*names, index) == names->end()) {
+    entries.emplace_back(entry_of(frame, index)).listed = false;
+  }
+  return entries;
+}
+
+}  // namespace batchmill::cells

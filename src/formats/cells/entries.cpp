@@ -1,0 +1,106 @@
+#include "formats/cells/entries.h"
+
+#include <algorithm>
+
+#include "core/text.h"
+
+namespace batchmill::cells {
+namespace {
+
+// Groups nest no deeper than this, unless links form a cycle.
+constexpr int kMostLevels = 8;
+
+// Adds the fields at or below `wanted`, and returns whether there is such a field or group.
+bool collect(const Entries& entries, const std::string& prefix, std::string_view wanted,
+             std::vector<NamedColumn>& out, int level = 0) {
+  if (level > kMostLevels) fail<FormatError>("the groups at {} nest too deeply", prefix);
+  bool found = false;
+  for (const Entry& entry : entries) {
+    const std::string name = prefix + entry.name;
+    const bool selected = name == wanted || (entry.listed && is_within(name, wanted));
+    if (!selected && !is_within(wanted, name)) continue;
+    found |= selected;
+    if (selected && std::ranges::find(out, name, &NamedColumn::name) != out.end()) continue;
+    const Opened opened = entry.open();
+    if (selected && opened.column) {
+      out.push_back({name, opened.column});
+    } else {
+      found |= collect(opened.parts, name + "/", wanted, out, level + 1);
+    }
+  }
+  return found;
+}
+
+// What the file offers, for a message. It opens the groups at the top and no fields below them.
+std::vector<std::string> offered(const Entries& entries) {
+  std::vector<std::string> names;
+  for (const Entry& entry : entries) {
+    try {
+      const Opened opened = entry.open();
+      if (opened.column) names.push_back(entry.name);
+      for (const Entry& part : opened.parts) {
+        if (!opened.column && part.listed) names.push_back(entry.name + "/" + part.name);
+      }
+    } catch (const Error&) {
+      names.push_back(entry.name);
+    }
+  }
+  return names;
+}
+
+}  // namespace
+
+Entry field_entry(std::string name, std::function<ColumnPtr()> open) {
+  return {std::move(name), [open = std::move(open)] { return Opened{open()}; }};
+}
+
+Entry group_entry(std::string name, std::function<Entries()> list) {
+  return {std::move(name), [list = std::move(list)] { return Opened{nullptr, list()}; }};
+}
+
+Table select_entries(const Entries& entries, const OpenOptions& options, const std::string& file) {
+  std::vector<NamedColumn> columns;
+  bool may_be_empty = !options.fields;
+  for (const std::string& given : options.fields.value_or(std::vector<std::string>{"X", "obs"})) {
+    const std::string_view wanted = trim_slashes(given);
+    const bool found = collect(entries, "", wanted, columns);
+    // Another file may have such a column.
+    const bool optional = options.cells.join_obs == ObsJoin::Outer && is_within(wanted, "obs");
+    may_be_empty |= optional;
+    if (!found && options.fields && !optional) {
+      fail<KeyError>("{}: {}", file, unknown_name("field", given, offered(entries)));
+    }
+  }
+  if (columns.empty() && !may_be_empty) {
+    fail<KeyError>("{}: it has no fields in {}", file, join(options.fields.value()));
+  }
+  // Something has to tell the number of cells.
+  if (columns.empty()) collect(entries, "", "obs_names", columns);
+  if (const std::string lengths = unequal_lengths(columns); !lengths.empty()) {
+    fail<FormatError>("{}: expected one row a cell in every field, but {}", file, lengths);
+  }
+  return Table::of(std::move(columns));
+}
+
+std::string choose(const hdf5::Node& root, std::string_view option,
+                   const std::optional<std::string>& wanted,
+                   const std::vector<std::string>& choices) {
+  if (!wanted && choices.size() == 1) return choices[0];
+  if (!wanted) {
+    fail<ValueError>("{}: choose one of its parts with {}=; it has {}", root.origin(), option,
+                     choices.empty() ? "none" : join(choices));
+  }
+  if (std::ranges::find(choices, *wanted) == choices.end()) {
+    fail<KeyError>("{}: {}", root.origin(), unknown_name(option, *wanted, choices));
+  }
+  return *wanted;
+}
+
+void refuse_option(const hdf5::Node& root, std::string_view option,
+                   const std::optional<std::string>& value) {
+  if (!value) return;
+  fail<ValueError>("{}: {}='{}' does not apply to this kind of file", root.origin(), option,
+                   *value);
+}
+
+}  // namespace batchmill::cells

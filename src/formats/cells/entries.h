@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "batchmill/open.h"
+#include "dataset/table.h"
+#include "hdf5/node.h"
+
+/// What a single-cell file offers, as a tree that is opened only where fields are selected.
+namespace batchmill::cells {
+
+struct Entry;
+using Entries = std::vector<Entry>;
+
+/// A field or a group. The parts of a field are selected only by their own names.
+struct Opened {
+  ColumnPtr column;
+  Entries parts;
+};
+
+struct Entry {
+  /// Within its group.
+  std::string name;
+  std::function<Opened()> open;
+  /// False keeps it out of a selection of its whole group.
+  bool listed = true;
+};
+
+Entry field_entry(std::string name, std::function<ColumnPtr()> open);
+Entry group_entry(std::string name, std::function<Entries()> list);
+
+/// The table of the fields that the options select: by default `X` and the `obs` columns.
+Table select_entries(const Entries& entries, const OpenOptions& options, const std::string& file);
+
+/// The one of a file's `choices` that the option called `option` names. It may be left out where
+/// there is only one.
+std::string choose(const hdf5::Node& root, std::string_view option,
+                   const std::optional<std::string>& wanted,
+                   const std::vector<std::string>& choices);
+
+/// Throws ValueError if an option was given that this kind of file has no use for.
+void refuse_option(const hdf5::Node& root, std::string_view option,
+                   const std::optional<std::string>& value);
+
+}  // namespace batchmill::cells

@@ -1,0 +1,230 @@
+#include "formats/cells/gene_join.h"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "core/text.h"
+#include "dataset/adapted_columns.h"
+#include "formats/cells/names.h"
+
+namespace batchmill::cells {
+namespace {
+
+using List = std::vector<std::string>;
+using Places = std::unordered_map<std::string_view, std::int32_t>;
+
+constexpr std::string_view kMatchingHint =
+    "check that they use the same kind of names, or match on another var column with gene_column=";
+
+const List& genes_of(const Column& matrix) {
+  if (!matrix.field().columns) {
+    fail<ValueError>("{}: its genes have no names, so they cannot be matched", matrix.origin());
+  }
+  return *matrix.field().columns;
+}
+
+// Most files of a collection share a list of genes, so work is done for one file with each list.
+std::vector<const Column*> distinct_lists(const std::vector<ColumnPtr>& matrices) {
+  std::unordered_set<const List*> seen;
+  std::vector<const Column*> distinct;
+  for (const ColumnPtr& matrix : matrices) {
+    if (seen.insert(matrix->field().columns.get()).second) distinct.push_back(matrix.get());
+  }
+  return distinct;
+}
+
+// How a matrix's genes differ from another's; empty if they do not.
+std::string difference(const Field& own, const Field& first) {
+  if (own.shape != first.shape) {
+    return fmt::format("{} genes, not {}", product(own.shape), product(first.shape));
+  }
+  if (!own.columns || !first.columns) return own.columns == first.columns ? "" : "one has no names";
+  const auto [mine, theirs] = std::ranges::mismatch(*own.columns, *first.columns);
+  if (mine == own.columns->end()) return "";
+  return fmt::format("gene {} is '{}', not '{}'", mine - own.columns->begin(), printable(*mine),
+                     printable(*theirs));
+}
+
+// Each name once, in the order first met, if at least `least` of the lists have it.
+List merge_lists(const std::vector<const Column*>& lists, size_t least) {
+  struct Tally {
+    size_t lists = 0;
+    const Column* last = nullptr;
+  };
+  std::unordered_map<std::string_view, Tally> tallies;
+  List merged;
+  for (const Column* matrix : lists) {
+    for (const std::string& gene : genes_of(*matrix)) {
+      Tally& tally = tallies[gene];
+      if (tally.lists == 0) merged.push_back(gene);
+      if (std::exchange(tally.last, matrix) != matrix) ++tally.lists;
+    }
+  }
+  std::erase_if(merged, [&](const std::string& gene) { return tallies[gene].lists < least; });
+  return merged;
+}
+
+Places places_of(const List& genes) {
+  Places places(genes.size());
+  for (const std::string& gene : genes) {
+    if (!places.emplace(gene, places.size()).second) {
+      fail<ValueError>("genes lists '{}' more than once", printable(gene));
+    }
+  }
+  return places;
+}
+
+struct Mapping {
+  /// Null if the file's genes are the joined ones already.
+  IndexMap map;
+  Array measured;
+  int64_t found = 0;
+};
+
+Mapping map_genes(const Column& matrix, const Places& places, DuplicateGenes duplicates) {
+  const List& own = genes_of(matrix);
+  std::vector<std::int32_t> map(own.size(), -1);
+  std::vector<bool> measured(places.size());
+  bool unchanged = own.size() == places.size();
+  for (size_t i = 0; i < own.size(); ++i) {
+    if (const auto place = places.find(own[i]); place != places.end()) {
+      const bool again = measured[place->second];
+      if (again && duplicates == DuplicateGenes::Error) {
+        fail<ValueError>(
+            "{}: several genes are named '{}'; match on a var column of unique ids with "
+            "gene_column=, or choose duplicate_genes=\"sum\" or \"first\"",
+            matrix.origin(), printable(own[i]));
+      }
+      if (!again || duplicates == DuplicateGenes::Sum) map[i] = place->second;
+      measured[place->second] = true;
+    }
+    unchanged &= std::cmp_equal(map[i], i);
+  }
+  return {unchanged ? nullptr : std::make_shared<const std::vector<std::int32_t>>(std::move(map)),
+          Array::copy_of(measured), std::ranges::count(measured, true)};
+}
+
+// Files that name their genes differently share few, and would otherwise join without a sign.
+void check_overlap(const std::vector<const Column*>& lists, std::vector<std::string>& warnings) {
+  const List& first = genes_of(*lists[0]);
+  const std::unordered_set<std::string_view> known(first.begin(), first.end());
+  List poor;
+  for (const Column* matrix : std::span(lists).subspan(1)) {
+    const List& own = genes_of(*matrix);
+    const size_t shared =
+        std::ranges::count_if(own, [&](const std::string& gene) { return known.contains(gene); });
+    if (2 * shared >= std::min(own.size(), first.size())) continue;
+    poor.push_back(fmt::format("{} shares only {} of its {} genes", matrix->origin(),
+                               count_text(static_cast<int64_t>(shared)),
+                               count_text(std::ssize(own))));
+  }
+  if (poor.empty()) return;
+  warnings.push_back(fmt::format("poor overlap with the genes of {}: {}; {}", lists[0]->origin(),
+                                 join(poor, ", ", 3), kMatchingHint));
+}
+
+void check_inner(const std::vector<const Column*>& lists, const List& joined,
+                 std::vector<std::string>& warnings) {
+  size_t fewest = SIZE_MAX;
+  for (const Column* matrix : lists) fewest = std::min(fewest, genes_of(*matrix).size());
+  if (joined.empty() && fewest > 0) {
+    fail<ValueError>("{} and the other files have no gene in common; {}", lists[0]->origin(),
+                     kMatchingHint);
+  }
+  const size_t before = warnings.size();
+  check_overlap(lists, warnings);
+  if (warnings.size() == before && lists.size() > 1 && 2 * joined.size() < fewest) {
+    warnings.push_back(fmt::format(
+        "poor overlap: {} and the other files share only {} genes, though each has {} or more",
+        lists[0]->origin(), joined.size(), fewest));
+  }
+}
+
+void check_listed(const std::vector<const Column*>& lists, const List& listed,
+                  const std::map<const List*, Mapping>& mappings,
+                  std::vector<std::string>& warnings) {
+  List absent;
+  for (size_t i = 0; i < listed.size(); ++i) {
+    const auto has = [&](const auto& entry) {
+      return entry.second.measured.template values<bool>()[i];
+    };
+    if (std::ranges::none_of(mappings, has)) absent.push_back(printable(listed[i]));
+  }
+  if (absent.size() == listed.size()) {
+    fail<ValueError>("{}: none of the genes asked for ({}) is in any file; {}", lists[0]->origin(),
+                     join(absent, ", ", 3), kMatchingHint);
+  }
+  if (!absent.empty()) {
+    warnings.push_back(fmt::format("{} of the genes asked for are in no file, and read as zero: {}",
+                                   absent.size(), join(absent, ", ", 5)));
+  }
+  List poor;
+  for (const Column* matrix : lists) {
+    const int64_t found = mappings.at(&genes_of(*matrix)).found;
+    if (2 * found < std::ssize(listed)) {
+      poor.push_back(fmt::format("{} has only {}", matrix->origin(), count_text(found)));
+    }
+  }
+  if (poor.empty()) return;
+  warnings.push_back(fmt::format("poor overlap with the {} genes asked for: {}; {}", listed.size(),
+                                 join(poor, ", ", 3), kMatchingHint));
+}
+
+std::vector<Joined> unchanged(const std::vector<ColumnPtr>& matrices) {
+  const Array all = Array::copy_of(std::vector(product(matrices[0]->field().shape), true));
+  std::vector<Joined> joined;
+  joined.reserve(matrices.size());
+  for (const ColumnPtr& matrix : matrices) joined.push_back({matrix, all});
+  return joined;
+}
+
+}  // namespace
+
+std::vector<Joined> join_genes(const std::vector<ColumnPtr>& matrices, const CellOptions& options,
+                               std::vector<std::string>& warnings) {
+  const std::vector<const Column*> lists = distinct_lists(matrices);
+  const auto* listed = std::get_if<List>(&options.genes);
+  const auto is = [&](GeneJoin rule) {
+    return !listed && std::get<GeneJoin>(options.genes) == rule;
+  };
+  bool same = true;
+  for (const Column* matrix : lists) {
+    const std::string differs = difference(matrix->field(), lists[0]->field());
+    same &= differs.empty();
+    if (!differs.empty() && is(GeneJoin::Same)) {
+      fail<ValueError>(
+          "{} has other genes than {} ({}); match them by name with genes=\"inner\", \"outer\" or "
+          "a list",
+          matrix->origin(), lists[0]->origin(), differs);
+    }
+  }
+  if (same && !listed && options.duplicate_genes == DuplicateGenes::Error) {
+    return unchanged(matrices);
+  }
+
+  if (listed && listed->empty()) fail<ValueError>("expected at least one name in genes");
+  const Names genes =
+      shared_names(listed ? *listed : merge_lists(lists, is(GeneJoin::Inner) ? lists.size() : 1));
+  if (is(GeneJoin::Inner)) check_inner(lists, *genes, warnings);
+  if (is(GeneJoin::Outer)) check_overlap(lists, warnings);
+  const Places places = places_of(*genes);
+  std::map<const List*, Mapping> mappings;
+  for (const Column* matrix : lists) {
+    mappings[&genes_of(*matrix)] = map_genes(*matrix, places, options.duplicate_genes);
+  }
+  if (listed) check_listed(lists, *genes, mappings, warnings);
+
+  std::vector<Joined> joined;
+  joined.reserve(matrices.size());
+  for (const ColumnPtr& matrix : matrices) {
+    const Mapping& mapping = mappings.at(&genes_of(*matrix));
+    joined.push_back(
+        {mapping.map ? with_columns(matrix, mapping.map, genes) : matrix, mapping.measured});
+  }
+  return joined;
+}
+
+}  // namespace batchmill::cells

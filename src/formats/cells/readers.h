@@ -1,0 +1,21 @@
+#pragma once
+
+#include "formats/cells/entries.h"
+
+/// For each single-cell format: whether a file is one, and what it offers. The options must outlive
+/// the entries.
+namespace batchmill::cells {
+
+bool is_anndata(const hdf5::Node& root);
+Entries anndata_entries(const hdf5::Node& root, const CellOptions& options);
+
+bool is_mudata(const hdf5::Node& root);
+Entries mudata_entries(const hdf5::Node& root, const CellOptions& options);
+
+bool is_tenx(const hdf5::Node& root);
+Entries tenx_entries(const hdf5::Node& root, const CellOptions& options);
+
+bool is_loom(const hdf5::Node& root);
+Entries loom_entries(const hdf5::Node& root, const CellOptions& options);
+
+}  // namespace batchmill::cells
