@@ -30,7 +30,7 @@ class Batch(dict[str, Any]):
         _imports.catch_up()
         super().__init__(fields)
         self.rows: Any = getattr(fields, "rows", None) if rows is None else rows
-        self.lengths: dict[str, Any] = dict(lengths or getattr(fields, "lengths", ()))
+        self.lengths: dict[str, Any] = {**(lengths or getattr(fields, "lengths", None) or {})}
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Through the constructor, so that the receiving process knows the class as a pytree.

@@ -154,6 +154,11 @@ class Loader:
         """Has only `set_epoch`, for Lightning and other code that looks for it here."""
         return EpochSetter(self)
 
+    @property
+    def batch_sampler(self) -> None:
+        """Lightning expects this of anything that has a `sampler`."""
+        return None
+
     def set_epoch(self, epoch: int) -> None:
         """Choose the number of the next epoch. A loaded position within that epoch is kept."""
         epoch = integer("epoch", epoch, 0, 2**63 - 2)
