@@ -1,13 +1,12 @@
 #include "catalog/obtain.h"
 
-#include <unistd.h>
-
 #include <filesystem>
 #include <random>
 
 #include "catalog/download.h"
 #include "catalog/work_file.h"
 #include "core/host.h"
+#include "io/file_lock.h"
 #include "io/file_source.h"
 #include "io/sha256.h"
 #include "io/url.h"

@@ -1,14 +1,11 @@
 #include "catalog/work_file.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <cstdio>
 #include <system_error>
-
-#include "io/http.h"
 
 namespace batchmill::catalog {
 namespace {
@@ -25,25 +22,6 @@ int open_to_write(const std::string& path) {
 }
 
 }  // namespace
-
-FileLock::FileLock(const std::string& path) : descriptor_(open_to_write(path)) {
-  try {
-    while (flock(descriptor_, LOCK_EX | LOCK_NB) != 0) {
-      if (errno != EWOULDBLOCK && errno != EINTR) return;
-      pause_for(50);
-    }
-  } catch (...) {
-    close(descriptor_);
-    throw;
-  }
-  held_ = true;
-}
-
-FileLock::~FileLock() {
-  // Closing alone would leave it locked if a child has been forked meanwhile.
-  flock(descriptor_, LOCK_UN);
-  close(descriptor_);
-}
 
 WorkFile::WorkFile(std::string path, bool resumable)
     : path_(std::move(path)),

@@ -94,6 +94,17 @@ Outlook outlook_of(CURLcode code) {
   }
 }
 
+// A libcurl that is bundled in a wheel looks where the system that built it keeps its certificates.
+std::string system_certificates() {
+  static const char* const own = curl_version_info(CURLVERSION_NOW)->cainfo;
+  if (!own || access(own, R_OK) == 0) return {};
+  for (const char* path : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+                           "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
+    if (access(path, R_OK) == 0) return path;
+  }
+  return {};
+}
+
 class Transfer {
  public:
   explicit Transfer(const Receiver& receiver)
@@ -281,6 +292,7 @@ HttpSettings HttpSettings::from_environment() {
   settings.timeout_seconds = at_least(1, "BATCHMILL_HTTP_TIMEOUT", settings.timeout_seconds);
   settings.retries = at_least(0, "BATCHMILL_HTTP_RETRIES", settings.retries);
   settings.certificates = first_variable({"CURL_CA_BUNDLE", "SSL_CERT_FILE"});
+  if (settings.certificates.empty()) settings.certificates = system_certificates();
   return settings;
 }
 

@@ -2,10 +2,9 @@
 
 #include <algorithm>
 #include <chrono>
-#include <thread>
 
-#include "core/host.h"
 #include "core/sync.h"
+#include "io/pause.h"
 
 namespace batchmill {
 namespace {
@@ -148,14 +147,6 @@ void fail_remote(const RemoteObject& object, const HttpError& error) {
   const std::string message = fmt::format("{}: cannot read it: {}", name, error.what());
   if (error.status == 403) throw AccessDenied(message);
   throw Error(message);
-}
-
-void pause_for(int64_t milliseconds) {
-  const auto end = Clock::now() + std::chrono::milliseconds(milliseconds);
-  while (Clock::now() < end) {
-    check_interrupt();
-    std::this_thread::sleep_until(std::min(end, Clock::now() + std::chrono::milliseconds(20)));
-  }
 }
 
 }  // namespace batchmill

@@ -69,7 +69,4 @@ class AccessDenied : public Error {
 /// that.
 [[noreturn]] void fail_remote(const RemoteObject& object, const HttpError& error);
 
-/// Sleeps, but lets the host interrupt.
-void pause_for(int64_t milliseconds);
-
 }  // namespace batchmill

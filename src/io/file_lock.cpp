@@ -1,0 +1,38 @@
+#include "io/file_lock.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <system_error>
+
+#include "core/base.h"
+#include "io/pause.h"
+
+namespace batchmill {
+
+FileLock::FileLock(const std::string& path)
+    : descriptor_(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666)) {
+  if (descriptor_ < 0) {
+    fail<Error>("{}: cannot write the file: {}", path, std::generic_category().message(errno));
+  }
+  try {
+    while (flock(descriptor_, LOCK_EX | LOCK_NB) != 0) {
+      if (errno != EWOULDBLOCK && errno != EINTR) return;
+      pause_for(50);
+    }
+  } catch (...) {
+    close(descriptor_);
+    throw;
+  }
+  held_ = true;
+}
+
+FileLock::~FileLock() {
+  // Closing alone would leave it locked if a child has been forked meanwhile.
+  flock(descriptor_, LOCK_UN);
+  close(descriptor_);
+}
+
+}  // namespace batchmill
