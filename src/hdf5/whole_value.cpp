@@ -5,6 +5,7 @@
 #include "core/dtype.h"
 #include "hdf5/datatypes.h"
 #include "hdf5/file.h"
+#include "hdf5/misses.h"
 #include "hdf5/stored_array.h"
 
 namespace batchmill::hdf5 {
@@ -127,33 +128,31 @@ std::optional<StoredValue> read_attribute_of(hid_t object, const std::string& na
 
 std::optional<StoredValue> read_attribute(const Node& node, const std::string& name) {
   if (name.empty() || name.find('\0') != std::string::npos) return std::nullopt;
-  const Lock lock;
+  const auto read = [&] {
+    return read_attribute_of(node.file().object(node.hard_path()), name, node.file().id());
+  };
   return naming([&] { return fmt::format("{}: the attribute '{}'", node.origin(), name); },
-                [&] {
-                  File& file = node.file();
-                  return read_attribute_of(file.object(node.hard_path()), name, file.id());
-                });
+                [&] { return locked(read); });
 }
 
 StoredValue read_whole(const Node& node) {
   node.array()->require_readable();
-  const Lock lock;
-  return naming([&] { return node.origin(); },
-                [&] {
-                  const Handle dataset = node.file().object(node.hard_path());
-                  return read_value(
-                      Handle(H5Dget_type(dataset), kAction), Handle(H5Dget_space(dataset), kAction),
+  const auto read = [&] {
+    const Handle dataset = node.file().object(node.hard_path());
+    return read_value(Handle(H5Dget_type(dataset), kAction), Handle(H5Dget_space(dataset), kAction),
                       node.file().id(), [&](hid_t type, void* out) {
                         return H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, out);
                       });
-                });
+  };
+  return naming([&] { return node.origin(); }, [&] { return locked(read); });
 }
 
 bool holds_utf8(const Node& node, const Members& members) {
   const auto array = node.array();
-  const Lock lock;
-  const Handle type(H5Dget_type(node.file().object(node.hard_path())), kAction);
-  return is_utf8(leaf_memory_type(type, array->type(), members));
+  return locked([&] {
+    const Handle type(H5Dget_type(node.file().object(node.hard_path())), kAction);
+    return is_utf8(leaf_memory_type(type, array->type(), members));
+  });
 }
 
 }  // namespace batchmill::hdf5

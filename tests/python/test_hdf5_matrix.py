@@ -210,3 +210,12 @@ def test_a_loader_takes_it_with_its_normalizer(path):
     assert_epoch_equals(plain, {"g/plain": VALUES[10:90]})
     loader = bm.Loader(HDF5Matrix(path, "x", 10, 90, halves), 16, shuffle=True)
     assert_epoch_equals(pickle.loads(pickle.dumps(loader)), {"x": halves(VALUES[10:90])})
+
+
+@pytest.mark.parametrize("to", ["torch", "jax"])
+def test_the_normalizer_gets_numpy_rows_before_any_other_callable(path, to):
+    pytest.importorskip(to)
+    matrix = HDF5Matrix(path, "x", 0, 4, lambda rows: rows.astype(np.float32)[:, ::-1])
+    (values,) = bm.Loader(matrix, 4, to=to, transforms=[lambda batch: batch["x"]])
+    assert type(values).__module__.startswith(to)
+    assert_same(np.asarray(values), VALUES[:4, ::-1].astype(np.float32))

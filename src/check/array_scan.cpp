@@ -1,0 +1,328 @@
+#include "check/array_scan.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/dtype.h"
+#include "core/host.h"
+#include "core/text.h"
+#include "hdf5/columns.h"
+
+namespace batchmill::checking {
+namespace {
+
+constexpr int64_t kPieceBytes = 2 * kMiB;
+constexpr int64_t kMostChunksInPiece = 1024;
+
+// An array may be far larger than its file, but finding that out takes time for every chunk.
+constexpr int64_t kMostSpareChunks = int64_t{1} << 22;
+
+// The number of boxes of this size along each axis.
+Shape grid_of(const Shape& shape, const Shape& box) {
+  Shape grid;
+  for (size_t axis = 0; axis < shape.size(); ++axis)
+    grid.push_back(ceil_div(shape[axis], box[axis]));
+  return grid;
+}
+
+// Where box number `index` of a grid starts.
+Shape start_of(int64_t index, const Shape& grid, const Shape& box) {
+  Shape start(grid.size());
+  for (size_t axis = grid.size(); axis-- > 0; index /= grid[axis]) {
+    start[axis] = index % grid[axis] * box[axis];
+  }
+  return start;
+}
+
+}  // namespace
+
+// The reading of one piece.
+class ArrayScan::Reading {
+ public:
+  Reading(const ArrayScan& scan, Allocator& memory, Scratch& scratch)
+      : scan_(scan), array_(*scan.array_), memory_(memory), scratch_(scratch) {}
+
+  PieceResult run(const Box& box) && {
+    if (const auto error = attempt(box)) narrow_down(box, *error);
+    std::ranges::stable_sort(result_.faults, {}, [](const PieceResult::Fault& fault) {
+      return fault.rows ? fault.rows->first : fault.owner.value_or(-1);
+    });
+    return std::move(result_);
+  }
+
+ private:
+  // The faults that are listed for one field.
+  struct Listed {
+    int64_t count = 0;
+    size_t last = 0;
+    std::string last_value;
+  };
+
+  // Halves the box until each error has the chunk or the rows that cause it.
+  void narrow_down(const Box& box, const std::string& error) {
+    const Shape units = grid_of(box.count, scan_.unit_);
+    const auto axis = std::ranges::find_if(units, [](int64_t n) { return n > 1; }) - units.begin();
+    if (axis < std::ssize(units)) {
+      Box first = box;
+      Box second = box;
+      first.count[axis] = units[axis] / 2 * scan_.unit_[axis];
+      second.start[axis] += first.count[axis];
+      second.count[axis] -= first.count[axis];
+      const auto first_error = attempt(first);
+      const auto second_error = attempt(second);
+      // A cause that both halves share, such as a lost connection, is not in any one chunk.
+      if (first_error != second_error) {
+        if (first_error) narrow_down(first, *first_error);
+        if (second_error) narrow_down(second, *second_error);
+        return;
+      }
+    }
+    const Role& role = scan_.role_;
+    add({role.field, error, role.rows_of(box.start[0], box.start[0] + box.count[0])});
+  }
+
+  std::optional<std::string> attempt(const Box& box) {
+    try {
+      const auto [chunks, unwritten] = count_chunks(box);
+      if (chunks == 0 || unwritten < chunks || !scan_.role_.bounds.empty()) decode(box);
+      result_.chunks += chunks;
+      result_.unwritten_chunks += unwritten;
+      return std::nullopt;
+    } catch (const Error& error) {
+      check_interrupt();
+      return error.what();
+    }
+  }
+
+  // The chunks that start in the box, and how many of them were never written. Both are 0 if the
+  // box does not consist of chunks that we can find.
+  std::pair<int64_t, int64_t> count_chunks(const Box& box) const {
+    if (!array_.library_reason().empty() || scan_.unit_ != array_.chunk()) return {};
+    const Shape grid = grid_of(box.count, scan_.unit_);
+    std::vector<Shape> origins;
+    for (int64_t i = 0, count = product(grid); i < count; ++i) {
+      Shape& origin = origins.emplace_back(start_of(i, grid, scan_.unit_));
+      std::ranges::transform(origin, box.start, origin.begin(), std::plus{});
+    }
+    return {std::ssize(origins),
+            std::ranges::count(array_.locate(origins), hdf5::ChunkPlace::kUnwritten,
+                               &hdf5::ChunkPlace::address)};
+  }
+
+  void decode(const Box& box) {
+    std::vector<ColumnPtr> columns = scan_.columns_;
+    if (!std::equal(box.count.begin() + 1, box.count.end(), array_.shape().begin() + 1)) {
+      hdf5::Selection part;
+      for (size_t axis = 0; axis < box.start.size(); ++axis) {
+        part.ranges.push_back({box.start[axis], box.count[axis]});
+      }
+      part.ranges[0] = {0, array_.shape()[0]};
+      columns = {hdf5::dense_column(scan_.array_, std::move(part))};
+    }
+    std::vector<Rows> rows;
+    int64_t bytes = 0;
+    for (const Run& run : runs_within_memory(box)) {
+      ReadJob job(memory_);
+      rows.clear();
+      for (const ColumnPtr& column : columns) {
+        const Rows& own = rows.emplace_back(request_rows(*column, {&run, 1}, run.count, job));
+        bytes += own.at(run.count) - own.at(0);
+      }
+      for (const std::vector<Task>& stage : job.seal()) {
+        for (const Task& task : stage) task(scratch_);
+      }
+      for (size_t i = 0; i < scan_.role_.bounds.size(); ++i) {
+        check_bounds(scan_.role_.bounds[i], rows[i], run.row);
+      }
+    }
+    result_.bytes += bytes;
+  }
+
+  // The size of a variable-length row is not known from the shape.
+  std::vector<Run> runs_within_memory(const Box& box) const {
+    if (!array_.type().uses_heap()) return {{box.start[0], box.count[0], 0}};
+    std::vector<int64_t> rows(box.count[0]);
+    std::iota(rows.begin(), rows.end(), box.start[0]);
+    std::vector<int64_t> bytes(rows.size());
+    std::vector<int64_t> lengths(rows.size());
+    for (const ColumnPtr& column : scan_.columns_) {
+      const Field& field = column->field();
+      if (field.kind == Kind::Dense) continue;
+      column->lengths(rows, lengths.data());
+      const int64_t element = width_of(field) * item_size(field.dtype);
+      for (size_t i = 0; i < rows.size(); ++i) bytes[i] += lengths[i] * element;
+    }
+    std::vector<Run> runs;
+    for (int64_t i = 0, held = 0; i < std::ssize(rows); held += bytes[i++]) {
+      if (i == 0 || held >= kPieceBytes) {
+        runs.push_back({rows[i], 0, 0});
+        held = 0;
+      }
+      ++runs.back().count;
+    }
+    return runs;
+  }
+
+  void check_bounds(const Bounds& bounds, const Rows& rows, int64_t first) {
+    const Role& role = scan_.role_;
+    visit_integer(rows.dtype, [&]<class T>(T) {
+      const std::span values(reinterpret_cast<const T*>(rows.values.get()), rows.count);
+      const auto is_bad = [&](T value) {
+        return std::cmp_less(value, bounds.least) || std::cmp_greater_equal(value, bounds.end);
+      };
+      T least = values[0];
+      T most = values[0];
+      for (const T value : values) {
+        least = std::min(least, value);
+        most = std::max(most, value);
+      }
+      if (!is_bad(least) && !is_bad(most)) return;
+      for (int64_t i = 0; i < rows.count; ++i) {
+        if (!is_bad(values[i])) continue;
+        const std::optional<int64_t> owner = role.owner_of(first + i);
+        // Values that no row takes in are never read.
+        if (!owner && role.offsets) continue;
+        if (role.offsets && owner == result_.last_owner) continue;
+        if (role.offsets) result_.last_owner = owner;
+        add_value(bounds, first + i, std::to_string(values[i]));
+      }
+    });
+  }
+
+  void add_value(const Bounds& bounds, int64_t position, const std::string& value) {
+    const Role& role = scan_.role_;
+    const std::optional<RowSpan> rows = role.rows_of(position, position + 1);
+    Listed& listed = listed_[&bounds];
+    if (rows && value == listed.last_value) {
+      if (auto& before = result_.faults[listed.last].rows; before->last + 1 == rows->first) {
+        before->last = rows->last;
+        return;
+      }
+    }
+    // One more than the limit is kept, since the first may continue the piece before.
+    if (listed.count > scan_.limit_) {
+      ++result_.unlisted;
+      return;
+    }
+    listed = {listed.count + 1, result_.faults.size(), value};
+    const std::optional<int64_t> owner = role.owner_of(position);
+    std::string message = fmt::format("it holds the {} {}", bounds.value_name, value);
+    if (!owner) message += fmt::format(" at position {}", position);
+    if (owner && role.by_column) message += fmt::format(" in column {}", *owner);
+    if (bounds.end < INT64_MAX) {
+      message += fmt::format(", but there are only {} {}", bounds.end, bounds.end_name);
+    }
+    add({bounds.field, std::move(message), rows, role.offsets ? owner : std::nullopt});
+  }
+
+  void add(PieceResult::Fault fault) { result_.faults.push_back(std::move(fault)); }
+
+  const ArrayScan& scan_;
+  const hdf5::StoredArray& array_;
+  Allocator& memory_;
+  Scratch& scratch_;
+  std::map<const Bounds*, Listed> listed_;
+  PieceResult result_;
+};
+
+ArrayScan::ArrayScan(const hdf5::Node& node, Role role, Findings& findings)
+    : array_(node.array()), role_(std::move(role)), limit_(findings.limit()) {
+  add_columns(findings);
+  choose_pieces();
+}
+
+void ArrayScan::add_columns(Findings& findings) {
+  const hdf5::Node& node = array_->node();
+  std::erase_if(role_.bounds, [&](const Bounds& bounds) {
+    const ColumnPtr column = hdf5::column_of(node, {bounds.members});
+    const Field& field = column->field();
+    if (field.kind == Kind::Dense && field.shape.empty() && is_integer(field.dtype)) {
+      columns_.push_back(column);
+      return false;
+    }
+    findings.problem(bounds.field, fmt::format("{}: expected a flat array of integers, found {}",
+                                               node.origin(), type_text(field)));
+    return true;
+  });
+  const hdf5::Type& type = array_->type();
+  if (!type.uses_heap()) {
+    // Whatever the type is, its bytes can be decoded.
+    if (columns_.empty()) columns_.push_back(hdf5::dense_column(array_));
+    return;
+  }
+  for (const std::vector<std::string>& members : hdf5::member_paths(type)) {
+    if (const std::string why = hdf5::column_problem(*array_, members); !why.empty()) {
+      findings.note(node.path(),
+                    fmt::format("{} not checked, as {}",
+                                members.empty() ? "it is" : join(members, "/") + " is", why));
+    } else {
+      columns_.push_back(hdf5::column_of(node, {members}));
+    }
+  }
+}
+
+void ArrayScan::choose_pieces() {
+  const Shape& shape = array_->shape();
+  const Shape& chunk = array_->chunk();
+  const int64_t element = array_->type().size;
+  const int64_t chunks = product(grid_of(shape, chunk));
+  if (chunks - kMostSpareChunks > array_->source()->size() && !array_->is_virtual()) {
+    fail<FormatError>("its shape {} takes {} chunks, far more than a file of {} can hold",
+                      shape_text(shape), count_text(chunks), bytes_text(array_->source()->size()));
+  }
+  unit_ = chunk;
+  int64_t most_units = kMostChunksInPiece;
+  if (array_->type().uses_heap()) {
+    unit_ = shape;
+    unit_[0] = 1;
+    most_units = 65536;
+  } else if (array_->filters().empty() && product(chunk) * element > kPieceBytes) {
+    unit_.assign(shape.size(), 1);
+    most_units = INT64_MAX;
+  }
+  int64_t units = std::clamp<int64_t>(kPieceBytes / (product(unit_) * element), 1, most_units);
+  piece_ = unit_;
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    const int64_t along = std::min(units, ceil_div(shape[axis], unit_[axis]));
+    piece_[axis] *= along;
+    units /= along;
+  }
+  grid_ = columns_.empty() ? Shape{0} : grid_of(shape, piece_);
+}
+
+int64_t ArrayScan::piece_memory() const {
+  // The stored bytes, two steps of filters, and the values.
+  return 4 * std::max(kPieceBytes, product(piece_) * array_->type().size);
+}
+
+PieceResult ArrayScan::read(int64_t piece, Allocator& memory, Scratch& scratch) const {
+  Box box{start_of(piece, grid_, piece_), piece_};
+  for (size_t axis = 0; axis < piece_.size(); ++axis) {
+    box.count[axis] = std::min(piece_[axis], array_->shape()[axis] - box.start[axis]);
+  }
+  return Reading(*this, memory, scratch).run(box);
+}
+
+void ArrayScan::report(int64_t piece, const PieceResult& result, Findings& findings) {
+  for (const PieceResult::Fault& fault : result.faults) {
+    std::optional<RowSpan> rows = fault.rows;
+    // A sparse row that lies across two pieces counts once.
+    if (fault.owner && fault.owner == total_.last_owner) {
+      if (!rows || ++rows->first > rows->last) continue;
+    }
+    findings.problem(fault.field, fault.message, rows);
+  }
+  findings.skip(result.unlisted);
+  if (result.last_owner) total_.last_owner = result.last_owner;
+  total_.chunks += result.chunks;
+  total_.unwritten_chunks += result.unwritten_chunks;
+  if (piece + 1 < pieces() || total_.unwritten_chunks == 0) return;
+  findings.note(
+      array_->node().path(),
+      total_.unwritten_chunks == total_.chunks
+          ? "it was never written, and reads as its fill value"
+          : fmt::format("{} of its {} chunks were never written, and read as its fill value",
+                        count_text(total_.unwritten_chunks), count_text(total_.chunks)));
+}
+
+}  // namespace batchmill::checking

@@ -1,0 +1,294 @@
+#include "batchmill/check.h"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+
+#include "check/fields.h"
+#include "check/file_scan.h"
+#include "core/host.h"
+#include "core/progress.h"
+#include "core/text.h"
+#include "formats/archives/archive_formats.h"
+#include "formats/cells/cell_formats.h"
+#include "io/sources.h"
+#include "io/url.h"
+
+namespace batchmill::checking {
+namespace {
+
+// Most of a remote read is waiting.
+constexpr int kRemoteThreads = 16;
+
+std::string extension_of(const std::string& name) {
+  const size_t dot = name.find_last_of("./");
+  return dot == std::string::npos || name[dot] == '/' ? "" : name.substr(dot);
+}
+
+// Whether a dataset at `path` holds any of the fields selected. `columns` are those fields if they
+// opened, which tell their paths in formats that have names of their own.
+std::function<bool(const std::string&)> selection_of(const OpenOptions& options,
+                                                     const std::vector<NamedColumn>& columns,
+                                                     const std::string& file) {
+  if (!options.fields && !options.group) return [](const std::string&) { return true; };
+  std::vector<std::string> names = options.fields.value_or(std::vector<std::string>{""});
+  for (const auto& [name, parts] : options.ragged)
+    names.insert(names.end(), {parts.values, parts.bounds});
+  std::vector<std::string> paths;
+  for (const auto& [name, column] : columns) {
+    const std::string& origin = column->origin();
+    if (origin.starts_with(file + ": ")) paths.push_back(origin.substr(file.size() + 2));
+  }
+  const std::string group(trim_slashes(options.group.value_or("")));
+  return [=](const std::string& path) {
+    const auto touches = [](std::string_view own, const std::vector<std::string>& wanted) {
+      return std::ranges::any_of(wanted, [&](const std::string& given) {
+        const std::string_view name = trim_slashes(given);
+        return name.empty() || own.empty() || is_within(own, name) || is_within(name, own);
+      });
+    };
+    if (group.empty()) return touches(path, names) || touches(path, paths);
+    for (size_t end = 1; end <= path.size(); ++end) {
+      if (end < path.size() && path[end] != '/') continue;
+      const std::string head = path.substr(0, end);
+      if (head != group && fnmatch(group.c_str(), head.c_str(), FNM_PATHNAME) != 0) continue;
+      return touches(trim_slashes(std::string_view(path).substr(end)), names);
+    }
+    return false;
+  };
+}
+
+class Checker {
+ public:
+  explicit Checker(const CheckOptions& options) : options_(options) {}
+
+  CheckReport run(const std::vector<Source>& sources) && {
+    std::vector<FoundFile> files;
+    for (const Source& source : sources) add_files(source, files);
+    int64_t total = 0;
+    for (const FoundFile& file : files) total += file.source->size();
+    if (options_.progress) progress_.emplace("check", ceil_div(total, kMiB), "MiB");
+    if (!report_.ok() || !check_loose_archive(sources)) {
+      for (const FoundFile& file : files) check_file(file);
+    }
+    show_progress(total);
+    progress_.reset();
+    report_strangers();
+    compare_files(fields_, options_, report_);
+    sort(report_.problems);
+    sort(report_.notes);
+    return std::move(report_);
+  }
+
+ private:
+  Findings begin_file(const std::string& name) {
+    report_.files.push_back({name});
+    return {report_, name, options_.limit};
+  }
+
+  void add_files(const Source& source, std::vector<FoundFile>& files) {
+    const auto* pattern = std::get_if<std::string>(&source);
+    if (!pattern) {
+      if (!std::get<SourcePtr>(source)) fail<ValueError>("a source is a null pointer");
+      return files.push_back({std::get<SourcePtr>(source)});
+    }
+    try {
+      std::ranges::move(find_files(*pattern), std::back_inserter(files));
+    } catch (const Error& error) {
+      begin_file(name_of(source)).problem("", error.what());
+    }
+  }
+
+  // The query or the user of a URL may be a secret.
+  static std::string name_of(const Source& source) {
+    const auto* pattern = std::get_if<std::string>(&source);
+    return pattern ? public_name(*pattern) : std::get<SourcePtr>(source)->name();
+  }
+
+  void show_progress(int64_t bytes) {
+    if (!progress_) return;
+    const int64_t done = ceil_div(bytes, kMiB);
+    progress_->update(done, done - std::exchange(shown_mib_, done));
+  }
+
+  // Reads each split that `open` gives. Returns false if it says that this is no archive.
+  bool check_archive(const std::function<std::optional<Table>(const OpenOptions&)>& open,
+                     CheckedFile& file, Findings& findings) {
+    std::vector<std::optional<std::string>> splits{options_.open.split};
+    if (!options_.open.split) splits = {"train", "test", std::nullopt};
+    bool any = false;
+    for (const auto& split : splits) {
+      // A file that belongs to no split opens only if none is asked for.
+      if (any && !split) break;
+      OpenOptions own = options_.open;
+      own.split = split;
+      try {
+        const std::optional<Table> table = open(own);
+        if (!table) return false;
+        for (const auto& [name, column] : table->columns) {
+          const int64_t step = ceil_div(kMiB, std::max<int64_t>(1, width_of(column->field())));
+          for (int64_t row = 0; row < table->rows; row += step) {
+            const Rows rows = read_range(*column, row, std::min(table->rows, row + step));
+            file.bytes_decoded += rows.at(rows.count) - rows.at(0);
+          }
+          ++file.arrays;
+        }
+      } catch (const KeyError& error) {
+        if (split != splits.back()) continue;
+        findings.problem("", error.what());
+      } catch (const Error& error) {
+        findings.problem("", error.what());
+      }
+      any = true;
+    }
+    return true;
+  }
+
+  bool check_loose_archive(const std::vector<Source>& sources) {
+    std::vector<std::string> names;
+    std::ranges::transform(sources, std::back_inserter(names), name_of);
+    CheckReport own;
+    CheckedFile file{join(names, ", ", 2), "CIFAR or IDX files"};
+    Findings findings(own, file.name, options_.limit);
+    const auto open = [&](const OpenOptions& options) {
+      return open_archive_folder(sources, options);
+    };
+    if (!check_archive(open, file, findings)) return false;
+    report_ = std::move(own);
+    report_.files.push_back(std::move(file));
+    return true;
+  }
+
+  void check_file(const FoundFile& found) {
+    check_interrupt();
+    Findings findings = begin_file(found.source->name());
+    CheckedFile& file = report_.files.back();
+    try {
+      const Input input = Input::of(found.source, options_.open);
+      const Format* format = format_of(input);
+      if (!format && !found.incidental) refuse_format(input);
+      if (!format) {
+        strangers_.push_back(file.name);
+        report_.files.pop_back();
+      } else if (file.format = format->name; input.root) {
+        check_hdf5(input, *format, file, findings);
+      } else {
+        const auto open = [&](const OpenOptions& options) { return format->open(input, options); };
+        check_archive(open, file, findings);
+      }
+    } catch (const FormatError& error) {
+      if (!findings.explains("", error.what())) findings.problem("", error.what());
+    } catch (const Error& error) {
+      findings.problem("", error.what());
+    }
+    bytes_done_ += found.source->size();
+    show_progress(bytes_done_);
+  }
+
+  void check_hdf5(const Input& input, const Format& format, CheckedFile& file, Findings& findings) {
+    const OpenOptions& how = options_.open;
+    const bool selected = how.fields || how.group;
+    FileFields fields{file.name, is_cell_format(format)};
+    // A plain file need not be one table, unless the options say that it is.
+    const bool is_table =
+        fields.single_cell || selected || !how.ragged.empty() || !how.slices.empty();
+    std::exception_ptr refusal;
+    try {
+      if (is_table) fields.columns = open({input.source}, how).table().columns;
+    } catch (const Error&) {
+      refusal = std::current_exception();
+    }
+
+    const auto arrays =
+        list_arrays(*input.root, selection_of(how, fields.columns, file.name), findings);
+    const int threads = input.source->remote() ? kRemoteThreads : usable_threads();
+    const auto on_progress = [&](double part) {
+      show_progress(bytes_done_ +
+                    static_cast<int64_t>(part * static_cast<double>(input.source->size())));
+    };
+    file.arrays = std::ssize(arrays);
+    file.bytes_decoded = scan_arrays(
+        *input.root, arrays, {fields.single_cell, options_.threads.value_or(threads), on_progress},
+        findings);
+
+    if (refusal && !selected && fields.single_cell && needs_choice(refusal, findings)) return;
+    if (fields.single_cell && !selected) check_cell_fields(input, format, how, findings);
+    if (refusal) std::rethrow_exception(refusal);
+    if (!is_table) fields.columns = plain_columns(arrays);
+    if (!is_table && fields.columns.size() > 1) {
+      const std::string lengths = unequal_lengths(fields.columns);
+      if (!lengths.empty()) findings.note("", "the fields differ in length: " + lengths);
+    }
+    const auto has_rows = [](const NamedColumn& named) { return named.column->rows() > 0; };
+    if (std::ranges::any_of(fields.columns, has_rows)) return fields_.push_back(std::move(fields));
+    findings.note("", "it has no rows");
+  }
+
+  // A file of several modalities or genomes is sound, though it opens only as one of them.
+  bool needs_choice(const std::exception_ptr& refusal, Findings& findings) const {
+    try {
+      std::rethrow_exception(refusal);
+    } catch (const ValueError& error) {
+      if (options_.open.cells != CellOptions{}) return false;
+      findings.note("", fmt::format("{}; its fields are not compared", error.what()));
+      return true;
+    } catch (const Error&) {
+      return false;
+    }
+  }
+
+  // Opening a folder skips these in silence, which loses rows if one is a damaged data file.
+  void report_strangers() {
+    std::set<std::string> extensions{".h5", ".hdf5", ".h5ad", ".h5mu", ".loom"};
+    for (const CheckedFile& file : report_.files) extensions.insert(extension_of(file.name));
+    const bool alone = report_.files.empty();
+    for (const std::string& name : strangers_) {
+      const std::string_view message = "it is of no known format, so opening the folder skips it";
+      const std::string extension = extension_of(name);
+      if (alone || (!extension.empty() && extensions.contains(extension))) {
+        begin_file(name).problem("", message);
+      } else {
+        Findings(report_, name, options_.limit).note("", message);
+      }
+    }
+  }
+
+  void sort(std::vector<Finding>& findings) const {
+    std::map<std::string_view, size_t> places;
+    for (const CheckedFile& file : report_.files) places.emplace(file.name, places.size());
+    std::ranges::stable_sort(findings, {}, [&](const Finding& finding) {
+      const auto place = places.find(finding.file);
+      return std::tuple(place == places.end() ? places.size() : place->second,
+                        std::string_view(finding.field), finding.row);
+    });
+  }
+
+  const CheckOptions& options_;
+  CheckReport report_;
+  std::vector<FileFields> fields_;
+  // Files in a folder that are of no known format.
+  std::vector<std::string> strangers_;
+  std::optional<Progress> progress_;
+  int64_t bytes_done_ = 0;
+  int64_t shown_mib_ = 0;
+};
+
+}  // namespace
+}  // namespace batchmill::checking
+
+namespace batchmill {
+
+CheckReport check(const std::vector<Source>& sources, const CheckOptions& options) {
+  if (sources.empty()) fail<ValueError>("expected at least one file to check");
+  if (options.open.fields && options.open.fields->empty()) {
+    fail<ValueError>("expected at least one field");
+  }
+  if (options.limit < 1)
+    fail<ValueError>("expected a limit of at least 1, found {}", options.limit);
+  if (options.threads.value_or(1) < 1) {
+    fail<ValueError>("expected at least 1 thread, found {}", *options.threads);
+  }
+  return checking::Checker(options).run(sources);
+}
+
+}  // namespace batchmill

@@ -1,0 +1,174 @@
+#include "check/fields.h"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "core/host.h"
+#include "core/text.h"
+#include "dataset/concat.h"
+#include "formats/cells/gene_join.h"
+#include "formats/tables/fields.h"
+#include "hdf5/columns.h"
+
+namespace batchmill::checking {
+namespace {
+
+// Why these fields do not open; nothing if they do, or if the file has none of that name.
+std::optional<std::string> refusal(const Input& input, const Format& format, OpenOptions options,
+                                   std::vector<std::string> fields) {
+  options.fields = std::move(fields);
+  try {
+    format.open(input, options);
+  } catch (const KeyError&) {
+    return std::nullopt;
+  } catch (const Error& error) {
+    return error.what();
+  }
+  return std::nullopt;
+}
+
+std::vector<std::string> names_below(const hdf5::Node& root, const std::string& path) {
+  try {
+    const auto group = path == "X" ? std::nullopt : root.find(path);
+    return group ? group->names() : std::vector<std::string>{};
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+// Equal for files that surely go together. Equal lists of genes share their address.
+std::string kind_of(const FileFields& file) {
+  std::set<std::string> fields;
+  for (const auto& [name, column] : file.columns) {
+    const Field& field = column->field();
+    fields.insert(fmt::format("{} {} {} {} {}\n", name, dtype_name(field.dtype),
+                              shape_text(field.shape), kind_name(field.kind),
+                              static_cast<const void*>(field.columns.get())));
+  }
+  return join({fields.begin(), fields.end()}, "", SIZE_MAX);
+}
+
+std::string overlap_text(const Field& own, const Field& usual, const std::string& usual_file) {
+  const std::unordered_set<std::string_view> known(usual.columns->begin(), usual.columns->end());
+  const int64_t shared = std::ranges::count_if(
+      *own.columns, [&](const std::string& gene) { return known.contains(gene); });
+  return fmt::format("{} of its {} genes are among the {} of {}", count_text(shared),
+                     count_text(std::ssize(*own.columns)), count_text(std::ssize(*usual.columns)),
+                     usual_file);
+}
+
+// The rules are those of the code that joins files, which is asked about each pair of fields.
+void compare_field(const std::string& name, const ColumnPtr& own, const ColumnPtr& usual,
+                   const std::string& usual_file, const CellOptions& options, Findings& findings) {
+  const Field& field = own->field();
+  const Field& other = usual->field();
+  const bool genes_differ = field.columns && other.columns && *field.columns != *other.columns;
+  const std::string overlap = genes_differ ? overlap_text(field, other, usual_file) : "";
+  try {
+    if (genes_differ) {
+      std::vector<std::string> warnings;
+      cells::join_genes({usual, own}, options, warnings);
+      if (warnings.empty()) findings.note(name, overlap);
+      for (const std::string& warning : warnings) findings.problem(name, warning);
+    } else {
+      concat_tables({Table::of({{name, usual}}), Table::of({{name, own}})});
+    }
+  } catch (const Error& error) {
+    if (genes_differ) return findings.problem(name, fmt::format("{}; {}", overlap, error.what()));
+    // Joining may read a column, whose damage has been reported.
+    if (!dynamic_cast<const FormatError*>(&error)) findings.problem(name, error.what());
+    return;
+  }
+  if (field.dtype != other.dtype && !field.categories && !other.categories) {
+    findings.note(name, fmt::format("it is {}, but {} in {}; both are promoted to one type",
+                                    dtype_name(field.dtype), dtype_name(other.dtype), usual_file));
+  }
+}
+
+void compare_file(const FileFields& own, const FileFields& usual, const CheckOptions& options,
+                  Findings& findings) {
+  const auto report_absent = [&](const std::string& name, std::string_view here,
+                                 std::string_view there) {
+    const std::string message = fmt::format("this file {}, but {} {}", here, usual.file, there);
+    // Single-cell files are joined on the annotations that all of them have.
+    const bool allowed = own.single_cell && usual.single_cell && name.starts_with("obs");
+    allowed ? findings.note(name, message) : findings.problem(name, message);
+  };
+  std::map<std::string, ColumnPtr> left;
+  for (const auto& [name, column] : own.columns) left.emplace(name, column);
+  for (const auto& [name, column] : usual.columns) {
+    const auto found = left.extract(name);
+    if (!found) {
+      report_absent(name, "lacks the field", "has it");
+    } else {
+      compare_field(name, found.mapped(), column, usual.file, options.open.cells, findings);
+    }
+  }
+  for (const auto& [name, column] : left) report_absent(name, "has the field", "lacks it");
+}
+
+}  // namespace
+
+std::vector<NamedColumn> plain_columns(const std::vector<hdf5::Node>& arrays) {
+  std::vector<NamedColumn> columns;
+  for (const hdf5::Node& node : arrays) {
+    const auto array = node.array();
+    if (array->shape().empty() || array->shape()[0] == 0) continue;
+    for (const std::vector<std::string>& members : hdf5::member_paths(array->type())) {
+      if (!hdf5::column_problem(*array, members).empty()) continue;
+      columns.push_back({member_name(node.path(), members), hdf5::column_of(node, {members})});
+    }
+  }
+  return columns;
+}
+
+void check_cell_fields(const Input& input, const Format& format, const OpenOptions& options,
+                       Findings& findings) {
+  const auto report = [&](const std::string& field, const std::string& error) {
+    if (!findings.explains(field, error)) findings.problem(field, error);
+  };
+  // The names of the cells tell how many rows every other field must have.
+  std::vector<std::string> names{"obs_names"};
+  if (const auto error = refusal(input, format, options, names)) {
+    if (!findings.explains("obs", *error)) report("obs_names", *error);
+    names.clear();
+  }
+  const auto refusal_of = [&](const std::string& field) {
+    std::vector<std::string> fields = names;
+    fields.push_back(field);
+    return refusal(input, format, options, std::move(fields));
+  };
+  for (const std::string group : {"X", "obs", "obsm", "layers", "raw"}) {
+    const auto error = refusal_of(group);
+    if (!error) continue;
+    for (const std::string& name : names_below(*input.root, group)) {
+      const std::string field = fmt::format("{}/{}", group, name);
+      if (const auto own = refusal_of(field)) report(field, *own);
+    }
+    report(group, *error);
+  }
+}
+
+void compare_files(const std::vector<FileFields>& files, const CheckOptions& options,
+                   CheckReport& report) {
+  if (files.size() < 2) return;
+  struct Tally {
+    int64_t files = 0;
+    int64_t first = 0;
+  };
+  std::map<std::string, Tally> tallies;
+  for (int64_t i = 0; i < std::ssize(files); ++i) {
+    ++tallies.try_emplace(kind_of(files[i]), Tally{0, i}).first->second.files;
+  }
+  const auto rank = [](const auto& entry) {
+    return std::pair(entry.second.files, -entry.second.first);
+  };
+  const FileFields& usual = files[std::ranges::max_element(tallies, {}, rank)->second.first];
+  for (const FileFields& file : files) {
+    check_interrupt();
+    Findings findings(report, file.file, options.limit);
+    if (&file != &usual) compare_file(file, usual, options, findings);
+  }
+}
+
+}  // namespace batchmill::checking
