@@ -5,6 +5,8 @@ import json
 import multiprocessing
 import os
 import pickle
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -287,6 +289,47 @@ def test_a_forked_child_makes_its_own_connections(url, proxy):
     assert child.exitcode == 0
     assert parents.isdisjoint(request.client_port for request in proxy.requests)
     assert_same(dataset[:]["x"], X)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_running_https_loader_goes_on_in_parent_and_child(nginx, table, monkeypatch):
+    monkeypatch.setenv("CURL_CA_BUNDLE", str(nginx.certificate))
+    dataset = bm.open(f"{nginx.secure_url}/table.h5")
+    batches = iter(bm.Loader(dataset, 64, shuffle=True, memory="2MiB"))
+    first = next(batches)
+
+    def finish():
+        rest = list(batches)
+        rows = np.concatenate([batch.rows for batch in [first, *rest]])
+        assert_same(np.sort(rows), Y)
+        assert_same(np.concatenate([batch["x"] for batch in [first, *rest]]), X[rows])
+
+    child = multiprocessing.get_context("fork").Process(target=finish)
+    child.start()
+    finish()
+    child.join()
+    assert child.exitcode == 0
+
+
+def test_python_exits_quietly_while_requests_are_under_way(url, proxy, monkeypatch):
+    monkeypatch.setenv("BATCHMILL_HTTP_TIMEOUT", "100000")
+    code = f"""if True:
+        import sys, threading, batchmill as bm
+        loader = bm.Loader(bm.open("{url}"), 64, shuffle=True, memory="2MiB")
+        print(flush=True)
+        input()
+        threading.Thread(target=list, args=[loader], daemon=True).start()
+        input()
+    """
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen([sys.executable, "-c", code], **pipes, bufsize=0) as process:
+        process.stdout.readline()
+        asked = threading.Event()
+        proxy.always = lambda *request: asked.set() or stall(proxy.closing)(*request)
+        process.stdin.write(b"\n")
+        assert asked.wait(60)
+        assert process.communicate(b"\n") == (b"", b"")
+    assert process.returncode == 0
 
 
 def test_a_pickle_and_a_state_carry_over(url, table):
