@@ -1,0 +1,26 @@
+"""The examples that need one process. Those for DDP, Accelerate and Ray have their own tests."""
+
+import importlib.util
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+@pytest.mark.parametrize("name", ["jax", "keras", "lightning"])
+def test_an_example_learns_its_classes(name, tmp_path):
+    if importlib.util.find_spec(name) is None:
+        pytest.skip(f"{name} is not installed")
+    done = subprocess.run(
+        [sys.executable, EXAMPLES / f"train_{name}.py", tmp_path],
+        env={**os.environ, "KERAS_BACKEND": "jax", "JAX_PLATFORMS": "cpu", "HOME": str(tmp_path)},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    assert float(re.search(rf"{name}: accuracy ([\d.]+)", done.stdout)[1]) > 0.9
