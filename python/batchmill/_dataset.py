@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from batchmill import _arguments, _core, _split
+from batchmill import _arguments, _arrow, _core, _split
 from batchmill._batch import Batch
 from batchmill._output import to_numpy
 from batchmill._schema import Schema
@@ -38,6 +38,12 @@ class Dataset:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _remake, (self._recipe, len(self))
+
+    def __copy__(self) -> Dataset:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Dataset:
+        return self
 
     def __getitem__(self, key: Any) -> Batch:
         """Read rows by NumPy's rules. Sparse fields come dense, and ragged ones as lists."""
@@ -106,6 +112,32 @@ class Dataset:
         of that field the same fractions.
         """
         return _split.split(self, fractions, seed, by, stratify)
+
+    def to_arrow(
+        self, batch_size: int | None = None, *, streaming: bool = False, binary: bool = False
+    ) -> Any:
+        """The rows as a `pyarrow.Table`, or with `streaming` as a `pyarrow.RecordBatchReader`.
+
+        Record batches have `batch_size` rows, or else a few megabytes. A string that is not UTF-8
+        is an error, unless `binary` asks for all strings as bytes.
+        """
+        reader = _arrow.reader(self._native, batch_size, binary)
+        return reader if streaming else reader.read_all()
+
+    def __arrow_c_stream__(self, requested_schema: object | None = None) -> object:
+        """A new stream of all rows, for any library that takes Arrow's PyCapsule interface."""
+        return _core.arrow_stream(self._native)
+
+    def to_huggingface(
+        self, features: Mapping[str, Any] | None = None, streaming: bool = False
+    ) -> Any:
+        """A `datasets.Dataset` in memory, or with `streaming` a `datasets.IterableDataset`.
+
+        Given `features` select the fields, and cast them.
+        """
+        from batchmill._huggingface import to_huggingface
+
+        return to_huggingface(self, features, streaming)
 
 
 def _row_key(key: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Joining datasets, opening splits, and looking inside files."""
+"""Joining datasets, opening splits, taking in Arrow data, and looking inside files."""
 
 from __future__ import annotations
 
@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from batchmill import _arguments, _core, _sources
+from batchmill import _arguments, _arrow, _core, _sources
 from batchmill._dataset import Dataset, named_items, natives
 from batchmill._open import OpenOptions, native_options
 
 if TYPE_CHECKING:
     from typing import Unpack
 
-__all__ = ["StoredItem", "attributes", "inspect", "open_splits", "zip"]
+__all__ = ["StoredItem", "attributes", "from_arrow", "inspect", "open_splits", "zip"]
 
 
 def zip(datasets: Iterable[Dataset]) -> Dataset:
@@ -48,6 +48,38 @@ def _open_split(
     name: str, splits: Mapping[str, _sources.Source], fields: list[str] | None, options: OpenOptions
 ) -> Dataset:
     return open_splits(splits, fields, **options)[name]
+
+
+def from_arrow(table: Any, fields: str | Iterable[str] | None = None) -> Dataset:
+    """A dataset over the buffers of anything that has `__arrow_c_stream__`, read to its end.
+
+    That includes pyarrow tables, Polars and pandas frames and DuckDB results; a Hugging Face
+    `Dataset` is taken too. A column that has no form here is left out with a warning, unless
+    `fields` names it.
+    """
+    names = None if fields is None else _arguments.names("fields", fields)
+    stream = table
+    if hasattr(table, "with_format") and hasattr(table, "num_rows"):
+        stream = table.with_format("arrow")[:]
+    if not hasattr(stream, "__arrow_c_stream__"):
+        raise TypeError(
+            f"expected an Arrow table or stream (with __arrow_c_stream__), found {type(table).__name__}"
+        )
+    native = _core.from_arrow(stream.__arrow_c_stream__(), names)
+    return Dataset(native, _ArrowRecipe(native))
+
+
+@dataclass(frozen=True)
+class _ArrowRecipe:
+    """Pickles the rows themselves, since a stream can be read only once."""
+
+    native: _core.Dataset
+
+    def __call__(self) -> Dataset:
+        return Dataset(self.native, self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial, (from_arrow, _arrow.reader(self.native).read_all())
 
 
 @dataclass(frozen=True)

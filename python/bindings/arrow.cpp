@@ -1,0 +1,55 @@
+// Arrow's PyCapsule interface.
+
+#include "arrow/exporter.h"
+#include "bindings.h"
+
+namespace batchmill::python {
+namespace {
+
+using arrow::Exporter;
+using arrow::Owned;
+using arrow::Tree;
+
+constexpr const char* kStreamName = "arrow_array_stream";
+
+template <class Struct, class Fill>
+nb::capsule capsule_of(const char* name, const Fill& fill) {
+  auto owned = std::make_unique<Owned<Struct>>();
+  fill(owned.get());
+  return {static_cast<Struct*>(owned.release()), name, [](void* pointer) noexcept {
+            delete static_cast<Owned<Struct>*>(static_cast<Struct*>(pointer));
+          }};
+}
+
+nb::tuple capsules_of(const Tree& tree, nb::handle /*requested_schema*/) {
+  return nb::make_tuple(
+      capsule_of<ArrowSchema>("arrow_schema", [&](auto* out) { export_type(tree, out); }),
+      capsule_of<ArrowArray>("arrow_array", [&](auto* out) { export_data(tree, out); }));
+}
+
+const Area area([](nb::module_& module) {
+  nb::class_<Tree>(module, "RecordBatch")
+      .def("__arrow_c_array__", capsules_of, nb::arg("requested_schema") = nb::none());
+  nb::class_<Exporter>(module, "ArrowExporter")
+      .def(
+          "__init__",
+          [](Exporter* self, const Dataset& dataset, std::optional<int64_t> batch_size,
+             bool binary) { new (self) Exporter(dataset, {batch_size, binary}); },
+          nb::arg("dataset"), nb::arg("batch_size").none(), nb::arg("binary"), WithoutGil())
+      .def("empty_batch", [](const Exporter& self) { return self.type(); })
+      .def("next", &Exporter::next, WithoutGil());
+  module.def("arrow_stream", [](const Dataset& dataset) {
+    return capsule_of<ArrowArrayStream>(
+        kStreamName, [&](auto* out) { without_gil([&] { to_arrow(dataset, out); }); });
+  });
+  module.def(
+      "from_arrow",
+      [](const nb::capsule& capsule, const std::optional<std::vector<std::string>>& fields) {
+        auto* stream = static_cast<ArrowArrayStream*>(capsule.data(kStreamName));
+        return without_gil([&] { return from_arrow(stream, fields); });
+      },
+      nb::arg("stream"), nb::arg("fields").none());
+});
+
+}  // namespace
+}  // namespace batchmill::python

@@ -1,0 +1,217 @@
+#include "arrow/decoder.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <cstring>
+
+#include "core/dtype.h"
+#include "dataset/composite_columns.h"
+#include "dataset/memory_columns.h"
+
+namespace batchmill::arrow {
+namespace {
+
+// What the levels above a leaf have made of each row.
+struct Axes {
+  /// Of the leaf's values. It starts with the rows, or with the elements of ragged ones.
+  Shape shape;
+  OffsetsPtr offsets;
+  /// As `Ragged::shapes`, where two axes vary.
+  std::optional<Array> matrix_shapes;
+  /// The sizes that an extension type gives the next list levels.
+  Shape declared;
+  std::string problem;
+};
+
+// The sizes in the first JSON list of `text`, with kRaggedAxis for null.
+Shape sizes_in(std::string_view text) {
+  text = text.substr(0, text.find(']'));
+  Shape sizes;
+  for (size_t at = text.rfind('['); at != text.npos; at = text.find(',', at + 1)) {
+    const size_t first = std::min(text.find_first_not_of(' ', at + 1), text.size());
+    std::from_chars(text.data() + first, text.data() + text.size(),
+                    sizes.emplace_back(kRaggedAxis));
+  }
+  return sizes;
+}
+
+// The shape of a fixed-size list's values: its size, unless it is Arrow's tensor type.
+Shape fixed_axes(const Stretch& list, int64_t size) {
+  const std::string_view about = list.metadata("ARROW:extension:metadata");
+  if (list.metadata("ARROW:extension:name") != "arrow.fixed_shape_tensor") return {size};
+  const size_t key = about.find("\"shape\"");
+  const Shape shape = key == about.npos ? Shape() : sizes_in(about.substr(key));
+  const bool fits = !shape.empty() && std::ranges::min(shape) >= 0 && product(shape) == size;
+  return fits ? shape : Shape{size};
+}
+
+// Inner lists that are equally long within each row make it a matrix.
+void add_second_ragged_axis(const Array& inner, const std::string& name, Axes& axes) {
+  const std::vector<int64_t>& outer = axes.offsets->get();
+  const int64_t rows = axes.offsets->rows();
+  const auto shapes =
+      axes.matrix_shapes.emplace(Array::empty(DType::Int64, {rows, 2})).values<int64_t>();
+  std::vector<int64_t> cells{0};
+  for (int64_t row = 0; row < rows; ++row) {
+    const int64_t height = shapes[2 * row] = outer[row + 1] - outer[row];
+    int64_t& width = shapes[2 * row + 1] = 0;
+    for (int64_t line = outer[row]; line < outer[row + 1]; ++line) {
+      const int64_t own = integer_at(inner, line + 1) - integer_at(inner, line);
+      if (std::exchange(width, own) != own && line > outer[row]) {
+        axes.problem = "the inner lists of a row differ in length";
+      }
+    }
+    cells.push_back(cells.back() + height * width);
+  }
+  axes.offsets = std::make_shared<Offsets>(rows, cells.back(), name, [cells] { return cells; });
+}
+
+// Takes a list level into `axes`, and returns its values.
+Stretch enter_list(const Stretch& list, const std::string& name, Axes& axes) {
+  const Array offsets = list.offsets();
+  const int64_t first = integer_at(offsets, 0);
+  const Stretch values = list.child(0, first, integer_at(offsets, list.count) - first);
+  if (list.metadata("ARROW:extension:name").starts_with("datasets.features.features.Array")) {
+    axes.declared = sizes_in(list.metadata("ARROW:extension:metadata"));
+  }
+  const int64_t size = axes.declared.empty() ? kRaggedAxis : axes.declared[0];
+  if (!axes.declared.empty()) axes.declared.erase(axes.declared.begin());
+  if (!axes.problem.empty()) return values;
+  if (size >= 0) {
+    for (int64_t i = 0; i <= list.count; ++i) {
+      if (integer_at(offsets, i) != first + i * size) axes.problem = "it lacks its declared shape";
+    }
+    axes.shape.push_back(size);
+    return values;
+  }
+  if (axes.shape.size() > 1 || axes.matrix_shapes) {
+    axes.problem = "only the first two axes of a row can vary in length";
+  } else if (axes.offsets) {
+    add_second_ragged_axis(offsets, name, axes);
+  } else {
+    axes.offsets = std::make_shared<Offsets>(list.count, values.count, name, [offsets, first] {
+      std::vector<int64_t> rebased(offsets.size());
+      for (int64_t i = 0; i < std::ssize(rebased); ++i) rebased[i] = integer_at(offsets, i) - first;
+      return rebased;
+    });
+  }
+  axes.shape = {values.count};
+  return values;
+}
+
+// A copy as `dtype`, with `filler` in place of each null.
+Array filled(const Stretch& leaf, DType dtype, double filler) {
+  const Array values = leaf.numbers();
+  Array copy = Array::empty(dtype, values.shape);
+  convert(values.data.get(), values.dtype, copy.data.get(), dtype, leaf.count);
+  for (int64_t i = 0; i < leaf.count; ++i) {
+    if (!leaf.is_null(i)) continue;
+    convert(reinterpret_cast<const std::byte*>(&filler), DType::Float64,
+            copy.data.get() + i * item_size(dtype), dtype, 1);
+  }
+  return copy;
+}
+
+std::vector<Label> labels_of(const Stretch& dictionary, const std::string& name) {
+  if (dictionary.holds_text() && dictionary.null_count() == 0) {
+    const std::vector<std::string> texts = read_strings(*memory_column(dictionary.strings(), name));
+    return {texts.begin(), texts.end()};
+  }
+  const Array values = dictionary.holds_text() ? Array() : dictionary.numbers();
+  if (dictionary.null_count() > 0) throw NoColumnForm("one of its categories is null");
+  if (is_float(values.dtype)) {
+    const Array wide = filled(dictionary, DType::Float64, 0);
+    return {wide.values<double>().begin(), wide.values<double>().end()};
+  }
+  if (values.dtype == DType::Bool)
+    return {values.values<bool>().begin(), values.values<bool>().end()};
+  std::vector<Label> labels;
+  for (int64_t i = 0; i < dictionary.count; ++i) labels.emplace_back(integer_at(values, i));
+  return labels;
+}
+
+ColumnPtr text_column(const Stretch& leaf, const std::string& name, const Axes& axes) {
+  if (axes.offsets) throw NoColumnForm("lists of strings have no column form");
+  Strings strings = leaf.strings();
+  strings.shape = axes.shape;
+  if (strings.missing && axes.shape.size() > 1) throw NoColumnForm("it has nulls inside its rows");
+  const ColumnPtr column = memory_column(strings, name);
+  Field field = column->field();
+  field.fixed_length = leaf.format().find_first_of("uU") == std::string_view::npos;
+  return described_column(column, std::move(field));
+}
+
+ColumnPtr leaf_column(const Stretch& leaf, const std::string& name, const Axes& axes) {
+  if (!axes.problem.empty()) throw NoColumnForm(axes.problem);
+  if (leaf.type->dictionary) {
+    if (axes.offsets || axes.shape.size() > 1) {
+      throw NoColumnForm("lists of categories have no column form");
+    }
+    const Array codes = leaf.null_count() > 0 ? filled(leaf, DType::Int64, -1) : leaf.numbers();
+    return categorical_column(memory_column(codes, name), labels_of(leaf.dictionary(), name),
+                              (leaf.type->flags & ARROW_FLAG_DICTIONARY_ORDERED) != 0);
+  }
+  if (leaf.holds_text()) return text_column(leaf, name, axes);
+  Array values = leaf.numbers();
+  if (leaf.null_count() > 0) {
+    if (!is_float(values.dtype)) {
+      fail<NoColumnForm>("it has nulls, which {} cannot hold", dtype_name(values.dtype));
+    }
+    values = filled(leaf, values.dtype, NAN);
+  }
+  ColumnPtr column = memory_column(values.reshaped(axes.shape), name);
+  if (axes.offsets) column = ragged_column(column, axes.offsets);
+  return axes.matrix_shapes ? matrix_column(column, *axes.matrix_shapes) : column;
+}
+
+struct Decoder {
+  const std::function<bool(const std::string&)>& wanted;
+  std::vector<DecodedField> fields;
+
+  void visit(const Stretch& at, const std::string& name, Axes axes) {
+    const std::string_view format = at.format();
+    const bool is_list = format == "+l" || format == "+L";
+    const bool is_fixed = format.starts_with("+w:");
+    if (!is_list && !is_fixed && format != "+s") return add_leaf(at, name, axes);
+    if (at.null_count() > 0) axes.problem = "it has null lists or structs";
+    if (is_list) {
+      const Stretch values = enter_list(at, name, axes);
+      return visit(values, name, std::move(axes));
+    }
+    if (is_fixed) {
+      const int64_t size = std::stoll(std::string(format.substr(3)));
+      std::ranges::copy(fixed_axes(at, size), std::back_inserter(axes.shape));
+      return visit(at.child(0, at.begin * size, at.count * size), name, std::move(axes));
+    }
+    for (int64_t i = 0; i < at.type->n_children; ++i) {
+      const Stretch member = at.child(i, at.begin, at.count);
+      const std::string own = member.type->name ? member.type->name : "";
+      visit(member, name.empty() ? own : name + "/" + own, axes);
+    }
+  }
+
+  void add_leaf(const Stretch& leaf, const std::string& name, const Axes& axes) {
+    DecodedField& field = fields.emplace_back(DecodedField{name});
+    try {
+      if (wanted(name)) field.column = leaf_column(leaf, name, axes);
+    } catch (const NoColumnForm& refusal) {
+      field.problem = refusal.what();
+    }
+  }
+};
+
+}  // namespace
+
+std::vector<DecodedField> decode(const Stretch& batch,
+                                 const std::function<bool(const std::string&)>& wanted) {
+  if (batch.format() != "+s") {
+    fail<TypeError>("expected a stream of record batches, found arrays of the format '{}'",
+                    batch.format());
+  }
+  Decoder decoder{wanted};
+  decoder.visit(batch, "", {.shape = {batch.count}});
+  return std::move(decoder.fields);
+}
+
+}  // namespace batchmill::arrow

@@ -1,0 +1,115 @@
+#include "engine/scan.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "core/host.h"
+#include "dataset/table.h"
+
+namespace batchmill {
+namespace {
+
+constexpr int64_t kBatchBytes = 4 * kMiB;
+constexpr int64_t kMostBatchRows = 65536;
+constexpr int64_t kMostWindowBytes = 256 * kMiB;
+
+// The first rows stand for all, so that a scan starts without reading every length.
+ColumnCost estimate(const Column& column) {
+  ColumnCost cost{column.layout(), column.field().kind == Kind::Dense};
+  std::vector<int64_t> rows(cost.is_dense ? 1 : std::min<int64_t>(column.rows(), 4096));
+  std::vector<int64_t> lengths(rows.size());
+  std::iota(rows.begin(), rows.end(), 0);
+  if (!cost.is_dense) column.lengths(rows, lengths.data());
+  const int64_t bytes =
+      decoded_bytes(column.field(), std::ssize(rows), std::reduce(lengths.begin(), lengths.end()));
+  cost.row_bytes =
+      static_cast<double>(bytes) / static_cast<double>(std::max<size_t>(1, rows.size()));
+  cost.bytes = std::llround(cost.row_bytes);
+  return cost;
+}
+
+// Windows end on chunk edges, so that no chunk of the heaviest column is decoded twice.
+std::vector<int64_t> window_ends(const EngineSetup& setup, bool batches_end_there) {
+  const Costs& costs = setup.costs;
+  const ColumnCost& heaviest = costs.columns[costs.heaviest()];
+  double row_bytes = bookkeeping_bytes(0);
+  for (const ColumnCost& cost : costs.columns) {
+    row_bytes += cost.row_bytes + cost.layout.staging_bytes;
+  }
+  // Where an edge does cost a chunk, there should be few of them.
+  const double bands = batches_end_there && !heaviest.layout.straddles ? 1 : 8;
+  const auto least = static_cast<double>(kBatchBytes * setup.reading.threads);
+  const double rows = std::min(std::max(least / row_bytes, bands * heaviest.layout.band_rows),
+                               kMostWindowBytes / row_bytes);
+  Blocks blocks =
+      setup.collator->columns()[costs.heaviest()]->blocks(std::max<int64_t>(1, std::llround(rows)));
+  // Rows that are not in storage order share chunks only by chance, and so want the largest
+  // windows.
+  if (blocks.order) return {costs.rows};
+  return std::move(blocks.ends);
+}
+
+// Cuts `rows` to those that fit a batch of the usual size, but keeps at least one.
+void trim_to_size(const EngineSetup& setup, std::vector<int64_t>& rows) {
+  std::vector<int64_t> bytes(rows.size());
+  std::vector<int64_t> lengths(rows.size());
+  int64_t fixed = 0;
+  for (const ColumnPtr& column : setup.collator->columns()) {
+    fixed += decoded_bytes(column->field(), 1, 0);
+    if (column->field().kind == Kind::Dense) continue;
+    column->lengths(rows, lengths.data());
+    const int64_t element_bytes = decoded_bytes(column->field(), 0, 1);
+    for (size_t i = 0; i < rows.size(); ++i) bytes[i] += lengths[i] * element_bytes;
+  }
+  size_t count = 1;
+  for (int64_t total = fixed + bytes[0]; count < rows.size(); ++count) {
+    total += fixed + bytes[count];
+    if (total > kBatchBytes) break;
+  }
+  rows.resize(count);
+}
+
+BatchSource batches_in_order(std::shared_ptr<const EngineSetup> setup,
+                             std::optional<int64_t> batch_rows) {
+  return [ends = window_ends(*setup, !batch_rows), setup, batch_rows, next = int64_t{0},
+          guess = kMostBatchRows]() mutable -> std::vector<PlannedBatch> {
+    if (next == setup->costs.rows) return {};
+    const int64_t end = *std::ranges::upper_bound(ends, next);
+    std::vector<PlannedBatch> batches(1);
+    std::vector<int64_t>& rows = batches[0].rows;
+    rows.resize(batch_rows ? std::min(*batch_rows, setup->costs.rows - next)
+                           : std::min(guess, end - next));
+    std::iota(rows.begin(), rows.end(), next);
+    if (!batch_rows) trim_to_size(*setup, rows);
+    next += std::ssize(rows);
+    batches[0].ends_window = next >= end;
+    if (next < end) guess = std::min(2 * std::ssize(rows), kMostBatchRows);
+    return batches;
+  };
+}
+
+}  // namespace
+
+std::unique_ptr<Engine> start_scan(const Dataset& dataset, std::optional<int64_t> batch_rows) {
+  const auto setup = std::make_shared<EngineSetup>();
+  setup->collator = std::make_shared<const Collator>(dataset.table(),
+                                                     CollateOptions{.sparse = SparseOutput::Csr});
+  setup->meter = std::make_shared<TrafficMeter>();
+  setup->costs.rows = dataset.size();
+  Budget& budget = setup->budget;
+  for (const ColumnPtr& column : setup->collator->columns()) {
+    const ColumnCost& cost = setup->costs.columns.emplace_back(estimate(*column));
+    budget.decode_bytes = std::max(budget.decode_bytes, cost.layout.scratch_bytes);
+  }
+  // No batch is refused for its size: the caller asked for it, or it is a single row.
+  budget.memory = INT64_MAX;
+  budget.scratch = budget.decode_bytes + kMostWindowBytes;
+  setup->reading = size_reading(setup->costs, budget, usable_threads());
+  budget.output = kBatchBytes * (2 + 2 * usable_threads());
+  setup->window_bytes = budget.window_bytes = kMostWindowBytes + kMostWindowBytes / 2;
+  setup->resident.columns.resize(setup->costs.columns.size());
+  return std::make_unique<Engine>(setup, batches_in_order(setup, batch_rows));
+}
+
+}  // namespace batchmill
