@@ -62,9 +62,7 @@ def from_arrow(table: Any, fields: str | Iterable[str] | None = None) -> Dataset
     if hasattr(table, "with_format") and hasattr(table, "num_rows"):
         stream = table.with_format("arrow")[:]
     if not hasattr(stream, "__arrow_c_stream__"):
-        raise TypeError(
-            f"expected an Arrow table or stream (with __arrow_c_stream__), found {type(table).__name__}"
-        )
+        raise TypeError(f"expected an Arrow table or stream, found {type(table).__name__}")
     native = _core.from_arrow(stream.__arrow_c_stream__(), names)
     return Dataset(native, _ArrowRecipe(native))
 

@@ -1,31 +1,101 @@
 #include "formats/inputs.h"
 
+#include <algorithm>
+#include <set>
+
 #include "core/host.h"
+#include "core/read_job.h"
+#include "formats/packed_files.h"
 #include "io/sources.h"
+#include "io/url.h"
 
 namespace batchmill {
+namespace {
 
-void visit_inputs(const std::vector<Source>& sources, const OpenOptions& options,
-                  const std::function<void(const Input&, const Format&)>& visit,
-                  const std::function<void(const Input&)>& visit_empty) {
-  if (sources.empty()) fail<ValueError>("expected at least one file to open");
-  for (const Source& source : sources) {
-    const auto* pattern = std::get_if<std::string>(&source);
-    if (!pattern && !std::get<SourcePtr>(source)) fail<ValueError>("a source is a null pointer");
-    bool any = false;
-    for (const FoundFile& file :
-         pattern ? find_files(*pattern) : std::vector{FoundFile{std::get<SourcePtr>(source)}}) {
-      check_interrupt();
-      const Input input = Input::of(file.source, options);
-      const Format* format = format_of(input);
-      if (!format && file.incidental) continue;
-      if (!format && !(input.head.empty() && visit_empty)) refuse_format(input);
-      any = true;
-      format ? visit(input, *format) : visit_empty(input);
-    }
-    if (!any && pattern)
-      fail<FileNotFoundError>("{}: no file there is of a known format", *pattern);
+constexpr int kRemoteOpeners = 32;
+
+std::vector<FoundFile> files_of(const Source& source) {
+  if (const auto* pattern = std::get_if<std::string>(&source)) return find_files(*pattern);
+  if (!std::get<SourcePtr>(source)) fail<ValueError>("a source is a null pointer");
+  return {{std::get<SourcePtr>(source)}};
+}
+
+bool is_remote(const Source& source) {
+  if (const auto* pattern = std::get_if<std::string>(&source)) return !scheme_of(*pattern).empty();
+  return std::get<SourcePtr>(source) && std::get<SourcePtr>(source)->remote();
+}
+
+KnownInput identify(const SourcePtr& source, const OpenOptions& options) {
+  KnownInput known{Input::of(source, options)};
+  known.format = format_of(known.input);
+  return known;
+}
+
+std::string base_name_of(const ByteSource& source) {
+  const std::string name = source.name();
+  return name.substr(name.rfind('/') + 1);
+}
+
+// Adds those of one source's files that hold data.
+void add_usable(std::span<const FoundFile> files, std::span<KnownInput> identified,
+                const OpenOptions& options, std::vector<KnownInput>& out) {
+  // A folder often holds an archive beside what came out of it, and no row may come twice.
+  std::set<std::string> plain;
+  for (const KnownInput& known : identified) {
+    if (known.format) plain.insert(base_name_of(*known.input.source));
   }
+  for (size_t i = 0; i < files.size(); ++i) {
+    const Input& input = identified[i].input;
+    const std::string name = base_name_of(*input.source);
+    const bool incidental = files[i].incidental;
+    // A shard with no bytes deserves a warning, unlike a marker such as _SUCCESS.
+    const bool is_shard = !incidental || name.find(".h5") != name.npos || name.ends_with(".hdf5");
+    if (identified[i].format || (input.head.empty() && is_shard)) {
+      out.push_back(std::move(identified[i]));
+      continue;
+    }
+    if (incidental && name.ends_with(".gz") && plain.contains(name.substr(0, name.size() - 3))) {
+      continue;
+    }
+    const std::vector<SourcePtr> members = unpacked_hdf5_files(input);
+    if (members.empty() && !incidental) refuse_format(input);
+    for (const SourcePtr& member : members) {
+      if (!incidental || !plain.contains(base_name_of(*member))) {
+        out.push_back(identify(member, options));
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void for_each_file(size_t begin, size_t end, bool remote, const std::function<void(size_t)>& work) {
+  ReadJob job(heap());
+  for (size_t i = begin; i < end; ++i) job.add([&, i](Scratch&) { work(i); });
+  job.run(remote ? kRemoteOpeners : 1);
+}
+
+std::vector<KnownInput> find_inputs(const std::vector<Source>& sources,
+                                    const OpenOptions& options) {
+  if (sources.empty()) fail<ValueError>("expected at least one file to open");
+  const bool remote = std::ranges::any_of(sources, is_remote);
+  std::vector<std::vector<FoundFile>> found(sources.size());
+  for_each_file(0, sources.size(), remote, [&](size_t i) { found[i] = files_of(sources[i]); });
+  std::vector<FoundFile> files;
+  for (const auto& own : found) files.insert(files.end(), own.begin(), own.end());
+  std::vector<KnownInput> identified(files.size());
+  for_each_file(0, files.size(), remote,
+                [&](size_t i) { identified[i] = identify(files[i].source, options); });
+
+  std::vector<KnownInput> inputs;
+  for (size_t i = 0, first = 0; i < sources.size(); first += found[i++].size()) {
+    const size_t before = inputs.size();
+    add_usable(found[i], std::span(identified).subspan(first, found[i].size()), options, inputs);
+    if (inputs.size() > before) continue;
+    fail<FileNotFoundError>("{}: no file there is of a known format",
+                            public_name(std::get<std::string>(sources[i])));
+  }
+  return inputs;
 }
 
 }  // namespace batchmill

@@ -7,11 +7,18 @@
 
 namespace batchmill {
 
-/// Calls `visit` for each file that the sources stand for, in order, and for at least one. In a
-/// folder, files of no known format are skipped. A file with no bytes goes to `visit_empty`, and is
-/// an error without that.
-void visit_inputs(const std::vector<Source>& sources, const OpenOptions& options,
-                  const std::function<void(const Input&, const Format&)>& visit,
-                  const std::function<void(const Input&)>& visit_empty = nullptr);
+struct KnownInput {
+  Input input;
+  /// Null for a file with no bytes.
+  const Format* format = nullptr;
+};
+
+/// The files that the sources stand for, in order; at least one. Packed HDF5 files are unpacked.
+/// In a folder, files of no known format are skipped.
+std::vector<KnownInput> find_inputs(const std::vector<Source>& sources, const OpenOptions& options);
+
+/// Calls `work` with each number from `begin` up to `end`: on many threads if it waits for a
+/// network. Its messages come on this thread, and its error is that of the lowest number.
+void for_each_file(size_t begin, size_t end, bool remote, const std::function<void(size_t)>& work);
 
 }  // namespace batchmill

@@ -37,10 +37,11 @@ void add_items(const Node& node, std::vector<StoredItem>& items) {
 
 std::vector<FileContents> inspect(const std::vector<Source>& sources, const OpenOptions& options) {
   std::vector<FileContents> files;
-  visit_inputs(sources, options, [&](const Input& input, const Format& format) {
+  for (const auto& [input, format] : find_inputs(sources, options)) {
+    if (!format) refuse_format(input);
     auto& items =
-        files.emplace_back(FileContents{input.source->name(), std::string(format.name)}).items;
-    if (!input.root) return;
+        files.emplace_back(FileContents{input.source->name(), std::string(format->name)}).items;
+    if (!input.root) continue;
     const std::string pattern = options.group.value_or("");
     const std::vector<Node> groups = match_groups(*input.root, pattern);
     if (groups.empty()) refuse_group(*input.root, pattern);
@@ -51,21 +52,22 @@ std::vector<FileContents> inspect(const std::vector<Source>& sources, const Open
             items.push_back({.path = path, .problem = error});
           });
     }
-  });
+  }
   return files;
 }
 
 std::vector<std::pair<std::string, Value>> attributes(const Source& source, const std::string& path,
                                                       const OpenOptions& options) {
-  std::optional<Node> root;
-  visit_inputs({source}, options, [&](const Input& input, const Format& format) {
-    const std::string name = input.source->name();
-    if (root) fail<ValueError>("expected one file, found {} and {}", root->origin(), name);
-    if (!input.root) fail<ValueError>("{} is {}, which has no attributes", name, format.name);
-    root = input.root;
-  });
-  const std::optional<Node> node = root.value().find(path);
-  if (!node) fail<KeyError>("{}: there is no group or dataset '{}'", root.value().origin(), path);
+  const std::vector<KnownInput> inputs = find_inputs({source}, options);
+  const auto& [input, format] = inputs[0];
+  const std::string file = input.source->name();
+  if (inputs.size() > 1) {
+    fail<ValueError>("expected one file, found {} and {} more", file, inputs.size() - 1);
+  }
+  if (!format) refuse_format(input);
+  if (!input.root) fail<ValueError>("{} is {}, which has no attributes", file, format->name);
+  const std::optional<Node> node = input.root->find(path);
+  if (!node) fail<KeyError>("{}: there is no group or dataset '{}'", file, path);
   std::vector<std::pair<std::string, Value>> values;
   std::vector<std::string> left_out;
   for (const std::string& name : node->attribute_names()) {

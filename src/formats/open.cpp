@@ -1,6 +1,5 @@
 #include "batchmill/open.h"
 
-#include <algorithm>
 #include <set>
 
 #include "core/text.h"
@@ -17,9 +16,8 @@ namespace {
 enum class Family : std::uint8_t { Tables, Cells, Archives };
 
 Family family_of(const Format& format) {
-  const auto is_it = [&](const Format& other) { return &other == &format; };
-  if (std::ranges::any_of(table_formats(), is_it)) return Family::Tables;
-  return std::ranges::any_of(cell_formats(), is_it) ? Family::Cells : Family::Archives;
+  if (is_cell_format(format)) return Family::Cells;
+  return &format == table_formats().data() ? Family::Tables : Family::Archives;
 }
 
 void check_options(const OpenOptions& options, Family family, std::string_view subject) {
@@ -30,6 +28,9 @@ void check_options(const OpenOptions& options, Family family, std::string_view s
   require(!options.ragged.empty(), Family::Tables, "ragged= is for plain HDF5 files");
   require(!options.slices.empty(), Family::Tables, "slices= is for plain HDF5 files");
   require(options.split.has_value(), Family::Archives, "split= is for CIFAR and IDX archives");
+  // Any file can be told by a source field.
+  require(options.cells != CellOptions{.source_field = options.cells.source_field}, Family::Cells,
+          "the options for genes, obs, modalities and genomes are for single-cell files");
 }
 
 // `split` is the name under which the sources were given, if any.
@@ -41,29 +42,30 @@ void add_sources(Parts& parts, const std::vector<Source>& sources, const OpenOpt
     if (!own.split && (split == "train" || split == "test")) own.split = split;
     return own;
   };
-  if (std::optional<Table> table = open_archive_folder(sources, for_archive(options))) {
-    const std::string name = table->columns.at(0).column->origin();
-    check_options(options, Family::Archives, name + " is part of an archive");
-    return parts.add(name, [&](const OpenOptions&) { return *std::move(table); });
+  if (const std::optional<Table> table = open_archive_folder(sources, for_archive(options))) {
+    const Part part{table->columns.at(0).column->origin(),
+                    [&](const OpenOptions&) { return *table; }};
+    check_options(options, Family::Archives, part.name + " is part of an archive");
+    return parts.add({&part, 1});
   }
-  visit_inputs(
-      sources, options,
-      [&](const Input& input, const Format& format) {
-        const std::string name = input.source->name();
-        const Family family = family_of(format);
-        check_options(options, family, fmt::format("{} is {}", name, format.name));
-        // The columns of single-cell files differ by right, and `align_cells` settles them.
-        parts.add(
-            name,
-            [&](const OpenOptions& own) {
-              return family == Family::Archives ? format.open(input, for_archive(own))
-                                                : format.open(input, own);
-            },
-            family != Family::Cells);
-      },
-      [&](const Input& input) {
-        parts.add(input.source->name(), [](const OpenOptions&) { return Table(); });
-      });
+  const std::vector<KnownInput> inputs = find_inputs(sources, options);
+  std::vector<Part> files;
+  for (const KnownInput& known : inputs) {
+    const ByteSource& source = *known.input.source;
+    if (!known.format) {
+      files.push_back({source.name(), [](const OpenOptions&) { return Table(); }});
+      continue;
+    }
+    const Family family = family_of(*known.format);
+    check_options(options, family, fmt::format("{} is {}", source.name(), known.format->name));
+    const auto open_file = [&, family](const OpenOptions& own) {
+      return family == Family::Archives ? known.format->open(known.input, for_archive(own))
+                                        : known.format->open(known.input, own);
+    };
+    // The columns of single-cell files may differ, and `align_cells` settles them.
+    files.push_back({source.name(), open_file, family != Family::Cells, source.remote()});
+  }
+  parts.add(files);
 }
 
 std::vector<Table> aligned_tables(Parts& parts, const OpenOptions& options) {

@@ -4,39 +4,52 @@
 
 #include "core/host.h"
 #include "core/text.h"
+#include "formats/inputs.h"
 
 namespace batchmill {
 
-void Parts::add(const std::string& name, const std::function<Table(const OpenOptions&)>& open,
-                bool shares_fields) {
-  check_interrupt();
+void Parts::add(std::span<const Part> parts) {
+  size_t next = 0;
+  for (; next < parts.size() && opened_.tables.empty(); ++next) {
+    check_interrupt();
+    keep(parts[next], open_part(parts[next]));
+  }
+  std::vector<Table> tables(parts.size());
+  for_each_file(next, parts.size(), std::ranges::any_of(parts, &Part::remote),
+                [&](size_t i) { tables[i] = open_part(parts[i]); });
+  for (; next < parts.size(); ++next) keep(parts[next], std::move(tables[next]));
+}
+
+Table Parts::open_part(const Part& part) const {
+  if (!settled_ || !part.shares_fields) return part.open(options_);
   Table table;
   try {
-    table = open(options_);
+    table = part.open(*settled_);
   } catch (const KeyError& error) {
-    if (opened_.names.empty() || !shares_fields) throw;
-    const std::string message =
-        fmt::format("{}. It has to have the fields of {}{}", error.what(), opened_.names[0],
-                    fields_are_inferred_ ? ", unless fields= names fewer" : "");
-    if (fields_are_inferred_) throw ValueError(message);
-    throw KeyError(message);
+    if (options_.fields) throw;
+    fail<ValueError>("{}. It has to have the fields of {}, unless fields= names fewer",
+                     error.what(), opened_.names[0]);
   }
+  const std::vector<std::string>& fields = settled_->fields.value();
+  if (table.rows > 0 && !std::ranges::is_permutation(table.names(), fields)) {
+    fail<ValueError>("{} has the fields {}, but {} has {}", part.name, join(table.names()),
+                     opened_.names[0], join(fields));
+  }
+  return table;
+}
+
+void Parts::keep(const Part& part, Table table) {
   if (table.rows == 0) {
-    skipped_.push_back(name);
-    if (first_empty_.tables.empty() && !table.columns.empty()) first_empty_ = {{table}, {name}};
+    skipped_.push_back(part.name);
+    if (first_empty_.tables.empty() && !table.columns.empty())
+      first_empty_ = {{table}, {part.name}};
     return;
   }
-  if (shares_fields && opened_.tables.empty()) {
-    fields_are_inferred_ = !options_.fields;
-    options_.fields = table.names();
-  } else if (shares_fields && options_.fields &&
-             !std::ranges::is_permutation(table.names(), *options_.fields)) {
-    fail<ValueError>("{} has the fields {}, but {} has {}", name, join(table.names()),
-                     opened_.names[0], join(*options_.fields));
-  }
+  if (opened_.tables.empty() && part.shares_fields)
+    settled_.emplace(options_).fields = table.names();
   rows_ += table.rows;
   opened_.tables.push_back(std::move(table));
-  opened_.names.push_back(name);
+  opened_.names.push_back(part.name);
 }
 
 Parts::Opened Parts::finish() {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -9,16 +10,23 @@
 
 namespace batchmill {
 
-/// Opens the files or episodes of one dataset in turn. The first one that has rows settles the
-/// fields, and empty ones are skipped.
+/// A file or an episode.
+struct Part {
+  std::string name;
+  /// It may give a table with no columns if there is nothing in it.
+  std::function<Table(const OpenOptions&)> open;
+  /// Without this it is opened with the options as they came, and its fields may differ.
+  bool shares_fields = true;
+  bool remote = false;
+};
+
+/// Opens the parts of one dataset. The first one that has rows settles the fields, and empty ones
+/// are skipped.
 class Parts {
  public:
   explicit Parts(OpenOptions options) : options_(std::move(options)) {}
 
-  /// `open` may give a table with no columns for a part that holds nothing.
-  /// Unless `shares_fields`, it is given the options as they came, and its fields may differ.
-  void add(const std::string& name, const std::function<Table(const OpenOptions&)>& open,
-           bool shares_fields = true);
+  void add(std::span<const Part> parts);
 
   /// The rows so far.
   int64_t rows() const { return rows_; }
@@ -34,8 +42,11 @@ class Parts {
   const std::vector<std::string>& skipped() const { return skipped_; }
 
  private:
+  Table open_part(const Part& part) const;
+  void keep(const Part& part, Table table);
+
   OpenOptions options_;
-  bool fields_are_inferred_ = false;
+  std::optional<OpenOptions> settled_;
   int64_t rows_ = 0;
   Opened opened_;
   Opened first_empty_;

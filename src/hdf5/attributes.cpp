@@ -5,6 +5,7 @@
 #include "core/dtype.h"
 #include "hdf5/datatypes.h"
 #include "hdf5/file.h"
+#include "hdf5/locked_naming.h"
 #include "hdf5/node.h"
 
 namespace batchmill::hdf5 {
@@ -70,25 +71,26 @@ bool is_empty(const Value& value) {
 
 std::vector<std::string> Node::attribute_names() const {
   std::vector<std::string> names;
-  const Lock lock;
-  naming([&] { return origin(); },
-         [&] {
-           check(H5Aiterate2(file_->object(hard_path_), H5_INDEX_NAME, H5_ITER_INC, nullptr,
-                             collect_name, &names),
-                 "list its attributes");
-         });
+  locked_naming([&] { return origin(); },
+                [&] {
+                  names.clear();
+                  check(H5Aiterate2(file_->object(hard_path_), H5_INDEX_NAME, H5_ITER_INC, nullptr,
+                                    collect_name, &names),
+                        "list its attributes");
+                });
   return names;
 }
 
 std::optional<Value> Node::attribute(const std::string& name) const {
-  const Lock lock;
-  return naming([&] { return fmt::format("{}: the attribute '{}'", origin(), name); },
-                [&]() -> std::optional<Value> {
-                  const Handle object = file_->object(hard_path_);
-                  if (check(H5Aexists(object, name.c_str()), kAction) == 0) return std::nullopt;
-                  const Handle attribute(H5Aopen(object, name.c_str(), H5P_DEFAULT), kAction);
-                  return read_attribute(attribute, file_->id());
-                });
+  return locked_naming([&] { return fmt::format("{}: the attribute '{}'", origin(), name); },
+                       [&]() -> std::optional<Value> {
+                         const Handle object = file_->object(hard_path_);
+                         if (check(H5Aexists(object, name.c_str()), kAction) == 0)
+                           return std::nullopt;
+                         const Handle attribute(H5Aopen(object, name.c_str(), H5P_DEFAULT),
+                                                kAction);
+                         return read_attribute(attribute, file_->id());
+                       });
 }
 
 std::optional<std::vector<std::string>> Node::texts_attribute(const std::string& name) const {

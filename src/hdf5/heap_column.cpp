@@ -6,6 +6,7 @@
 #include "core/string_slots.h"
 #include "hdf5/file.h"
 #include "hdf5/heap_reads.h"
+#include "hdf5/locked_naming.h"
 
 namespace batchmill::hdf5 {
 namespace {
@@ -14,17 +15,17 @@ using Form = HeapValues::Form;
 
 Heap heap_of(const StoredArray& array) {
   constexpr std::string_view kAction = "read the superblock";
-  const Lock lock;
-  return naming([&] { return array.node().origin(); },
-                [&] {
-                  const Handle creation(H5Fget_create_plist(array.node().file().id()), kAction);
-                  hsize_t user_block = 0;
-                  size_t size_bytes = 0;
-                  check(H5Pget_userblock(creation, &user_block), kAction);
-                  check(H5Pget_sizes(creation, nullptr, &size_bytes), kAction);
-                  return Heap{array.source(),
-                              {static_cast<int64_t>(user_block), static_cast<int64_t>(size_bytes)}};
-                });
+  return locked_naming(
+      [&] { return array.node().origin(); },
+      [&] {
+        const Handle creation(H5Fget_create_plist(array.node().file().id()), kAction);
+        hsize_t user_block = 0;
+        size_t size_bytes = 0;
+        check(H5Pget_userblock(creation, &user_block), kAction);
+        check(H5Pget_sizes(creation, nullptr, &size_bytes), kAction);
+        return Heap{array.source(),
+                    {static_cast<int64_t>(user_block), static_cast<int64_t>(size_bytes)}};
+      });
 }
 
 HeapValues values_of(const Field& field, const Heap& heap, const Leaf& leaf, ColumnPtr records) {

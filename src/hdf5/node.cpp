@@ -6,6 +6,7 @@
 #include "core/text.h"
 #include "hdf5/file.h"
 #include "hdf5/limits.h"
+#include "hdf5/locked_naming.h"
 #include "hdf5/stored_array.h"
 
 namespace batchmill::hdf5 {
@@ -35,46 +36,45 @@ Node Node::open_root(SourcePtr source, bool allow_outside_links) {
   Node root;
   root.file_name_ = source->name();
   root.file_ = std::make_shared<File>(std::move(source), allow_outside_links);
-  const Lock lock;
-  naming([&] { return root.origin(); }, [&] { root.file_->object("/"); });
+  locked_naming([&] { return root.origin(); }, [&] { root.file_->object("/"); });
   return root;
 }
 
 std::string Node::origin() const { return path_.empty() ? file_name_ : file_name_ + ": " + path_; }
 
 std::string Node::identity() const {
-  const Lock lock;
-  return naming([&] { return origin(); },
-                [&] {
-                  const Handle object = file_->object(hard_path_);
+  return locked_naming([&] { return origin(); },
+                       [&] {
+                         const Handle object = file_->object(hard_path_);
 #if H5_VERSION_GE(1, 12, 0)
-                  H5O_info2_t info{};
-                  check(H5Oget_info3(object, &info, H5O_INFO_BASIC), "identify it");
-                  const auto& address = info.token;
+                         H5O_info2_t info{};
+                         check(H5Oget_info3(object, &info, H5O_INFO_BASIC), "identify it");
+                         const auto& address = info.token;
 #else
-                  H5O_info_t info{};
-                  check(H5Oget_info2(object, &info, H5O_INFO_BASIC), "identify it");
-                  const auto& address = info.addr;
+                         H5O_info_t info{};
+                         check(H5Oget_info2(object, &info, H5O_INFO_BASIC), "identify it");
+                         const auto& address = info.addr;
 #endif
-                  return std::string(reinterpret_cast<const char*>(&address), sizeof address) +
-                         file_->source()->location();
-                });
+                         return std::string(reinterpret_cast<const char*>(&address),
+                                            sizeof address) +
+                                file_->source()->location();
+                       });
 }
 
 std::vector<std::string> Node::names() const {
   std::vector<std::string> names;
   if (!is_group()) return names;
-  const Lock lock;
-  naming([&] { return origin(); },
-         [&] {
-           const Handle group = file_->object(hard_path_);
-           const Handle creation(H5Gget_create_plist(group), "list the group");
-           unsigned order = 0;
-           check(H5Pget_link_creation_order(creation, &order), "list the group");
-           const H5_index_t index = order != 0 ? H5_INDEX_CRT_ORDER : H5_INDEX_NAME;
-           check(H5Literate(group, index, H5_ITER_INC, nullptr, collect_name, &names),
-                 "list the group");
-         });
+  locked_naming([&] { return origin(); },
+                [&] {
+                  names.clear();
+                  const Handle group = file_->object(hard_path_);
+                  const Handle creation(H5Gget_create_plist(group), "list the group");
+                  unsigned order = 0;
+                  check(H5Pget_link_creation_order(creation, &order), "list the group");
+                  const H5_index_t index = order != 0 ? H5_INDEX_CRT_ORDER : H5_INDEX_NAME;
+                  check(H5Literate(group, index, H5_ITER_INC, nullptr, collect_name, &names),
+                        "list the group");
+                });
   return names;
 }
 
@@ -128,10 +128,11 @@ std::optional<Node> Node::walk(std::string_view path, int& links_left) const {
 std::optional<Node> Node::find(std::string_view path) const {
   if (path.find('\0') != std::string_view::npos) return std::nullopt;
   const std::string shown = trim_slashes(path).empty() ? path_ : joined(path_, trim_slashes(path));
-  const Lock lock;
-  int links_left = kMostDepth;
-  std::optional<Node> node =
-      naming([&] { return file_name_ + ": " + shown; }, [&] { return walk(path, links_left); });
+  std::optional<Node> node = locked_naming([&] { return file_name_ + ": " + shown; },
+                                           [&] {
+                                             int links_left = kMostDepth;
+                                             return walk(path, links_left);
+                                           });
   if (node) node->path_ = shown;
   return node;
 }
@@ -144,12 +145,17 @@ Node Node::operator[](std::string_view path) const {
 
 std::shared_ptr<const StoredArray> Node::array() const {
   if (!is_array()) fail<FormatError>("{}: expected a dataset, found a group", origin());
+  auto array = locked_naming([&] { return origin(); },
+                             [&] {
+                               std::shared_ptr<const StoredArray> known =
+                                   file_->array_at(path_).lock();
+                               return known ? known : std::make_shared<const StoredArray>(*this);
+                             });
+  // It is shared only now, since a run that missed remote bytes may have made a wrong one.
   const Lock lock;
-  std::shared_ptr<const StoredArray> array = file_->array_at(path_).lock();
-  if (!array) {
-    array = naming([&] { return origin(); }, [&] { return std::make_shared<StoredArray>(*this); });
-    file_->array_at(path_) = array;
-  }
+  std::weak_ptr<const StoredArray>& slot = file_->array_at(path_);
+  if (auto known = slot.lock()) return known;
+  slot = array;
   return array;
 }
 

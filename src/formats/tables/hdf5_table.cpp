@@ -72,10 +72,14 @@ Table open_table(const Input& input, const OpenOptions& options) {
     if (has_any_row(root)) refuse_group(root, *options.group);
     return Table::of({});
   }
-  Parts parts(options);
+  std::vector<Part> episodes;
+  episodes.reserve(groups.size());
   for (const Node& group : groups) {
-    parts.add(group.origin(), [&](const OpenOptions& own) { return open_group(group, own); });
+    episodes.push_back(
+        {group.origin(), [&](const OpenOptions& own) { return open_group(group, own); }});
   }
+  Parts parts(options);
+  parts.add(episodes);
   const std::vector<Table> tables = parts.finish().tables;
   return tables.empty() ? Table::of({}) : concat_tables(tables);
 }
