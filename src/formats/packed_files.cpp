@@ -7,8 +7,8 @@
 
 #include "core/host.h"
 #include "core/text.h"
-#include "formats/archives/unpack.h"
 #include "formats/gzip_stream.h"
+#include "formats/zip_stream.h"
 #include "io/file_lock.h"
 #include "io/home_folder.h"
 #include "io/sha256.h"
@@ -24,7 +24,12 @@ namespace fs = std::filesystem;
 constexpr int64_t kHeadBytes = 128 * kKiB;
 constexpr int64_t kPieceBytes = 4 * kMiB;
 
+constexpr std::string_view kGzipStart = "\x1f\x8b\x08";
+constexpr std::string_view kZipStart = "PK\x03\x04";
+
 using Bytes = std::span<const std::byte>;
+
+using Pull = std::function<int64_t(std::span<std::byte>)>;
 
 // Gets a member's name, its first bytes and the way to the rest, and says whether to go on.
 using Visitor = std::function<bool(std::string_view, Bytes, const Pull&)>;
@@ -41,7 +46,13 @@ void visit_hdf5_members(const Input& input, const Visitor& visit) {
     return !hdf5::has_signature(*memory_source(head.data, size)) ||
            visit(name, {head.data.get(), static_cast<size_t>(size)}, pull);
   };
-  if (!is_gzip(input.head)) return visit_members(*input.source, visit_if_hdf5);
+  if (input.head.starts_with(kZipStart)) {
+    ZipStream stream(*input.source);
+    while (const std::optional<std::string> name = stream.next()) {
+      if (!visit_if_hdf5(*name, [&](std::span<std::byte> out) { return stream.read(out); })) break;
+    }
+    return;
+  }
   GzipStream stream(*input.source);
   const fs::path name = file_name_of(*input.source);
   visit_if_hdf5((name.extension() == ".gz" ? name.stem() : name).native(),
@@ -161,7 +172,7 @@ std::vector<SourcePtr> unpacked(const Input& input) {
 }  // namespace
 
 std::vector<SourcePtr> unpacked_hdf5_files(const Input& input) {
-  if (!is_gzip(input.head) && !input.head.starts_with("PK\x03\x04")) return {};
+  if (!input.head.starts_with(kGzipStart) && !input.head.starts_with(kZipStart)) return {};
   return naming([&] { return input.source->name(); }, [&] { return unpacked(input); });
 }
 

@@ -1,0 +1,76 @@
+#include "formats/zip_stream.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+
+#include <algorithm>
+#include <new>
+
+#include "core/host.h"
+
+namespace batchmill {
+
+ZipStream::ZipStream(const ByteSource& source)
+    : source_(source), handle_(archive_read_new(), archive_read_free) {
+  if (!handle_) throw std::bad_alloc();
+  // Going by the central directory tells a truncated archive from one with fewer files.
+  archive_read_support_format_zip_seekable(handle_.get());
+  archive_read_set_seek_callback(
+      handle_.get(), [](archive*, void* context, la_int64_t offset, int whence) -> la_int64_t {
+        auto& self = *static_cast<ZipStream*>(context);
+        const int64_t size = self.source_.size();
+        const int64_t from = whence == SEEK_END ? size : whence == SEEK_CUR ? self.offset_ : 0;
+        if (offset < -from || offset > size - from) return ARCHIVE_FATAL;
+        self.streamed_ = 0;
+        return self.offset_ = from + offset;
+      });
+  const auto fill = [](archive*, void* context, const void** bytes) -> la_ssize_t {
+    auto& self = *static_cast<ZipStream*>(context);
+    const int64_t count = self.refill();
+    *bytes = self.block_.data();
+    return count;
+  };
+  check(archive_read_open(handle_.get(), this, nullptr, fill, nullptr));
+}
+
+int64_t ZipStream::refill() noexcept {
+  try {
+    // Reads start small, since most callers only want to know what the archive holds.
+    block_.resize(std::min(source_.size() - offset_, std::clamp(streamed_, 64 * kKiB, 8 * kMiB)));
+    if (!block_.empty()) source_.read(offset_, block_);
+  } catch (...) {
+    failure_ = std::current_exception();
+    return ARCHIVE_FATAL;
+  }
+  offset_ += std::ssize(block_);
+  streamed_ += std::ssize(block_);
+  return std::ssize(block_);
+}
+
+int64_t ZipStream::check(int64_t status) const {
+  if (failure_) std::rethrow_exception(failure_);
+  if (status >= 0) return status;
+  const char* reason = archive_error_string(handle_.get());
+  fail<Damage>("the zip archive is damaged, cut short or encrypted: {}", reason ? reason : "");
+}
+
+std::optional<std::string> ZipStream::next() {
+  for (;;) {
+    check_interrupt();
+    archive_entry* entry = nullptr;
+    const int status = archive_read_next_header(handle_.get(), &entry);
+    if (status == ARCHIVE_EOF) return std::nullopt;
+    // A name that the locale cannot show gives a warning, and must not cost its rows.
+    if (status != ARCHIVE_WARN) check(status);
+    if (archive_entry_filetype(entry) != AE_IFREG) continue;
+    const char* path = archive_entry_pathname(entry);
+    ++files_;
+    return path && *path != '\0' ? path : fmt::format("member_{}", files_);
+  }
+}
+
+int64_t ZipStream::read(std::span<std::byte> out) {
+  return check(archive_read_data(handle_.get(), out.data(), out.size()));
+}
+
+}  // namespace batchmill

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <exception>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "batchmill/byte_source.h"
+#include "core/base.h"
+
+struct archive;
+
+namespace batchmill {
+
+/// Expands the regular files of a zip archive in turn, piece by piece. The calls throw Damage.
+class ZipStream {
+ public:
+  explicit ZipStream(const ByteSource& source);
+  ZipStream(const ZipStream&) = delete;
+  ZipStream& operator=(const ZipStream&) = delete;
+  ~ZipStream() = default;
+
+  /// Moves to the next file and returns its path, or nothing at the end.
+  std::optional<std::string> next();
+
+  /// Fills `out` unless the file ends first, and returns the number of bytes.
+  int64_t read(std::span<std::byte> out);
+
+ private:
+  int64_t check(int64_t status) const;
+  int64_t refill() noexcept;
+
+  const ByteSource& source_;
+  std::vector<std::byte> block_;
+  int64_t offset_ = 0;
+  /// Counts from the last seek.
+  int64_t streamed_ = 0;
+  int64_t files_ = 0;
+  /// What the source threw, which cannot pass through C code.
+  std::exception_ptr failure_;
+  std::unique_ptr<archive, int (*)(archive*)> handle_;
+};
+
+}  // namespace batchmill

@@ -1,0 +1,120 @@
+"""`to_huggingface`, against Hugging Face's own HDF5 loader."""
+
+import os
+import pickle
+
+import h5py
+import numpy as np
+import pyarrow as pa
+import pytest
+import scipy.sparse
+from support import assert_same, numbered
+
+import batchmill as bm
+
+os.environ.update(HF_HUB_OFFLINE="1", HF_DATASETS_OFFLINE="1")
+
+import datasets
+from datasets import Array2D, ClassLabel, Features, List, Value
+
+ROWS = 5
+
+
+def counting(*shape, dtype="i2"):
+    return (np.arange(ROWS * np.prod(shape, dtype=int)) % 7).reshape(ROWS, *shape).astype(dtype)
+
+
+@pytest.fixture(scope="module")
+def path(tmp_path_factory):
+    path = tmp_path_factory.mktemp("huggingface") / "a.h5"
+    with h5py.File(path, "w") as file:
+        for dtype in ("?", "i1", "i8", "u2", "u8", "f2", "f4", "f8", "S2"):
+            for rank in range(3):
+                file[f"{np.dtype(dtype).name}_{rank}"] = counting(*(2, 3)[:rank], dtype=dtype)
+        for rank in (3, 4, 5):
+            file[f"rank_{rank}"] = counting(*(2, 1, 3, 1, 2)[:rank])
+        for rank in range(3):
+            file[f"complex_{rank}"] = counting(*(2, 3)[:rank]) * (1 - 2j)
+        file.update(hollow=counting(0), hollow_2=counting(3, 0), text=["", "é", "a", "b", "cd"])
+        file.update({"group/a": counting(), "group/deep/b": counting(2, 2)})
+        file.create_dataset("enum", data=counting() % 2, dtype=h5py.enum_dtype({"a": 0, "b": 1}))
+        ids = np.array([np.arange(row, dtype="i4") for row in range(ROWS)], object)
+        file.create_dataset("ids", data=ids, dtype=h5py.vlen_dtype("i4"))
+        inner = [("x", "f4"), ("z", "c8")]
+        events = np.zeros(ROWS, np.dtype([("n", "u1"), ("at", inner)], align=True))
+        events["n"], events["at"]["x"], events["at"]["z"] = counting(), 0.5, 1j * counting()
+        file["events"] = events
+    return path
+
+
+@pytest.mark.parametrize("streaming", [False, True])
+def test_features_and_rows_equal_those_of_load_dataset(path, streaming):
+    theirs = datasets.load_dataset(
+        "hdf5", data_files=str(path), split="train", cache_dir=str(path.parent)
+    )
+    ours = bm.open(path).to_huggingface(streaming=streaming)
+    assert isinstance(ours, datasets.IterableDataset if streaming else datasets.Dataset)
+    assert list(ours.features.items()) == list(theirs.features.items())
+    assert list(ours) == list(theirs)
+
+
+def test_types_that_their_loader_lacks():
+    kinds = pa.DictionaryArray.from_arrays(pa.array([1, None], "int8"), ["cat", "dog"])
+    arrays = {"deep": np.ones((2, 1, 1, 1, 1, 1, 2), "u1"), "X": scipy.sparse.eye_array(2)}
+    ds = bm.zip([bm.from_arrow(pa.table({"kind": kinds})), bm.from_arrays(arrays)])
+    found = ds.to_huggingface()
+    assert found.features["kind"] == ClassLabel(names=["cat", "dog"])
+    assert found.features["X"] == {
+        "indices": List(Value("int32")),
+        "values": List(Value("float64")),
+    }
+    assert found[1] == {
+        "kind": -1,
+        "deep": arrays["deep"][1].tolist(),
+        "X": {"indices": [1], "values": [1]},
+    }
+    assert ds.windows({"kind": [0, 1]}).to_huggingface()[0]["kind"] == [1, -1]
+    assert ds.take([]).to_huggingface().features == found.features
+    for feature, first in [(Value("string"), "dog"), (ClassLabel(names=["dog", "cat"]), 0)]:
+        assert ds.to_huggingface(Features(kind=feature))[0] == {"kind": first}
+
+
+@pytest.mark.parametrize("streaming", [False, True])
+def test_given_features_select_and_cast(path, streaming):
+    features = Features(
+        ids=List(Value("float32")),
+        group={"deep": {"b": Array2D((2, 2), "float64")}},
+        complex_0={"imag": Value("float32")},
+        enum=ClassLabel(names=["no", "yes"]),
+        bytes16_0=Value("string"),
+    )
+    found = bm.open(path).to_huggingface(features, streaming)
+    assert found.features == features
+    assert list(found)[1] == {
+        "ids": [0.0],
+        "group": {"deep": {"b": [[4, 5], [6, 0]]}},
+        "complex_0": {"imag": -2},
+        "enum": 1,
+        "bytes16_0": "1",
+    }
+
+
+def test_features_that_do_not_suit_are_refused(path):
+    with pytest.raises(KeyError, match="no field 'group/z'"):
+        bm.open(path).to_huggingface(Features(group={"z": Value("int8")}))
+    with pytest.raises(ValueError, match=r"shape \(2, 3\)"):
+        bm.open(path).to_huggingface(Features(int8_2=Array2D((3, 2), "int8")))
+
+
+def test_a_stream_has_shards_and_can_be_shuffled_and_pickled():
+    stream = numbered(3500).to_huggingface(streaming=True)
+    assert stream.num_shards == 3
+    rows = [row["n"] for row in pickle.loads(pickle.dumps(stream)).shuffle(0, buffer_size=9)]
+    assert rows != sorted(rows) == list(range(3500))
+
+
+def test_from_arrow_takes_their_datasets(path):
+    theirs = bm.open(path, ["rank_3", "ids"]).to_huggingface().select([3, 1])
+    batch = bm.from_arrow(theirs)[:]
+    assert_same(batch["rank_3"], counting(2, 1, 3)[[3, 1]])
+    assert [row.tolist() for row in batch["ids"]] == [[0, 1, 2], [0]]
