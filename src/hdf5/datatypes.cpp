@@ -146,6 +146,21 @@ void describe_string(Type& out, hid_t type, int64_t heap_record) {
   if (padding == H5T_STR_SPACEPAD) out.padding = Type::Padding::Spaces;
 }
 
+// h5py stores the NumPy types that HDF5 lacks as opaque, with a tag such as "NUMPY:<M8[s]".
+void describe_opaque(Type& out, hid_t type) {
+  const std::string tag = owned_text(H5Tget_tag(type));
+  const std::string_view code =
+      tag.starts_with("NUMPY:") && tag.size() > 7 ? std::string_view(tag).substr(7) : "";
+  out.kind = code.starts_with('S') ? Class::FixedString : Class::Opaque;
+  out.text = fmt::format("{} opaque bytes", out.size);
+  if (!tag.empty()) out.text += fmt::format(" tagged '{}'", tag);
+  if (out.size == 8 && (code.starts_with("M8") || code.starts_with("m8"))) {
+    out.kind = Class::Number;
+    out.dtype = DType::Int64;
+    out.swapped = (tag[6] == '>') != (std::endian::native == std::endian::big);
+  }
+}
+
 Type describe(hid_t type, int64_t heap_record, int depth) {
   if (depth > kMostDepth) fail<Damage>("the type is nested over {} levels deep", kMostDepth);
   Type out;
@@ -191,11 +206,7 @@ Type describe(hid_t type, int64_t heap_record, int depth) {
       out.has_known_size = out.parts[0].has_known_size;
       break;
     case H5T_OPAQUE:
-      out.kind = Class::Opaque;
-      out.text = fmt::format("{} opaque bytes", out.size);
-      if (const std::string tag = owned_text(H5Tget_tag(type)); !tag.empty()) {
-        out.text += fmt::format(" tagged '{}'", tag);
-      }
+      describe_opaque(out, type);
       break;
 #if H5_VERSION_GE(2, 0, 0)
     case H5T_COMPLEX:

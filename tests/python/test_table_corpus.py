@@ -65,7 +65,9 @@ def compare(ds, name, expected):
             assert_same(row, wanted)
             assert_same(listed.values.to_numpy(), wanted)
         return
-    if expected.dtype.kind in "VMm":
+    if expected.dtype.kind in "Mm":
+        expected = expected.astype("i8")
+    if expected.dtype.kind == "V":
         expected = np.frombuffer(expected.tobytes(), "u1").reshape(*expected.shape, -1)
     assert_same(found, expected)
     if expected.dtype.kind == "c":
@@ -77,22 +79,22 @@ def compare(ds, name, expected):
         assert_same(flat_arrow(array).to_numpy(zero_copy_only=False), values.ravel())
 
 
+def assert_all_listed(file, paths):
+    listed = {file.get(path) for path in paths}
+    compounds = {path[:at] for path in paths for at, letter in enumerate(path) if letter == "/"}
+
+    def check(name, node):
+        assert not isinstance(node, h5py.Dataset) or node in listed or name in compounds
+
+    file.visititems(check)
+
+
 def check_file(path):
     """Returns how many fields were compared."""
     compared = 0
     with h5py.File(path) as file:
         items = bm.inspect(path)
-        # Visiting with h5py shows that nothing is missing from our own list.
-        listed = {file[item.path].name for item in items if file.get(item.path) is not None}
-        listed = {file[name] for name in listed}
-        prefixes = {item.path[:at] for item in items for at in range(len(item.path))}
-        file.visititems(
-            lambda name, node: (
-                pytest.fail(f"{name} is not listed")
-                if isinstance(node, h5py.Dataset) and node not in listed and name not in prefixes
-                else None
-            )
-        )
+        assert_all_listed(file, {item.path for item in items})
         for item in items:
             if item.problem:
                 assert re.search(REFUSALS, item.problem, re.IGNORECASE), item

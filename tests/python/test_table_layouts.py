@@ -230,3 +230,30 @@ def test_attributes_are_readable(write):
         assert bm.attributes(path, "g/x") == {"unit": "m"}
     with pytest.raises(KeyError, match=r"a\.h5.*'g/y'"):
         bm.attributes(path, "g/y")
+
+
+def test_opaque_values_are_bytes_unless_h5py_tagged_them(write):
+    def opaque(values, dtype):
+        return np.array(values, dtype).astype(h5py.opaque_dtype(np.dtype(dtype)))
+
+    raw = np.array([b"\1\0", b"\2\3"], "V2")
+    path = write({"raw": raw, "when": opaque([5, -6], ">M8[s]"), "text": opaque(["a", "bc"], "S3")})
+    batch = bm.open(path)[:]
+    assert_same(batch["raw"], np.array([[1, 0], [2, 3]], "u1"))
+    assert_same(batch["when"], [5, -6])
+    assert batch["text"] == ["a", "bc"]
+
+
+@pytest.mark.parametrize("option", [{"split": "train"}, {"genes": "inner"}, {"modality": "rna"}])
+def test_an_option_of_another_format_is_an_error(write, option):
+    with pytest.raises(ValueError, match=r"a\.h5 is HDF5, but"):
+        bm.open(write({"x": [1]}), **option)
+
+
+@pytest.mark.parametrize("option", [{"group": "obs"}, {"slices": {"X": 0}}])
+def test_a_table_option_is_an_error_for_anndata(write, option):
+    path = write({"X": np.zeros((1, 1))})
+    with h5py.File(path, "a") as file:
+        file.attrs["encoding-type"] = "anndata"
+    with pytest.raises(ValueError, match="is for plain HDF5"):
+        bm.open(path, **option)
