@@ -1,11 +1,91 @@
 #include "formats/archives/archive_formats.h"
 
+#include <array>
+
+#include "core/text.h"
+#include "formats/archives/file_set.h"
+#include "formats/archives/unpack.h"
+#include "io/sources.h"
+
 namespace batchmill {
+namespace {
 
-std::span<const Format> archive_formats() { return {}; }
+bool is_known_name(std::string_view path) {
+  const std::string name = base_name(path);
+  return is_cifar_name(name) || is_idx_name(name);
+}
 
-std::optional<Table> open_archive_folder(const std::vector<Source>&, const OpenOptions&) {
-  return {};
+std::optional<Table> open_set(const FileSet& set, const OpenOptions& options) {
+  if (std::optional<Table> table = open_cifar(set, options)) return table;
+  return open_idx(set, options);
+}
+
+bool is_archive(const Input& input) {
+  const std::string_view head = input.head;
+  const bool tar = head.size() > 262 && head.substr(257, 5) == "ustar";
+  return (tar || is_gzip(head) || head.starts_with("PK\x03\x04")) &&
+         has_member(*input.source, is_known_name);
+}
+
+Table open_archive(const Input& input, const OpenOptions& options) {
+  const std::string name = input.source->name();
+  const FileSet set{name, naming([&]() -> const std::string& { return name; },
+                                 [&] { return read_members(*input.source, is_known_name); })};
+  if (std::optional<Table> table = open_set(set, options)) return *std::move(table);
+  std::vector<std::string> found;
+  found.reserve(set.files.size());
+  for (const SourcePtr& file : set.files) found.push_back(base_name(file->name()));
+  fail<FormatError>("{}: expected CIFAR's batches with their meta file, found only {}", name,
+                    join(found));
+}
+
+bool is_idx(const Input& input) { return idx_axes(*input.source) > 0; }
+
+// Nothing in a batch's first bytes tells it from other pickles or other bytes.
+bool is_cifar10_batch(const Input& input) {
+  const std::string name = base_name(input.source->name());
+  return is_cifar_batch_name(name) && name.find("_batch") != std::string::npos;
+}
+
+Table open_alone(const Input& input, const OpenOptions& options) {
+  return open_set({input.source->name(), {input.source}, true}, options).value();
+}
+
+}  // namespace
+
+std::span<const Format> archive_formats() {
+  static constexpr std::array<Format, 3> kFormats{{
+      {"CIFAR batch", is_cifar10_batch, open_alone},
+      {"IDX", is_idx, open_alone},
+      {"CIFAR or IDX archive", is_archive, open_archive},
+  }};
+  return kFormats;
+}
+
+std::optional<Table> open_archive_folder(const std::vector<Source>& sources,
+                                         const OpenOptions& options) {
+  // Every open comes through here, so this gives up at the first file of another kind.
+  FileSet set{.named = true};
+  std::vector<std::string> names;
+  for (const Source& source : sources) {
+    const auto* pattern = std::get_if<std::string>(&source);
+    if (!pattern && !std::get<SourcePtr>(source)) return {};
+    if (pattern && pattern->find("://") != std::string::npos && !is_known_name(*pattern)) return {};
+    for (const FoundFile& file :
+         pattern ? find_files(*pattern) : std::vector{FoundFile{std::get<SourcePtr>(source)}}) {
+      if (hdf5::has_signature(*file.source)) return {};
+      if (file.incidental) set.named = false;
+      const std::string name = file.source->name();
+      if (is_known_name(name) || idx_axes(*file.source) > 0) {
+        set.files.push_back(file.source);
+      } else if (!file.incidental && base_name(name) != "readme.html") {
+        return {};
+      }
+    }
+    names.push_back(pattern ? *pattern : std::get<SourcePtr>(source)->name());
+  }
+  set.name = join(names, ", ", 2);
+  return open_set(set, options);
 }
 
 }  // namespace batchmill

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "batchmill/open.h"
+#include "dataset/table.h"
+
+namespace batchmill {
+
+/// Files that together hold a dataset, each with a part of its rows or of its fields.
+struct FileSet {
+  /// What messages call them all.
+  std::string name;
+  std::vector<SourcePtr> files;
+  /// Whether the user named each one, so that all are wanted and no other is missed. Otherwise
+  /// they are what an archive or a folder has, and a split must be whole.
+  bool named = false;
+};
+
+/// The last part of a path, URL or name of an archive's member.
+std::string base_name(std::string_view path);
+
+/// "train" or "test": the split asked for, or else the first of them that `has` any files. Unset
+/// means all files. Throws KeyError if the split asked for is not there.
+std::optional<std::string> choose_split(const FileSet& set, const OpenOptions& options,
+                                        bool has_train, bool has_test);
+
+/// Those of `names` that the options select, in the order asked for.
+std::vector<std::string> choose_fields(const FileSet& set, const OpenOptions& options,
+                                       const std::vector<std::string>& names);
+
+/// Whether a file of this name belongs to an edition of CIFAR, and whether it holds images.
+bool is_cifar_name(std::string_view base_name);
+bool is_cifar_batch_name(std::string_view base_name);
+
+/// Unset if the files are not CIFAR's.
+std::optional<Table> open_cifar(const FileSet& set, const OpenOptions& options);
+
+/// Whether a file is named as MNIST's are, such as "t10k-images-idx3-ubyte.gz".
+bool is_idx_name(std::string_view base_name);
+
+/// The number of axes of an IDX file, gzipped or not; 0 for any other file.
+int idx_axes(const ByteSource& source);
+
+/// Unset if no file is IDX, or if one that the user named is not.
+std::optional<Table> open_idx(const FileSet& set, const OpenOptions& options);
+
+}  // namespace batchmill
