@@ -8,52 +8,64 @@
 
 namespace batchmill {
 
+// Every draw has the chances that the weights give it, but with blocks the draws are not
+// independent. If they were, a visit would repeat some rows and miss others, and an epoch would see
+// far fewer distinct rows than independent draws over all rows do. So they are spaced evenly, from
+// random starts.
 class WeightedRows::Draws final : public RowSequence {
  public:
   Draws(std::shared_ptr<const WeightedRows> rows, int64_t count, int64_t visit_rows, int64_t strata,
         uint64_t key)
       : rows_(std::move(rows)),
         count_(count),
-        visit_rows_(visit_rows),
-        cycle_(spread_cycle(strata)),
+        in_visit_(spread_cycle(visit_rows)),
+        strata_(spread_cycle(strata)),
         key_(key) {}
 
   int64_t size() const override { return count_; }
 
   void append(int64_t begin, int64_t end, std::vector<int64_t>& out) const override {
     const Blocks* blocks = rows_->blocks_.get();
-    while (begin < end) {
-      int64_t first = 0;
-      int64_t last = std::ssize(rows_->before_) - 1;
-      int64_t stop = end;
-      if (blocks) {
-        const int64_t visit = begin / visit_rows_;
-        const int64_t block = block_of(visit);
-        first = blocks->begin(block);
-        last = blocks->ends[block];
-        stop = std::min(end, (visit + 1) * visit_rows_);
+    if (!blocks) {
+      const int64_t rows = std::ssize(rows_->before_) - 1;
+      for (; begin < end; ++begin) {
+        out.push_back(rows_->draw_between(0, rows, Random(key_of(key_, 0, begin)).unit()));
       }
-      for (; begin < stop; ++begin) {
-        const int64_t at = rows_->draw_between(first, last, Random(key_of(key_, 0, begin)).unit());
-        out.push_back(blocks ? blocks->row_at(at) : at);
+      return;
+    }
+    const int64_t visit_rows = std::ssize(in_visit_);
+    while (begin < end) {
+      const int64_t visit = begin / visit_rows;
+      const int64_t block = block_of(visit);
+      Random random(key_of(key_, 2, visit));
+      const int64_t turn = random.below(visit_rows);
+      const double offset = random.unit();
+      for (const int64_t stop = std::min(end, (visit + 1) * visit_rows); begin < stop; ++begin) {
+        const auto step = static_cast<double>(in_visit_[(begin + turn) % visit_rows]);
+        out.push_back(
+            blocks->row_at(rows_->draw_between(blocks->begin(block), blocks->ends[block],
+                                               (step + offset) / static_cast<double>(visit_rows))));
       }
     }
   }
 
  private:
   int64_t block_of(int64_t visit) const {
-    const auto strata = static_cast<double>(cycle_.size());
-    const auto stratum =
-        static_cast<double>(cycle_[(key_ % cycle_.size() + visit) % cycle_.size()]);
+    const int64_t stratum = strata_[(key_ % strata_.size() + visit) % strata_.size()];
+    // Steps of the golden ratio spread a stratum's visits evenly over it.
+    const uint64_t round = visit / strata_.size();
+    const uint64_t place = key_of(key_, 1, stratum) + round * kGoldenGamma;
+    const double within = static_cast<double>(place >> 11) * 0x1p-53;
     const auto& ends = rows_->ranked_ends_;
-    const double weight = (stratum + Random(key_of(key_, 1, visit)).unit()) / strata * ends.back();
+    const double weight =
+        (static_cast<double>(stratum) + within) / static_cast<double>(strata_.size()) * ends.back();
     return rows_->ranked_[std::upper_bound(ends.begin(), ends.end() - 1, weight) - ends.begin()];
   }
 
   std::shared_ptr<const WeightedRows> rows_;
   int64_t count_;
-  int64_t visit_rows_;
-  std::vector<int64_t> cycle_;
+  std::vector<int64_t> in_visit_;
+  std::vector<int64_t> strata_;
   uint64_t key_;
 };
 
@@ -99,8 +111,11 @@ int64_t WeightedRows::draw_between(int64_t begin, int64_t end, double unit) cons
 
 SequencePtr WeightedRows::draws(int64_t count, int64_t visit_rows, int64_t strata,
                                 uint64_t key) const {
-  return std::make_shared<Draws>(shared_from_this(), count, std::max<int64_t>(1, visit_rows),
-                                 std::max<int64_t>(1, strata), key);
+  // A BlockShuffle may ask for blocks and windows far larger than the epoch.
+  const int64_t most = std::max<int64_t>(1, count);
+  return std::make_shared<Draws>(shared_from_this(), count,
+                                 std::clamp<int64_t>(visit_rows, 1, most),
+                                 std::clamp<int64_t>(strata, 1, most), key);
 }
 
 }  // namespace batchmill
