@@ -26,6 +26,9 @@ struct Csr {
 struct Ragged {
   Array values;
   Array offsets;
+  /// Set if rows vary along two axes: the int64 height and width of each, with the shape (rows, 2).
+  /// A row's values are then its cells in C order.
+  std::optional<Array> shapes;
 };
 
 /// Strings laid out like `Ragged`. The bytes are the file's, so they may not be UTF-8.
@@ -50,7 +53,7 @@ struct Batch {
   /// The row numbers in the dataset, as int64.
   Array rows;
   std::vector<std::pair<std::string, Value>> fields;
-  /// The true lengths of each padded field, as int64.
+  /// The true lengths of each padded or packed field, as int64: two a row where two axes vary.
   std::map<std::string, Array> lengths;
 
   /// The number of rows.

@@ -11,6 +11,7 @@
 
 #include "batchmill/batch.h"
 #include "batchmill/dataset.h"
+#include "batchmill/sequences.h"
 #include "batchmill/transform.h"
 
 namespace batchmill {
@@ -45,8 +46,9 @@ enum class Shard : std::uint8_t {
 using RowLists = std::function<std::optional<std::vector<std::int64_t>>()>;
 
 struct LoaderOptions {
-  /// Rows a batch. Give this or `sampler`.
+  /// Rows a batch. Give one of this, `batching` and `sampler`.
   std::int64_t batch_size = 0;
+  std::variant<std::monostate, TokenBudget, Pack> batching;
   /// Starts an epoch of explicit row lists, which are never shuffled or sharded.
   std::function<RowLists(std::int64_t epoch)> sampler;
 
@@ -92,6 +94,8 @@ struct Stats {
   std::int64_t rows_dropped = 0;
   /// Rows that this rank was given again, to keep its steps equal to the others'.
   std::int64_t rows_repeated = 0;
+  /// Overlong rows of which this rank was given only the start.
+  std::int64_t rows_truncated = 0;
   /// Bytes taken from the sources, and what they came to after decompression.
   std::int64_t bytes_read = 0;
   std::int64_t bytes_decoded = 0;

@@ -31,14 +31,22 @@ def _ragged(name: str, rows: Any) -> tuple[Any, ...]:
     # NumPy takes an empty list for floats, which must not decide the type of the whole field.
     typed = [array for array, row in zip(arrays, rows, strict=True) if len(row) or array is row]
     typed = typed or arrays
+    first = next((array for array in typed if array.shape != (0,)), typed[0])
     for number, array in enumerate(arrays):
-        if len(array) and array.shape[1:] != typed[0].shape[1:]:
+        is_empty_list = array.shape == (0,)
+        if not is_empty_list and (array.ndim, array.shape[2:]) != (first.ndim, first.shape[2:]):
             raise ValueError(
-                f"{name}: row {number} has the shape {array.shape}, but an earlier one has "
-                f"{typed[0].shape}; rows may differ only along their first axis"
+                f"{name}: row {number} has the shape {array.shape}, but another has "
+                f"{first.shape}; rows may differ only along their first two axes"
             )
-    offsets = np.cumsum([0, *map(len, arrays)], dtype=np.int64)
-    return "ragged", np.concatenate(typed), offsets
+    filled = [array for array in typed if len(array)] or [first]
+    if all(array.shape[1:] == filled[0].shape[1:] for array in filled):
+        offsets = np.cumsum([0, *map(len, arrays)], dtype=np.int64)
+        return "ragged", np.concatenate(filled), offsets
+    shapes = np.array([(*array.shape, 0)[:2] for array in arrays], dtype=np.int64)
+    cells = [array.reshape(len(array) * array.shape[1], *array.shape[2:]) for array in filled]
+    offsets = np.concatenate([[0], np.cumsum(shapes.prod(axis=1))])
+    return "matrices", np.concatenate(cells), offsets, shapes
 
 
 def _is_text(item: Any) -> bool:
@@ -70,6 +78,7 @@ def native_value(name: str, value: Any) -> Any:
 def from_arrays(fields: Mapping[str, Any]) -> Dataset:
     """A dataset over NumPy arrays, SciPy CSR, lists of strings, or lists of arrays (ragged).
 
+    The arrays of a ragged field may differ along their first axis, or their first two.
     C-contiguous arrays and CSR are not copied, so they must not change while it is in use.
     """
     if not isinstance(fields, Mapping) or not all(isinstance(name, str) for name in fields):

@@ -1,1 +1,135 @@
-__all__: list[str] = []
+"""Batches of ragged rows: cut by a token budget, packed, and padded."""
+
+from abc import abstractmethod
+from dataclasses import KW_ONLY, dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from batchmill import _core
+from batchmill._arguments import choice, integer
+from batchmill._loader_options import Batching
+from batchmill._transform import Transform
+
+__all__ = ["Pack", "Pad", "TokenBudget"]
+
+
+@dataclass(frozen=True)
+class _TokenBatching(Batching):
+    tokens: int
+    field: str = "input_ids"
+    max_rows: int | None = None
+    max_length: int | None = None
+    overlong: str = "error"
+    _: KW_ONLY
+    labels: bool = False
+    section_rows: int = _core.DEFAULT_SECTION_ROWS
+    jitter: float | None = None
+
+    def __post_init__(self) -> None:
+        self._native().check()
+
+    @abstractmethod
+    def _native(self) -> _core.TokenBudget | _core.Pack: ...
+
+    def _configure(self, options: _core.LoaderOptions) -> None:
+        self._native().configure(options)
+
+    def _fill(self, native: _core.TokenBudget | _core.Pack) -> None:
+        if not isinstance(self.field, str):
+            raise TypeError(f"expected the name of a field, found {self.field!r}")
+        native.tokens = integer("tokens", self.tokens)
+        native.field = self.field
+        if self.max_rows is not None:
+            native.max_rows = integer("max_rows", self.max_rows)
+        if self.max_length is not None:
+            native.max_length = integer("max_length", self.max_length)
+        actions = {action.name.lower(): action for action in _core.Overlong}
+        native.overlong = choice("overlong", self.overlong, actions)
+        native.labels = choice("labels", self.labels, {False: False, True: True})
+        native.section_rows = integer("section_rows", self.section_rows)
+        if self.jitter is not None:
+            native.jitter = float(_number("jitter", self.jitter))
+
+
+@dataclass(frozen=True, kw_only=True)
+class TokenBudget(_TokenBatching):
+    """Padded batches in which the rows times the longest row of `field` never exceed `tokens`.
+
+    A batch also has an `attention_mask`, and with `labels` the ids with -100 on padding. A row
+    longer than `max_length` or the budget is an "error", or `overlong` says to "drop", "truncate"
+    or "split" it.
+
+    Rows are sorted by length inside sections of at most `section_rows`, unless `sort` is false.
+    Under a shuffle they are sorted as if up to the fraction `jitter` longer; the default changes
+    most batches each epoch and adds little padding. The padded length is a multiple of
+    `length_multiple`, and a batch of more than `row_multiple` rows has a multiple of that.
+    """
+
+    sort: bool = True
+    length_multiple: int = 1
+    row_multiple: int = 1
+
+    def _native(self) -> _core.TokenBudget:
+        native = _core.TokenBudget()
+        self._fill(native)
+        native.sort = bool(self.sort)
+        native.length_multiple = integer("length_multiple", self.length_multiple)
+        native.row_multiple = integer("row_multiple", self.row_multiple)
+        return native
+
+
+@dataclass(frozen=True)
+class Pack(_TokenBatching):
+    """Batches of whole rows laid end to end, at most `tokens` long, by best-fit decreasing.
+
+    `field` has the shape (1, T). A batch also has the `position_ids`, `cu_seq_lens_q/k` and
+    `max_length_q/k` of transformers' padding-free path, and with `labels` the ids with -100 at the
+    start of each row. The other arguments are those of `TokenBudget`.
+    """
+
+    def _native(self) -> _core.Pack:
+        native = _core.Pack()
+        self._fill(native)
+        return native
+
+
+@dataclass(frozen=True)
+class Pad(Transform):
+    """Pad a ragged field with `value` on one `side`, to a length that is a `multiple`.
+
+    The side is by default that of a padded field with the same lengths, else "right". `mask` adds
+    an `attention_mask`, and `labels` a copy of the values with -100 on padding; give a string for
+    another name. Rows with two varying axes are padded on both.
+    """
+
+    value: float = 0
+    side: str | None = None
+    _: KW_ONLY
+    multiple: int = 1
+    mask: bool | str = False
+    labels: bool | str = False
+
+    def _native(self) -> _core.Transform:
+        padding = _core.Padding()
+        padding.value = _number("value", self.value)
+        if self.side is not None:
+            sides = {"right": _core.Side.RIGHT, "left": _core.Side.LEFT}
+            padding.side = choice("side", self.side, sides)
+        padding.multiple = integer("multiple", self.multiple)
+        for option, usual in (("mask", "attention_mask"), ("labels", "labels")):
+            asked = getattr(self, option)
+            if isinstance(asked, str):
+                setattr(padding, option, asked)
+            elif choice(option, asked, {False: False, True: True}):
+                setattr(padding, option, usual)
+        return _core.pad(self.field, padding)
+
+
+def _number(name: str, value: Any) -> int | float:
+    if isinstance(value, Integral | np.bool_):
+        return integer(name, int(value))
+    if not isinstance(value, Real):
+        raise TypeError(f"expected a number for {name}, found {value!r}")
+    return float(value)

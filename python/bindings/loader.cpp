@@ -72,6 +72,7 @@ nb::dict stats_of(const Loader& loader) {
   out["rows"] = stats.rows;
   out["rows_dropped"] = stats.rows_dropped;
   out["rows_repeated"] = stats.rows_repeated;
+  out["rows_truncated"] = stats.rows_truncated;
   out["bytes_read"] = stats.bytes_read;
   out["bytes_decoded"] = stats.bytes_decoded;
   out["bytes_used"] = stats.bytes_used;

@@ -34,6 +34,20 @@ nb::object nested(const Strings& strings, size_t axis, int64_t& next) {
   return items;
 }
 
+nb::list matrices(const Ragged& ragged, const Array& shapes) {
+  const Array& values = ragged.values;
+  Shape shape = values.shape;
+  shape.insert(shape.begin(), 0);
+  const int64_t stride = product(std::span(shape).subspan(2)) * item_size(values.dtype);
+  nb::list rows;
+  for (int64_t row = 0; row < shapes.shape[0]; ++row) {
+    std::copy_n(&shapes.values<const int64_t>()[2 * row], 2, shape.begin());
+    std::byte* first = values.data.get() + ragged.offsets.values<const int64_t>()[row] * stride;
+    rows.append(to_python(Array{values.dtype, shape, Buffer(values.data, first)}));
+  }
+  return rows;
+}
+
 Strings strings_from(nb::handle items, Shape shape) {
   std::vector<std::string> texts;
   std::vector<bool> missing;
@@ -58,9 +72,13 @@ nb::object to_python(const Array& array) {
   const nb::capsule owner(new Buffer(array.data),
                           [](void* buffer) noexcept { delete static_cast<Buffer*>(buffer); });
   const std::vector<size_t> shape(array.shape.begin(), array.shape.end());
-  return nb::ndarray<nb::numpy>(array.data.get(), shape.size(), shape.data(), owner, nullptr,
-                                dlpack_type(array.dtype))
-      .cast(nb::rv_policy::reference);
+  nb::object out = nb::ndarray<nb::numpy>(array.data.get(), shape.size(), shape.data(), owner,
+                                          nullptr, dlpack_type(array.dtype))
+                       .cast(nb::rv_policy::reference);
+  // These come out as `long long`, whose scalars are not instances of np.int64 or np.uint64.
+  if (array.dtype == DType::Int64) return out.attr("view")("int64");
+  if (array.dtype == DType::UInt64) return out.attr("view")("uint64");
+  return out;
 }
 
 nb::object to_python(const Value& value) {
@@ -70,6 +88,7 @@ nb::object to_python(const Value& value) {
                           to_python(csr->indptr), csr->columns);
   }
   if (const auto* ragged = std::get_if<Ragged>(&value)) {
+    if (ragged->shapes) return matrices(*ragged, *ragged->shapes);
     return nb::make_tuple("ragged", to_python(ragged->values), to_python(ragged->offsets));
   }
   if (const auto* strings = std::get_if<Strings>(&value)) {
@@ -104,6 +123,9 @@ Value value_from(nb::handle value) {
   const auto form = nb::cast<std::string>(value[0]);
   if (form == "strings") return strings_from(value[1], nb::cast<Shape>(value[2]));
   if (form == "ragged") return Ragged{array_from(value[1]), array_from(value[2])};
+  if (form == "matrices") {
+    return Ragged{array_from(value[1]), array_from(value[2]), array_from(value[3])};
+  }
   return Csr{array_from(value[1]), array_from(value[2]), array_from(value[3]),
              nb::cast<int64_t>(value[4])};
 }

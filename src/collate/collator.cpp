@@ -23,15 +23,34 @@ Collator::Collator(const Table& table, CollateOptions options) : options_(std::m
       fail<KeyError>("{}: {}", transform->describe(),
                      unknown_name("field", transform->field(), names));
     }
-    transform->attach(pipelines_[name - names.begin()]);
+    FieldPipeline& pipeline = pipelines_[name - names.begin()];
+    const bool was_padded = pipeline.padding.has_value();
+    transform->attach(pipeline);
+    pipeline.transformed |= pipeline.padding.has_value() == was_padded;
   }
   if (options_.row_field && std::ranges::find(names, *options_.row_field) != names.end()) {
     fail<ValueError>("row_field='{}' is already the name of a field", *options_.row_field);
   }
+  choose_ragged_forms();
   for (FieldPipeline& pipeline : pipelines_) {
     pipeline.table = nullptr;
     columns_.push_back(pipeline.column);
     columns_.insert(columns_.end(), pipeline.side_inputs.begin(), pipeline.side_inputs.end());
+  }
+}
+
+void Collator::choose_ragged_forms() {
+  std::optional<TokenRule>& rule = options_.tokens;
+  forms_ = choose_forms(pipelines_, rule, options_.row_field, options_.read_lengths);
+  for (auto i = std::ssize(forms_) - 1; rule && i >= 0; --i) {
+    if (pipelines_[i].field().name == rule->options.field) {
+      rule->options.length_multiple = forms_[i].multiple;
+      rule->check();
+    }
+    if (forms_[i].omitted) {
+      pipelines_.erase(pipelines_.begin() + i);
+      forms_.erase(forms_.begin() + i);
+    }
   }
 }
 
@@ -40,11 +59,12 @@ Batch Collator::collate(const PlannedBatch& planned, std::span<const Picked> inp
   Batch batch;
   batch.rows = Array::copy_of(planned.rows);
   batch.fields.reserve(pipelines_.size() + 1);
-  for (const FieldPipeline& pipeline : pipelines_) {
+  for (size_t i = 0; i < pipelines_.size(); ++i) {
+    const FieldPipeline& pipeline = pipelines_[i];
     const size_t sides = pipeline.side_inputs.size();
     const BatchContext context{planned.rows, planned.key, memory, inputs.subspan(1, sides)};
     naming([&] { return pipeline.column->origin(); },
-           [&] { add_field(pipeline, inputs[0], context, batch); });
+           [&] { add_field(i, inputs[0], planned, context, batch); });
     inputs = inputs.subspan(1 + sides);
   }
   if (options_.row_field)
@@ -52,8 +72,9 @@ Batch Collator::collate(const PlannedBatch& planned, std::span<const Picked> inp
   return batch;
 }
 
-void Collator::add_field(const FieldPipeline& pipeline, Picked picked, const BatchContext& context,
-                         Batch& batch) const {
+void Collator::add_field(size_t index, Picked picked, const PlannedBatch& planned,
+                         const BatchContext& context, Batch& batch) const {
+  const FieldPipeline& pipeline = pipelines_[index];
   Rows made;
   std::vector<int64_t> in_order(pipeline.steps.empty() ? 0 : picked.size());
   std::iota(in_order.begin(), in_order.end(), 0);
@@ -72,7 +93,8 @@ void Collator::add_field(const FieldPipeline& pipeline, Picked picked, const Bat
       if (options_.sparse == SparseOutput::Csr) return add(gather_csr(field, picked, memory));
       return add(densify(field, picked, memory));
     case Kind::Ragged:
-      if (options_.pad) return add_padded(field, picked, memory, batch);
+      if (options_.pad)
+        return add_ragged(field, forms_[index], picked, planned.parts, memory, batch);
       return add(gather_ragged(field, picked, memory));
     case Kind::String:
       return add(gather_strings(field, picked, memory));
@@ -81,7 +103,8 @@ void Collator::add_field(const FieldPipeline& pipeline, Picked picked, const Bat
 
 int64_t Collator::bytes(int64_t rows, std::span<const Extent> extents) const {
   int64_t total = 16 * rows;
-  for (const FieldPipeline& pipeline : pipelines_) {
+  for (size_t i = 0; i < pipelines_.size(); ++i) {
+    const FieldPipeline& pipeline = pipelines_[i];
     const Extent extent = extents[0];
     extents = extents.subspan(1 + pipeline.side_inputs.size());
     const Field& field = pipeline.field();
@@ -91,7 +114,7 @@ int64_t Collator::bytes(int64_t rows, std::span<const Extent> extents) const {
                 ? out + 2 * extent.elements
                 : product(Shape{rows, field.shape[0], item_size(field.dtype)});
     } else if (field.kind == Kind::Ragged && options_.pad) {
-      out = decoded_bytes(field, rows, product(Shape{rows, extent.longest}));
+      out = ragged_bytes(field, forms_[i], rows, extent, options_.tokens);
     }
     // Each step's result lives until the next one is made.
     int64_t most = 0;

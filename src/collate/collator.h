@@ -6,7 +6,8 @@
 #include <vector>
 
 #include "batchmill/transform.h"
-#include "collate/pipeline.h"
+#include "collate/ragged_form.h"
+#include "core/extents.h"
 #include "plan/schedule.h"
 
 namespace batchmill {
@@ -17,12 +18,9 @@ struct CollateOptions {
   /// Whether ragged fields are padded, or handed out as Ragged.
   bool pad = false;
   std::optional<std::string> row_field;
-};
-
-/// How much a batch holds of one column that is not dense.
-struct Extent {
-  int64_t elements = 0;
-  int64_t longest = 0;
+  std::optional<TokenRule> tokens;
+  /// Turn it off for a collator that only checks the options, and so reads nothing.
+  bool read_lengths = true;
 };
 
 /// Makes batches from decoded rows, wherever those came from. It is safe to share.
@@ -34,6 +32,9 @@ class Collator {
   /// The columns to read. `inputs` and `extents` below have one entry for each.
   const std::vector<ColumnPtr>& columns() const { return columns_; }
 
+  /// The rule that was given, with the multiple that the token field is padded to.
+  const std::optional<TokenRule>& tokens() const { return options_.tokens; }
+
   Batch collate(const PlannedBatch& planned, std::span<const Picked> inputs,
                 Allocator& memory) const;
 
@@ -41,11 +42,14 @@ class Collator {
   int64_t bytes(int64_t rows, std::span<const Extent> extents) const;
 
  private:
-  void add_field(const FieldPipeline& pipeline, Picked picked, const BatchContext& context,
-                 Batch& batch) const;
+  void choose_ragged_forms();
+  void add_field(size_t index, Picked picked, const PlannedBatch& planned,
+                 const BatchContext& context, Batch& batch) const;
 
   CollateOptions options_;
   std::vector<FieldPipeline> pipelines_;
+  /// One for each pipeline.
+  std::vector<RaggedForm> forms_;
   std::vector<ColumnPtr> columns_;
 };
 

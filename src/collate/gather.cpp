@@ -37,6 +37,7 @@ Array gather_dense(const Field& field, const Picked& picked, Allocator& memory) 
 Ragged gather_ragged(const Field& field, const Picked& picked, Allocator& memory) {
   Array offsets = picked.offsets(memory);
   Shape shape = field.shape;
+  if (is_matrix(field)) shape.erase(shape.begin());
   shape[0] = offsets.values<int64_t>().back();
   Array values = memory.array(field.dtype, std::move(shape));
   std::byte* out = values.data.get();
@@ -44,7 +45,16 @@ Ragged gather_ragged(const Field& field, const Picked& picked, Allocator& memory
   for (int64_t i = 0; i < picked.size(); ++i) {
     out = std::copy_n(picked.at(i), picked.length(i) * stride, out);
   }
-  return {std::move(values), std::move(offsets)};
+  Ragged ragged{std::move(values), std::move(offsets)};
+  if (is_matrix(field)) {
+    int64_t* shapes = ragged.shapes.emplace(memory.array(DType::Int64, {picked.size(), 2}))
+                          .values<int64_t>()
+                          .data();
+    for (const int64_t slot : picked.slots) {
+      shapes = std::copy_n(picked.rows->sizes() + 2 * slot, 2, shapes);
+    }
+  }
+  return ragged;
 }
 
 Strings gather_strings(const Field& field, const Picked& picked, Allocator& memory) {

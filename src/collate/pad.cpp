@@ -1,28 +1,175 @@
 #include "collate/pad.h"
 
 #include <algorithm>
+#include <cstring>
+#include <numeric>
 
-#include "collate/gather.h"
+#include "core/dtype.h"
 
 namespace batchmill {
+namespace {
 
-void add_padded(const Field& field, const Picked& picked, Allocator& memory, Batch& batch) {
-  const Array lengths = memory.array(DType::Int64, {picked.size()});
-  int64_t longest = 0;
-  for (int64_t i = 0; i < picked.size(); ++i) {
-    longest = std::max(longest, lengths.values<int64_t>()[i] = picked.length(i));
+// What a batch holds of one row: `length` lines of `width` elements, `pitch` elements apart.
+struct Cutout {
+  const std::byte* data;
+  int64_t length;
+  int64_t width = 1;
+  int64_t pitch = 1;
+};
+
+void fill(const Array& array, const RaggedForm& form) {
+  visit_dtype(array.dtype, [&]<class T>(T value) {
+    std::memcpy(static_cast<void*>(&value), form.fill.data(), sizeof value);
+    std::fill_n(reinterpret_cast<T*>(array.data.get()), array.size(), value);
+  });
+}
+
+// The rows of one field of one batch.
+class Cutouts {
+ public:
+  Cutouts(const Field& field, const RaggedForm& form, const Picked& picked,
+          std::span<const RowPart> parts, Allocator& memory)
+      : field_(field), source_(*picked.rows), matrix_(is_matrix(field)), memory_(memory) {
+    rows_.reserve(picked.size());
+    for (int64_t i = 0; i < picked.size(); ++i) {
+      Cutout& row = rows_.emplace_back(Cutout{picked.at(i), picked.length(i)});
+      if (matrix_) {
+        row.length = source_.sizes()[2 * picked.slots[i]];
+        row.width = row.pitch = source_.sizes()[2 * picked.slots[i] + 1];
+      }
+      if (!parts.empty() && form.cut[0]) {
+        row.data += parts[i].begin * row.pitch * source_.stride();
+        row.length = parts[i].length;
+      }
+      if (!parts.empty() && form.cut[1]) {
+        row.data += parts[i].begin * source_.stride();
+        row.width = parts[i].length;
+      }
+      total_ += row.length;
+      longest_ = std::max(longest_, row.length);
+      widest_ = std::max(widest_, row.width);
+    }
   }
-  Shape shape = batch_shape(picked.size(), field.shape);
-  shape[1] = longest;
-  const Array padded = memory.array(field.dtype, std::move(shape));
-  const int64_t stride = picked.rows->stride();
-  std::byte* out = padded.data.get();
-  for (int64_t i = 0; i < picked.size(); ++i) {
-    out = std::copy_n(picked.at(i), picked.length(i) * stride, out);
-    out = std::fill_n(out, (longest - picked.length(i)) * stride, std::byte{0});
+
+  Array values(const RaggedForm& form) const { return form.packed ? packed(form) : padded(form); }
+
+  Array lengths() const {
+    Array array = memory_.array(DType::Int64, matrix_ ? Shape{size(), 2} : Shape{size()});
+    int64_t* out = array.values<int64_t>().data();
+    for (const Cutout& row : rows_) {
+      *out++ = row.length;
+      if (matrix_) *out++ = row.width;
+    }
+    return array;
   }
-  batch.fields.emplace_back(field.name, padded);
-  batch.lengths.emplace(field.name, lengths);
+
+  Array mask(const RaggedForm& form) const {
+    const int64_t length = TokenRule::round_up(longest_, form.multiple);
+    Array array = memory_.array(DType::Int64, {size(), length});
+    int64_t* out = array.values<int64_t>().data();
+    for (const Cutout& row : rows_) {
+      out = std::fill_n(out, form.left ? length - row.length : 0, 0);
+      out = std::fill_n(out, row.length, 1);
+      out = std::fill_n(out, form.left ? 0 : length - row.length, 0);
+    }
+    return array;
+  }
+
+  void add_boundaries(Batch& batch) const {
+    const Array positions = memory_.array(DType::Int64, {1, total_});
+    int64_t* position = positions.values<int64_t>().data();
+    std::vector<std::int32_t> offsets{0};
+    for (const Cutout& row : rows_) {
+      std::iota(position, position + row.length, 0);
+      position += row.length;
+      offsets.push_back(offsets.back() + static_cast<std::int32_t>(row.length));
+    }
+    const std::array<Value, kPackNames.size()> values{positions, Array::copy_of(offsets),
+                                                      Array::copy_of(offsets), longest_, longest_};
+    for (size_t i = 0; i < values.size(); ++i) batch.fields.emplace_back(kPackNames[i], values[i]);
+  }
+
+ private:
+  int64_t size() const { return std::ssize(rows_); }
+
+  Array allocate(DType dtype, Shape shape) const {
+    shape.insert(shape.end(), field_.shape.begin() + (matrix_ ? 2 : 1), field_.shape.end());
+    return memory_.array(dtype, std::move(shape));
+  }
+
+  void copy(const std::byte* from, int64_t elements, const Array& to, int64_t at) const {
+    convert(from, source_.dtype, to.data.get() + at * source_.width * item_size(to.dtype), to.dtype,
+            elements * source_.width);
+  }
+
+  Array padded(const RaggedForm& form) const {
+    const int64_t length = TokenRule::round_up(longest_, form.multiple);
+    const int64_t width = matrix_ ? TokenRule::round_up(widest_, form.multiple) : 1;
+    Array array =
+        allocate(form.dtype, matrix_ ? Shape{size(), length, width} : Shape{size(), length});
+    fill(array, form);
+    for (int64_t i = 0; i < size(); ++i) {
+      const Cutout& row = rows_[i];
+      int64_t at = i * length * width;
+      if (form.left) at += (length - row.length) * width + width - row.width;
+      if (!matrix_) copy(row.data, row.length, array, at);
+      for (int64_t line = 0; matrix_ && line < row.length; ++line) {
+        copy(row.data + line * row.pitch * source_.stride(), row.width, array, at + line * width);
+      }
+    }
+    return array;
+  }
+
+  Array packed(const RaggedForm& form) const {
+    Array array = allocate(form.dtype, {1, total_});
+    int64_t at = 0;
+    for (const Cutout& row : rows_) {
+      copy(row.data, row.length, array, at);
+      if (form.ignore_starts && row.length > 0) {
+        convert(reinterpret_cast<const std::byte*>(&kIgnoredLabel), DType::Int64,
+                array.data.get() + at * item_size(form.dtype), form.dtype, 1);
+      }
+      at += row.length;
+    }
+    return array;
+  }
+
+  const Field& field_;
+  const Rows& source_;
+  bool matrix_;
+  Allocator& memory_;
+  std::vector<Cutout> rows_;
+  int64_t total_ = 0;
+  int64_t longest_ = 0;
+  int64_t widest_ = 0;
+};
+
+}  // namespace
+
+void add_ragged(const Field& field, const RaggedForm& form, const Picked& picked,
+                std::span<const RowPart> parts, Allocator& memory, Batch& batch) {
+  const Cutouts rows(field, form, picked, parts, memory);
+  batch.fields.emplace_back(field.name, rows.values(form));
+  batch.lengths.emplace(field.name, rows.lengths());
+  if (form.mask) batch.fields.emplace_back(*form.mask, rows.mask(form));
+  if (form.labels) batch.fields.emplace_back(*form.labels, rows.values(form.labels_form()));
+  if (form.leads_pack) rows.add_boundaries(batch);
+}
+
+int64_t ragged_bytes(const Field& field, const RaggedForm& form, int64_t rows, Extent extent,
+                     const std::optional<TokenRule>& rule) {
+  if (form.cut[0]) extent.longest = std::min(extent.longest, rule->longest());
+  if (form.cut[1]) extent.widest = std::min(extent.widest, rule->longest());
+  const int64_t width = is_matrix(field) ? TokenRule::round_up(extent.widest, form.multiple) : 1;
+  int64_t steps = form.packed
+                      ? extent.elements
+                      : product(Shape{rows, TokenRule::round_up(extent.longest, form.multiple)});
+  const bool in_budget =
+      form.cut[0] && !rule->packs && form.multiple == rule->options.length_multiple;
+  if (form.packed || in_budget) steps = std::min(steps, rule->options.tokens);
+  const int64_t made = (form.mask ? 1 : 0) + (form.labels ? 1 : 0) + (form.leads_pack ? 1 : 0);
+  return product(Shape{steps, width, width_of(field), item_size(form.dtype)}) + 8 * made * steps +
+         (24 + int64_t{sizeof(Cutout)}) * rows;
 }
 
 }  // namespace batchmill

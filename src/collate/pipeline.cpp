@@ -20,6 +20,9 @@ Rows rows_like(const Picked& input, const Field& field, Allocator& memory) {
     std::copy_n(input.rows->indices.get() + input.rows->offsets()[input.slots[i]] * width,
                 input.length(i) * width, out.indices.get() + out.offsets()[i] * width);
   }
+  for (int64_t i = 0; is_matrix(field) && i < input.size(); ++i) {
+    std::copy_n(input.rows->sizes() + 2 * input.slots[i], 2, out.sizes() + 2 * i);
+  }
   return out;
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "batchmill/batch.h"
+#include "batchmill/sequences.h"
 #include "core/column.h"
 
 namespace batchmill {
@@ -58,6 +59,9 @@ struct FieldPipeline {
   std::vector<std::shared_ptr<const Step>> steps;
   /// The field as the column has it and as each step leaves it, with its name.
   std::vector<Field> stages;
+  std::optional<Padding> padding;
+  /// Whether it has any transform other than a Pad.
+  bool transformed = false;
 
   const Field& field() const { return stages.back(); }
 

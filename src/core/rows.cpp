@@ -37,7 +37,8 @@ int64_t decoded_bytes(const Field& field, int64_t rows, int64_t elements) {
   const int64_t stride = width_of(field) * item_size(field.dtype);
   if (field.kind == Kind::Dense) return product(Shape{rows, stride});
   const int64_t index = field.kind == Kind::Sparse ? item_size(index_dtype_of(field)) : 0;
-  return product(Shape{elements, stride + index}) + rows * (field.kind == Kind::String ? 16 : 8);
+  const int64_t sizes = field.kind == Kind::String ? 8 : is_matrix(field) ? 16 : 0;
+  return product(Shape{elements, stride + index}) + rows * (8 + sizes);
 }
 
 Rows Rows::allocate(const Field& field, int64_t count, Buffer offsets, Allocator& memory) {
@@ -56,6 +57,7 @@ Rows Rows::allocate(const Field& field, int64_t count, Buffer offsets, Allocator
     rows.sizes_data = memory.array(DType::Int64, {count}).data;
     for (int64_t slot = 0; slot < count; ++slot) rows.sizes()[slot] = rows.length(slot);
   }
+  if (is_matrix(field)) rows.sizes_data = memory.array(DType::Int64, {count, 2}).data;
   return rows;
 }
 

@@ -37,6 +37,7 @@ struct Rows {
   DType index_dtype = DType::UInt32;
   /// Strings: one int64 a slot, at first its capacity. A column may lower it, or set it to
   /// `kMissing`. A row that is an array of strings holds each one behind an int32 size.
+  /// Matrices: two int64 a slot, its height and width, which the column sets.
   Buffer sizes_data;
 
   static constexpr int64_t kMissing = -1;
@@ -62,6 +63,11 @@ decltype(auto) visit_indices(const Rows& rows, Visitor&& visit) {
     return visit(reinterpret_cast<std::uint16_t*>(rows.indices.get()));
   }
   return visit(reinterpret_cast<std::uint32_t*>(rows.indices.get()));
+}
+
+/// Whether a field is ragged along two axes. Its elements are then the cells of a row, in C order.
+inline bool is_matrix(const Field& field) {
+  return field.kind == Kind::Ragged && field.shape.size() > 1 && field.shape[1] == kRaggedAxis;
 }
 
 /// `Rows::width` for a field.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/extents.h"
 #include "core/string_slots.h"
 #include "core/text.h"
 #include "dataset/composite_columns.h"
@@ -103,6 +104,34 @@ class StringColumn final : public MemoryColumn {
   int64_t per_row_;
 };
 
+class MatrixColumn final : public Column {
+ public:
+  MatrixColumn(Field field, ColumnPtr cells, Array shapes)
+      : Column(std::move(field), cells->rows(), cells->origin()),
+        cells_(std::move(cells)),
+        shapes_(std::move(shapes)) {}
+
+  Layout layout() const override { return cells_->layout(); }
+  Blocks blocks(int64_t block_rows) const override { return cells_->blocks(block_rows); }
+
+  void lengths(std::span<const int64_t> rows, int64_t* out) const override {
+    cells_->lengths(rows, out);
+  }
+
+  // `axis_lengths` relies on the shapes being written at once, even with no room for values.
+  void read(std::span<const Run> runs, const Target& target, ReadJob& job) const override {
+    const int64_t* shapes = shapes_.values<const int64_t>().data();
+    for (const Run& run : runs) {
+      std::copy_n(shapes + 2 * run.row, 2 * run.count, target.rows.sizes() + 2 * run.slot);
+    }
+    if (target.rows.offsets_data) cells_->read(runs, target, job);
+  }
+
+ private:
+  ColumnPtr cells_;
+  Array shapes_;
+};
+
 ColumnPtr column_over(const Array& array, const std::string& origin) {
   Field field{.dtype = array.dtype, .shape = row_shape(array.shape, origin)};
   return std::make_shared<ArrayColumn>(std::move(field), array, origin);
@@ -117,9 +146,10 @@ ColumnPtr column_over(const Csr& csr, const std::string& origin) {
 
 ColumnPtr column_over(const Ragged& ragged, const std::string& origin) {
   const ColumnPtr values = column_over(ragged.values, origin);
-  return ragged_column(
+  const ColumnPtr column = ragged_column(
       values,
       Offsets::from_column(column_over(ragged.offsets, origin + "/offsets"), values->rows()));
+  return ragged.shapes ? matrix_column(column, *ragged.shapes) : column;
 }
 
 ColumnPtr column_over(const Strings& strings, const std::string& origin) {
@@ -141,6 +171,28 @@ ColumnPtr column_over(int64_t /*scalar*/, const std::string& origin) {
 }
 
 }  // namespace
+
+ColumnPtr matrix_column(ColumnPtr cells, Array shapes) {
+  if (shapes.dtype != DType::Int64 || shapes.shape != Shape{cells->rows(), 2}) {
+    fail<ValueError>("{}: expected int64 shapes of ({}, 2), found {} of {}", cells->origin(),
+                     cells->rows(), dtype_name(shapes.dtype), shape_text(shapes.shape));
+  }
+  scan_rows(cells->rows(), [&](std::span<const int64_t> rows) {
+    std::vector<int64_t> counts(rows.size());
+    cells->lengths(rows, counts.data());
+    for (size_t i = 0; i < rows.size(); ++i) {
+      const auto shape = shapes.values<const int64_t>().subspan(2 * rows[i], 2);
+      if (shape[0] < 0 || shape[1] < 0 || __int128_t{shape[0]} * shape[1] != counts[i]) {
+        fail<ValueError>("{}: row {} has {} values, which do not fill {} by {}", cells->origin(),
+                         rows[i], counts[i], shape[0], shape[1]);
+      }
+    }
+    return true;
+  });
+  Field field = cells->field();
+  field.shape.insert(field.shape.begin(), kRaggedAxis);
+  return std::make_shared<MatrixColumn>(std::move(field), std::move(cells), std::move(shapes));
+}
 
 ColumnPtr memory_column(const Value& value, const std::string& origin) {
   return std::visit([&](const auto& form) { return column_over(form, origin); }, value);

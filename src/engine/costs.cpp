@@ -5,35 +5,59 @@
 #include <numeric>
 #include <queue>
 
-#include "core/host.h"
-
 namespace batchmill {
 namespace {
 
-ColumnCost measure(const Column& column, int64_t batch_rows) {
-  ColumnCost cost{column.layout(), column.field().kind == Kind::Dense};
-  int64_t elements = 0;
+Extent longest_rows(const Column& column, int64_t batch_rows) {
+  Extent worst;
   std::priority_queue<int64_t, std::vector<int64_t>, std::greater<>> longest;
-  std::vector<int64_t> rows;
   std::vector<int64_t> lengths;
-  for (int64_t first = 0; !cost.is_dense && first < column.rows(); first += std::ssize(rows)) {
-    check_interrupt();
-    rows.resize(std::min<int64_t>(65536, column.rows() - first));
+  scan_rows(column.rows(), [&](std::span<const int64_t> rows) {
+    const Extent extent = extent_of(column, rows);
+    worst = {0, std::max(worst.longest, extent.longest), std::max(worst.widest, extent.widest)};
     lengths.resize(rows.size());
-    std::iota(rows.begin(), rows.end(), first);
     column.lengths(rows, lengths.data());
     for (const int64_t length : lengths) {
-      elements += length;
       if (std::ssize(longest) == batch_rows && length <= longest.top()) continue;
       longest.push(length);
       if (std::ssize(longest) > batch_rows) longest.pop();
     }
-  }
-  for (; !longest.empty(); longest.pop()) cost.worst.elements += cost.worst.longest = longest.top();
+    return true;
+  });
+  for (; !longest.empty(); longest.pop()) worst.elements += longest.top();
+  return worst;
+}
+
+ColumnCost measure(const Column& column) {
+  ColumnCost cost{column.layout(), column.field().kind == Kind::Dense};
+  int64_t elements = 0;
+  std::vector<int64_t> lengths;
+  scan_rows(cost.is_dense ? 0 : column.rows(), [&](std::span<const int64_t> rows) {
+    lengths.resize(rows.size());
+    column.lengths(rows, lengths.data());
+    elements += std::reduce(lengths.begin(), lengths.end());
+    return true;
+  });
   cost.bytes = decoded_bytes(column.field(), column.rows(), elements);
   cost.row_bytes =
       static_cast<double>(cost.bytes) / static_cast<double>(std::max<int64_t>(1, column.rows()));
   return cost;
+}
+
+// Fills in `costs` for batches of up to `most_rows`, which hold up to `worst_of` each column.
+Costs weigh_batches(Costs costs, const Collator& collator, int64_t most_rows,
+                    const std::function<Extent(const Column&)>& worst_of) {
+  const int64_t columns = std::ssize(collator.columns());
+  costs.batch_input = kBytesPerBatch * (1 + columns) + most_rows * bookkeeping_bytes(columns);
+  std::vector<Extent> worst;
+  for (const ColumnPtr& column : collator.columns()) {
+    ColumnCost& cost = costs.columns.emplace_back(measure(*column));
+    if (!cost.is_dense) cost.worst = worst_of(*column);
+    costs.batch_input += window_bytes(*column, cost, most_rows, cost.worst.elements);
+    worst.push_back(cost.worst);
+  }
+  costs.batch_output = collator.bytes(most_rows, worst);
+  return costs;
 }
 
 }  // namespace
@@ -49,18 +73,14 @@ int64_t window_bytes(const Column& column, const ColumnCost& cost, int64_t rows,
 }
 
 Costs measure_costs(const Collator& collator, int64_t rows, int64_t batch_rows) {
-  Costs costs{rows, std::max<int64_t>(1, batch_rows)};
-  const int64_t columns = std::ssize(collator.columns());
-  costs.batch_input =
-      kBytesPerBatch * (1 + columns) + costs.batch_rows * bookkeeping_bytes(columns);
-  std::vector<Extent> worst;
-  for (const ColumnPtr& column : collator.columns()) {
-    const ColumnCost& cost = costs.columns.emplace_back(measure(*column, costs.batch_rows));
-    costs.batch_input += window_bytes(*column, cost, costs.batch_rows, cost.worst.elements);
-    worst.push_back(cost.worst);
-  }
-  costs.batch_output = collator.bytes(costs.batch_rows, worst);
-  return costs;
+  batch_rows = std::max<int64_t>(1, batch_rows);
+  return weigh_batches({rows, batch_rows}, collator, batch_rows,
+                       [&](const Column& column) { return longest_rows(column, batch_rows); });
+}
+
+Costs measure_costs(const Collator& collator, const TokenSurvey& survey) {
+  return weigh_batches({survey.column->rows(), survey.usual_rows}, collator, survey.most_rows,
+                       [&](const Column& column) { return survey.worst(column); });
 }
 
 }  // namespace batchmill

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "collate/collator.h"
+#include "engine/token_survey.h"
 
 namespace batchmill {
 
@@ -20,6 +21,7 @@ struct ColumnCost {
 /// The weight of the largest possible batch, and of each column that a Collator reads.
 struct Costs {
   int64_t rows = 0;
+  /// The rows in a usual batch.
   int64_t batch_rows = 0;
   /// The largest batch, decoded with its bookkeeping, and as it is handed out.
   int64_t batch_input = 0;
@@ -32,6 +34,9 @@ struct Costs {
 
 /// For batches of at most `batch_rows` rows.
 Costs measure_costs(const Collator& collator, int64_t rows, int64_t batch_rows);
+
+/// For token batches.
+Costs measure_costs(const Collator& collator, const TokenSurvey& survey);
 
 /// What a window spends on each row besides its values, when it reads `columns` columns.
 constexpr int64_t bookkeeping_bytes(int64_t columns) { return 56 + 32 * columns; }

@@ -69,7 +69,7 @@ void Epoch::State::start() {
   if (planner.options().sampler) {
     source = listed_batches(planner, position);
   } else {
-    schedule = planner.plan(position.order).schedule(position.epoch, position.stints);
+    schedule = planner.schedule(position);
     started->size = epoch_size(position, *schedule, rank);
     source = planned_batches(schedule, rank, position.stints.back().steps);
   }
@@ -93,6 +93,7 @@ void Epoch::State::count(const Engine::Delivery& delivery, double seconds) {
     ++loader->stats.batches;
     loader->stats.rows += delivery.batch.size();
     loader->stats.rows_repeated += delivery.ticket->planned.repeated;
+    loader->stats.rows_truncated += delivery.ticket->planned.truncated;
     loader->stats.wait_seconds += seconds;
   }
   if (progress) progress->update(++done, delivery.batch.size());
@@ -101,10 +102,11 @@ void Epoch::State::count(const Engine::Delivery& delivery, double seconds) {
 void Epoch::State::finish() {
   engine.reset();
   progress.reset();
+  const int64_t dropped = schedule ? schedule->dropped() : 0;
   const std::lock_guard lock(loader->mutex);
   cursor->running = false;
   if (loader->current == cursor) loader->current = nullptr;
-  if (schedule) loader->stats.rows_dropped += schedule->dropped();
+  loader->stats.rows_dropped += dropped;
 }
 
 Epoch Loader::epoch() { return Epoch(std::make_unique<Epoch::State>(state_)); }

@@ -26,6 +26,22 @@ std::string describe_order(const Planner& planner) {
   return text + ", " + reason;
 }
 
+std::string describe_tokens(const TokenSurvey& survey, const Order& order) {
+  const TokenBudget& options = survey.rule.options;
+  std::string text =
+      fmt::format("{} to at most {} tokens of '{}', about {} rows each",
+                  survey.rule.packs ? "packed" : "padded", count_text(options.tokens),
+                  options.field, count_text(survey.usual_rows));
+  const bool by_window = order.window_rows > 0 && order.window_rows < options.section_rows;
+  text += options.sort
+              ? fmt::format("; sorted by length in sections of up to {} rows{}",
+                            count_text(by_window ? order.window_rows : options.section_rows),
+                            by_window ? ", which is one window" : "")
+              : "; not sorted";
+  if (survey.overlong_rows > 0) text += "; " + survey.overlong_text();
+  return printable(text);
+}
+
 // About how many times an epoch decodes each stored byte of a column that is not resident.
 double decodes(const Planner& planner, const ColumnCost& column) {
   const Order& order = planner.choice().order;
@@ -103,7 +119,17 @@ std::vector<std::string> advise(const Planner& planner) {
                            budget.row_bytes(costs)),
         kWellMixedBlocks));
   }
-  if (order.kind == Order::Kind::Stored && planner.ranks().world_size > 1 &&
+  if (planner.tokens() && order.window_rows > 0 && order.window_rows < costs.rows &&
+      order.window_rows < 200 * costs.batch_rows) {
+    advice.push_back(fmt::format(
+        "a window fills only {} batches, so they are less full than they could be; {} would "
+        "fill 1,000",
+        order.window_rows / costs.batch_rows,
+        memory_for_windows(1000 * static_cast<double>(costs.batch_rows) *
+                           budget.row_bytes(costs))));
+  }
+  if (order.kind == Order::Kind::Stored && order.window_rows == 0 &&
+      planner.ranks().world_size > 1 &&
       heaviest.layout.band_rows > static_cast<double>(costs.batch_rows)) {
     advice.emplace_back("ranks take turns inside each chunk, so they decode the same chunks");
   }
@@ -125,6 +151,9 @@ std::string explain_plan(const Planner& planner) {
   std::string text = fmt::format("Rows: {}", count_text(planner.costs().rows));
   if (const Ranks& ranks = planner.ranks(); ranks.world_size > 1) {
     text += fmt::format(", shared by {} ranks; this is rank {}", ranks.world_size, ranks.rank);
+  }
+  if (const auto& tokens = planner.tokens()) {
+    text += "\nBatches: " + describe_tokens(*tokens, planner.choice().order);
   }
   text += fmt::format("\nOrder: {}\nFields:\n{}\n", describe_order(planner),
                       join(describe_columns(planner), "\n", 40));

@@ -1,5 +1,6 @@
 #include "engine/fingerprint.h"
 
+#include <array>
 #include <bit>
 
 #include "core/random.h"
@@ -19,7 +20,10 @@ class Digest {
                          array.size() * item_size(array.dtype)));
   }
   void add(const Csr& csr) { add_all(csr.data, csr.indices, csr.indptr); }
-  void add(const Ragged& ragged) { add_all(ragged.values, ragged.offsets); }
+  void add(const Ragged& ragged) {
+    add_all(ragged.values, ragged.offsets);
+    if (ragged.shapes) add(*ragged.shapes);
+  }
   void add(const Strings& strings) { add_all(strings.bytes, strings.offsets); }
 
   std::string text() const { return fmt::format("#{:012x}", key_ >> 16); }
@@ -104,6 +108,28 @@ Fingerprint fingerprint_of(const Dataset& dataset, const LoaderOptions& options)
     print["transforms"] = digest.text();
   }
   return print;
+}
+
+void add_token_batching(const TokenSurvey& survey, Fingerprint& print) {
+  constexpr std::array<const char*, 4> kOverlong{"error", "drop", "truncate", "split"};
+  const TokenBudget& options = survey.rule.options;
+  print["batching"] = fmt::format("{}({})", survey.rule.name(), options.tokens);
+  print["section_rows"] = std::to_string(options.section_rows);
+  Digest lengths;
+  lengths.add(options.field);
+  lengths.add(survey.digest);
+  print["token field or its lengths"] = lengths.text();
+  if (options.max_rows) print["max_rows"] = std::to_string(*options.max_rows);
+  if (options.max_length) print["max_length"] = std::to_string(*options.max_length);
+  if (options.overlong != Overlong::Error) {
+    print["overlong"] = kOverlong[static_cast<size_t>(options.overlong)];
+  }
+  if (options.labels) print["labels"] = "True";
+  if (!options.sort) print["sort"] = "False";
+  if (options.jitter) print["jitter"] = fmt::format("{}", *options.jitter);
+  if (options.length_multiple > 1)
+    print["length_multiple"] = std::to_string(options.length_multiple);
+  if (options.row_multiple > 1) print["row_multiple"] = std::to_string(options.row_multiple);
 }
 
 std::string digest_of(const Blocks& blocks) {

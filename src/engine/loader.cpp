@@ -16,7 +16,7 @@ Loader::Loader(Dataset dataset, LoaderOptions options)
 
 void Loader::check(const Dataset& dataset, const LoaderOptions& options) {
   check_options(dataset, options);
-  make_collator(dataset, options);
+  make_collator(dataset, options, false);
 }
 
 void Loader::set_epoch(int64_t epoch) {
@@ -41,9 +41,7 @@ int64_t Loader::size() const {
     if (state_->current && state_->current->running) return state_->current->size;
     position = planner.continued(state_->next);
   }
-  const SchedulePtr schedule =
-      planner.plan(position.order).schedule(position.epoch, position.stints);
-  return epoch_size(position, *schedule, planner.ranks().rank);
+  return epoch_size(position, *planner.schedule(position), planner.ranks().rank);
 }
 
 std::string Loader::save_state() const {

@@ -58,12 +58,37 @@ void check_sampling(const Dataset& dataset, const LoaderOptions& options) {
   }
 }
 
+void check_token_field(const Dataset& dataset, const TokenRule& rule) {
+  const Field& field = dataset.schema()[rule.options.field];
+  if (field.kind != Kind::Ragged) {
+    fail<TypeError>(
+        "{} needs a ragged field, but '{}' is {}; if its rows are stored flat or padded, open it "
+        "as ragged by their offsets or lengths",
+        rule.name(), field.name, type_text(field));
+  }
+  if (rule.packs && is_matrix(field)) {
+    fail<TypeError>("Pack needs rows with one varying axis, but '{}' is {}", field.name,
+                    type_text(field));
+  }
+}
+
 }  // namespace
+
+std::optional<TokenRule> token_rule(const LoaderOptions& options) {
+  if (const auto* budget = std::get_if<TokenBudget>(&options.batching)) return TokenRule(*budget);
+  if (const auto* pack = std::get_if<Pack>(&options.batching)) return TokenRule(*pack);
+  return std::nullopt;
+}
 
 void check_options(const Dataset& dataset, const LoaderOptions& options) {
   if (dataset.schema().size() == 0) fail<ValueError>("the dataset has no fields");
   const auto* shuffle = std::get_if<Shuffle>(&options.shuffle);
-  if (options.sampler) {
+  if (const std::optional<TokenRule> rule = token_rule(options)) {
+    if (options.batch_size != 0 || options.sampler) {
+      fail<ValueError>("give only one of batch_size, batching and a sampler");
+    }
+    check_token_field(dataset, *rule);
+  } else if (options.sampler) {
     if (options.batch_size != 0) fail<ValueError>("give batch_size or batching, not both");
     if (!shuffle || *shuffle != Shuffle::Off || options.drop_last || options.weights ||
         options.balance) {

@@ -6,6 +6,7 @@
 #include "core/host.h"
 #include "dataset/table.h"
 #include "engine/fingerprint.h"
+#include "plan/token_schedule.h"
 
 namespace batchmill {
 namespace {
@@ -34,10 +35,19 @@ Balance balance_by(const Dataset& dataset, const std::string& name) {
   return balance;
 }
 
+// Sorting scatters each batch over its section, so a section has to fit in a window. As with
+// blocks, there is room for longer rows than the mean.
+int64_t sorted_window_rows(const Costs& costs, const Budget& budget) {
+  const double fitting = static_cast<double>(budget.window_bytes) / budget.row_bytes(costs);
+  return std::max(costs.batch_rows, static_cast<int64_t>(0.9 * fitting));
+}
+
 }  // namespace
 
-Collator make_collator(const Dataset& dataset, const LoaderOptions& options) {
-  return {dataset.table(), {options.transforms, options.sparse, true, options.row_field}};
+Collator make_collator(const Dataset& dataset, const LoaderOptions& options, bool read_lengths) {
+  return {dataset.table(),
+          {options.transforms, options.sparse, true, options.row_field, token_rule(options),
+           read_lengths}};
 }
 
 Planner::Planner(Dataset dataset, LoaderOptions options)
@@ -46,7 +56,13 @@ Planner::Planner(Dataset dataset, LoaderOptions options)
   ranks_ = find_ranks(options_);
   collator_ = std::make_shared<const Collator>(make_collator(dataset_, options_));
   const int64_t epoch_rows = options_.epoch_rows.value_or(dataset_.size());
-  costs_ = measure_costs(*collator_, dataset_.size(), std::min(options_.batch_size, epoch_rows));
+  if (const std::optional<TokenRule>& rule = collator_->tokens()) {
+    tokens_.emplace(*rule, dataset_.table().column(rule->options.field),
+                    options_.weights || options_.balance);
+    costs_ = measure_costs(*collator_, *tokens_);
+  } else {
+    costs_ = measure_costs(*collator_, dataset_.size(), std::min(options_.batch_size, epoch_rows));
+  }
   const auto* blocks = std::get_if<BlockShuffle>(&options_.shuffle);
   const bool may_use_lanes = blocks || std::get<Shuffle>(options_.shuffle) == Shuffle::Auto;
   budget_ = divide_memory(
@@ -54,6 +70,14 @@ Planner::Planner(Dataset dataset, LoaderOptions options)
       {options_.cache, may_use_lanes ? ranks_.world_size : 1, blocks ? blocks->block_rows : 0});
   if (options_.balance) classes_ = balance_by(dataset_, *options_.balance).classes;
   choice_ = choose_order(options_, costs_, budget_, ranks_.world_size, classes_);
+  if (!tokens_) return;
+  const TokenBudget& asked = tokens_->rule.options;
+  if (choice_.order.kind == Order::Kind::Stored && asked.sort &&
+      !budget_.holds_everything(costs_)) {
+    choice_.order.window_rows = sorted_window_rows(costs_, budget_);
+  }
+  if (tokens_->overlong_rows > 0 && asked.overlong != Overlong::Split)
+    warn(tokens_->overlong_text());
 }
 
 Reading Planner::reading() const {
@@ -66,6 +90,24 @@ Position Planner::continued(Position position) const {
     position.stints.push_back({ranks_.world_size});
   }
   return position;
+}
+
+SchedulePtr Planner::schedule(const Position& position) const {
+  Position start = position;
+  start.stints.back().steps = 0;
+  {
+    const std::lock_guard lock(latest_mutex_);
+    const Position& latest = latest_position_;
+    if (latest.epoch == start.epoch && latest.stints == start.stints &&
+        latest.order == start.order) {
+      return latest_schedule_;
+    }
+  }
+  SchedulePtr made = plan(start.order).schedule(start.epoch, start.stints);
+  const std::lock_guard lock(latest_mutex_);
+  latest_position_ = std::move(start);
+  latest_schedule_.swap(made);
+  return latest_schedule_;
 }
 
 Plan Planner::plan(const Order& order) const {
@@ -81,6 +123,17 @@ Plan Planner::make_plan(const Order& order) const {
   plan.cut = [size = options_.batch_size](SequencePtr sequence, const Dealing& dealing) {
     return fixed_size_schedule(std::move(sequence), size, dealing);
   };
+  if (tokens_) {
+    const auto lengths = [column = tokens_->column](std::span<const int64_t> rows, int64_t* out) {
+      axis_lengths(*column, rows, out);
+    };
+    // Each thread holds the lengths of a window. With more, those would outweigh the window.
+    const int threads = std::min(4, options_.threads ? *options_.threads : usable_threads());
+    const TokenCutter cutter{tokens_->rule, lengths, order.kind != Order::Kind::Stored, threads};
+    plan.cut = [cutter](SequencePtr sequence, const Dealing& dealing) {
+      return token_schedule(std::move(sequence), cutter, dealing);
+    };
+  }
   if (order.kind == Order::Kind::Blocks) {
     const Column& heaviest = *collator_->columns()[costs_.heaviest()];
     plan.blocks = std::make_shared<const Blocks>(heaviest.blocks(order.block_rows));
@@ -96,6 +149,7 @@ Plan Planner::make_plan(const Order& order) const {
 
 Fingerprint Planner::fingerprint(const Position& position) const {
   Fingerprint print = fingerprint_.get([&] { return fingerprint_of(dataset_, options_); });
+  if (tokens_) add_token_batching(*tokens_, print);
   if (!position.stints.empty() && position.order.kind == Order::Kind::Blocks) {
     print["chunk layout"] = digest_of(*plan(position.order).blocks);
   }
@@ -111,8 +165,8 @@ int64_t Planner::useful_window_bytes(const EngineSetup& setup) const {
     const ColumnCost& column = costs_.columns[i];
     if (setup.resident.holds(i) || column.layout.in_memory) continue;
     const bool apart = column.layout.band_rows < 1.5 && column.row_bytes >= 16 * kKiB;
-    const bool in_blocks = choice_.order.kind == Order::Kind::Blocks;
-    if (column.layout.remote || in_blocks || (!in_order && !apart)) return budget_.window_bytes;
+    const bool in_windows = choice_.order.window_rows > 0;
+    if (column.layout.remote || in_windows || (!in_order && !apart)) return budget_.window_bytes;
     bytes = std::max({bytes, 16 * column.layout.band_rows * budget_.row_bytes(costs_),
                       static_cast<double>(4 * kMiB * setup.reading.threads)});
   }

@@ -23,13 +23,15 @@ class Planner {
   const Costs& costs() const { return costs_; }
   const Budget& budget() const { return budget_; }
   const OrderChoice& choice() const { return choice_; }
+  const std::optional<TokenSurvey>& tokens() const { return tokens_; }
   Reading reading() const;
 
   /// `position` with a last stint on this world size, to which steps can be added.
   Position continued(Position position) const;
 
-  /// `order` may be a saved one, from another budget or world size.
-  Plan plan(const Order& order) const;
+  /// The batches of the last stint of `position`. The latest are kept, since token batches take a
+  /// pass over all lengths to count.
+  SchedulePtr schedule(const Position& position) const;
 
   /// What a state saved at `position` is valid for.
   Fingerprint fingerprint(const Position& position) const;
@@ -38,6 +40,8 @@ class Planner {
   std::shared_ptr<const EngineSetup> make_setup(std::shared_ptr<TrafficMeter> meter) const;
 
  private:
+  /// `order` may be a saved one, from another budget or world size.
+  Plan plan(const Order& order) const;
   Plan make_plan(const Order& order) const;
   int64_t useful_window_bytes(const EngineSetup& setup) const;
 
@@ -45,14 +49,20 @@ class Planner {
   LoaderOptions options_;
   Ranks ranks_;
   std::shared_ptr<const Collator> collator_;
+  std::optional<TokenSurvey> tokens_;
   Costs costs_;
   Budget budget_;
   int64_t classes_ = 1;
   OrderChoice choice_;
   Lazy<Plan> own_plan_;
   Lazy<Fingerprint> fingerprint_;
+  mutable Mutex latest_mutex_;
+  mutable Position latest_position_;
+  mutable SchedulePtr latest_schedule_;
 };
 
-Collator make_collator(const Dataset& dataset, const LoaderOptions& options);
+/// Without `read_lengths` it serves only to check the options.
+Collator make_collator(const Dataset& dataset, const LoaderOptions& options,
+                       bool read_lengths = true);
 
 }  // namespace batchmill

@@ -15,6 +15,7 @@ struct Order {
 
   Kind kind = Kind::Stored;
   int64_t block_rows = 0;
+  /// A stored order has windows too, if it is sorted by length and does not fit in memory.
   int64_t window_rows = 0;
 
   bool operator==(const Order&) const = default;
@@ -24,6 +25,8 @@ struct Order {
 struct Stint {
   int world_size = 1;
   int64_t steps = 0;
+
+  bool operator==(const Stint&) const = default;
 };
 
 /// All batches of all epochs, as a pure function of these members.

@@ -7,6 +7,12 @@
 
 namespace batchmill {
 
+/// Steps [begin, begin + length) of a ragged row.
+struct RowPart {
+  int64_t begin = 0;
+  int64_t length = 0;
+};
+
 struct PlannedBatch {
   std::vector<int64_t> rows;
   /// Seeds its augmentations.
@@ -16,6 +22,9 @@ struct PlannedBatch {
   /// Whether later batches draw on other blocks, so that nothing is gained by reading them
   /// together.
   bool ends_window = false;
+  /// Empty if all rows come whole. Otherwise, what comes of each row of the token field.
+  std::vector<RowPart> parts;
+  int64_t truncated = 0;
 };
 
 /// How a sequence is dealt to ranks.

@@ -23,6 +23,19 @@ class StoredOrder final : public RowSequence {
   int64_t rows_;
 };
 
+class ListedOrder final : public RowSequence {
+ public:
+  explicit ListedOrder(std::vector<int64_t> rows) : rows_(std::move(rows)) {}
+  int64_t size() const override { return std::ssize(rows_); }
+
+  void append(int64_t begin, int64_t end, std::vector<int64_t>& out) const override {
+    out.insert(out.end(), rows_.begin() + begin, rows_.begin() + end);
+  }
+
+ private:
+  std::vector<int64_t> rows_;
+};
+
 // A Feistel network permutes the next power of two, and is applied again until it lands on a row.
 class ExactOrder final : public RowSequence {
  public:
@@ -152,6 +165,10 @@ class Chain final : public RowSequence {
 }  // namespace
 
 SequencePtr stored_order(int64_t rows) { return std::make_shared<StoredOrder>(rows); }
+
+SequencePtr listed_order(std::vector<int64_t> rows) {
+  return std::make_shared<ListedOrder>(std::move(rows));
+}
 
 SequencePtr exact_order(int64_t rows, uint64_t key) {
   return std::make_shared<ExactOrder>(rows, key);

@@ -26,6 +26,9 @@ using SequencePtr = std::shared_ptr<const RowSequence>;
 /// 0, 1, 2 and so on.
 SequencePtr stored_order(int64_t rows);
 
+/// The rows given.
+SequencePtr listed_order(std::vector<int64_t> rows);
+
 /// A uniform permutation.
 SequencePtr exact_order(int64_t rows, uint64_t key);
 

@@ -1,0 +1,142 @@
+#include "engine/token_survey.h"
+
+#include <algorithm>
+#include <queue>
+
+#include "core/random.h"
+#include "core/text.h"
+#include "plan/token_pieces.h"
+
+namespace batchmill {
+namespace {
+
+// The shortest pieces seen, as many as fit in one batch.
+class Shortest {
+ public:
+  explicit Shortest(const TokenRule& rule) : rule_(rule) {}
+
+  void add(int64_t length, int64_t copies) {
+    const int64_t cost = rule_.cost(length);
+    for (; copies > 0; --copies) {
+      const bool fits = total_ + cost <= rule_.options.tokens && count() < rule_.most_rows();
+      if (!fits && cost >= costs_.top()) return;
+      if (!fits) {
+        total_ -= costs_.top();
+        costs_.pop();
+      }
+      total_ += cost;
+      costs_.push(cost);
+    }
+  }
+
+  int64_t count() const { return std::ssize(costs_); }
+
+ private:
+  const TokenRule& rule_;
+  std::priority_queue<int64_t> costs_;
+  int64_t total_ = 0;
+};
+
+// The length of the shortest piece that a row gives.
+int64_t last_piece(const TokenRule& rule, int64_t length) {
+  if (length <= rule.longest()) return length;
+  return rule.options.overlong == Overlong::Split ? (length - 1) % rule.longest() + 1
+                                                  : rule.longest();
+}
+
+void require_allowed(const TokenRule& rule, const Column& column, int64_t row, int64_t length) {
+  const TokenBudget& options = rule.options;
+  if (options.overlong == Overlong::Error) {
+    fail<ValueError>(
+        "{}: row {} has {} tokens, but {} takes rows of at most {}; raise {}, or pass "
+        "overlong=\"drop\", \"truncate\" or \"split\"",
+        column.origin(), row, length, rule.name(), rule.longest(),
+        options.max_length == rule.longest() ? "max_length" : "the budget");
+  }
+  if (options.overlong == Overlong::Split && length / rule.longest() >= TokenPieces::kMostPieces) {
+    fail<ValueError>("{}: row {} has {} tokens, which is too many to split into pieces of {}",
+                     column.origin(), row, length, rule.longest());
+  }
+}
+
+}  // namespace
+
+TokenSurvey::TokenSurvey(TokenRule own_rule, ColumnPtr own_column, bool repeats)
+    : rule(std::move(own_rule)), column(std::move(own_column)) {
+  const int64_t longest = rule.longest();
+  const Overlong overlong = rule.options.overlong;
+  Shortest shortest(rule);
+  int64_t least_cost = rule.options.tokens;
+  int64_t total_cost = 0;
+  std::vector<int64_t> lengths;
+  scan_rows(column->rows(), [&](std::span<const int64_t> rows) {
+    lengths.resize(rows.size());
+    axis_lengths(*column, rows, lengths.data());
+    for (size_t i = 0; i < rows.size(); ++i) {
+      digest = mix(digest + kGoldenGamma + lengths[i]);
+      if (lengths[i] > longest) {
+        require_allowed(rule, *column, rows[i], lengths[i]);
+        ++overlong_rows;
+        if (overlong == Overlong::Drop) continue;
+        const int64_t whole_pieces = overlong == Overlong::Split ? (lengths[i] - 1) / longest : 0;
+        shortest.add(longest, whole_pieces);
+        total_cost += whole_pieces * rule.cost(longest);
+      }
+      const int64_t length = last_piece(rule, lengths[i]);
+      shortest.add(length, 1);
+      least_cost = std::min(least_cost, rule.cost(length));
+      total_cost += rule.cost(length);
+    }
+    return true;
+  });
+  most_rows = repeats ? std::min(rule.most_rows(), rule.options.tokens / least_cost)
+                      : std::max<int64_t>(1, shortest.count());
+  const int64_t batches = std::max<int64_t>(1, ceil_div(total_cost, rule.options.tokens));
+  usual_rows = std::clamp<int64_t>(column->rows() / batches, 1, most_rows);
+}
+
+std::string TokenSurvey::overlong_text() const {
+  if (overlong_rows == 0) return "";
+  const Overlong overlong = rule.options.overlong;
+  const std::string_view are = overlong_rows == 1 ? "is" : "are";
+  return fmt::format("{} of the {} rows of '{}' {} longer than {} tokens, and {} {}",
+                     count_text(overlong_rows), count_text(column->rows()), rule.options.field, are,
+                     count_text(rule.longest()), are,
+                     overlong == Overlong::Drop    ? "dropped"
+                     : overlong == Overlong::Split ? "split"
+                                                   : "truncated");
+}
+
+// A padded batch that holds a row has no more rows than would fit if all were like that one. And no
+// batch holds more than if it were filled with the row that has the most elements for its tokens.
+Extent TokenSurvey::worst(const Column& other) const {
+  Extent extent;
+  int64_t steps = 0;
+  std::vector<int64_t> tokens;
+  std::vector<int64_t> lengths;
+  std::vector<int64_t> widths;
+  scan_rows(column->rows(), [&](std::span<const int64_t> rows) {
+    for (auto* each : {&tokens, &lengths, &widths}) each->resize(rows.size());
+    axis_lengths(*column, rows, tokens.data());
+    axis_lengths(other, rows, lengths.data(), widths.data());
+    for (size_t i = 0; i < rows.size(); ++i) {
+      if (tokens[i] > rule.longest() && rule.options.overlong == Overlong::Drop) continue;
+      const int64_t cost = rule.cost(last_piece(rule, tokens[i]));
+      const int64_t alike = std::min(
+          most_rows, rule.packs ? ceil_div(rule.options.tokens, cost) : rule.options.tokens / cost);
+      // The short last piece of one long row says nothing of what a whole batch holds.
+      const int64_t copies =
+          tokens[i] > rule.longest()
+              ? std::min(alike, ceil_div(rule.options.tokens, rule.longest()) + 1)
+              : alike;
+      extent.elements = std::max(extent.elements, copies * lengths[i] * widths[i]);
+      steps = std::max(steps, (rule.packs ? most_rows : copies) * lengths[i]);
+      extent.widest = std::max(extent.widest, widths[i]);
+    }
+    return true;
+  });
+  extent.longest = ceil_div(steps, most_rows);
+  return extent;
+}
+
+}  // namespace batchmill

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "plan/token_rule.h"
+
+namespace batchmill {
+
+/// Some rows, arranged into batches.
+struct TokenCuts {
+  /// Positions [begin, end) of `order`.
+  struct Range {
+    int64_t begin;
+    int64_t end;
+  };
+
+  /// Each row's index in the lengths given, once.
+  std::vector<int64_t> order;
+  /// In the order in which they are to come.
+  std::vector<Range> batches;
+
+  std::span<const int64_t> batch(int64_t index) const {
+    const auto [begin, end] = batches[index];
+    return std::span(order).subspan(begin, end - begin);
+  }
+};
+
+/// Cuts rows, none of them longer than `rule.longest()`, into batches. A `key` shuffles the rows,
+/// jitters their lengths and shuffles the batches. The largest batches are split to make `extra`
+/// more, for which there must be enough rows.
+TokenCuts cut_tokens(std::span<const int64_t> lengths, const TokenRule& rule,
+                     std::optional<uint64_t> key, int64_t extra = 0);
+
+}  // namespace batchmill

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "plan/schedule.h"
+#include "plan/token_rule.h"
+
+namespace batchmill {
+
+/// Writes the length of each row. Any thread may call it.
+using RowLengths = std::function<void(std::span<const int64_t> rows, int64_t* out)>;
+
+/// What a stretch of a sequence gives to be batched, once its overlong rows are dealt with.
+///
+/// The sequence holds *items*. An item is a row number, or stands for one piece of a split row, so
+/// that the remainder of an epoch can hold some of a row's pieces without the others.
+class TokenPieces {
+ public:
+  /// The most pieces that a row can be split into.
+  static constexpr int64_t kMostPieces = (int64_t{1} << 23) - 1;
+
+  TokenPieces(const RowSequence& sequence, int64_t begin, int64_t end, const TokenRule& rule,
+              const RowLengths& row_lengths);
+
+  const std::vector<int64_t>& items() const { return items_; }
+  const std::vector<int64_t>& lengths() const { return lengths_; }
+  /// For each piece, its position in the sequence less `begin`.
+  const std::vector<int64_t>& places() const { return places_; }
+  const std::vector<int64_t>& dropped() const { return dropped_; }
+
+  /// The batch of some pieces, given by their indices.
+  PlannedBatch batch(std::span<const int64_t> pieces) const;
+
+ private:
+  int64_t longest_;
+  bool truncates_;
+  std::vector<int64_t> items_;
+  std::vector<int64_t> lengths_;
+  std::vector<int64_t> places_;
+  std::vector<int64_t> dropped_;
+};
+
+}  // namespace batchmill

@@ -1,0 +1,258 @@
+#include "plan/token_schedule.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/random.h"
+#include "core/read_job.h"
+#include "plan/token_cuts.h"
+
+namespace batchmill {
+namespace {
+
+// Positions of the sequence that are cut together: a section, or a window of a lane.
+struct Stretch {
+  int64_t begin = 0;
+  int64_t end = 0;
+  int64_t pieces = 0;
+  /// Its batches, the number in its lane before them, and how many of them are made by splitting.
+  int64_t batches = 0;
+  int64_t before = 0;
+  int64_t extra = 0;
+  std::vector<int64_t> dropped;
+};
+
+// Stretches whose batches are taken in order, by one rank or by all ranks in turn.
+struct Lane {
+  std::vector<Stretch> stretches;
+
+  int64_t sum(int64_t Stretch::* count) const {
+    int64_t total = 0;
+    for (const Stretch& stretch : stretches) total += stretch.*count;
+    return total;
+  }
+
+  // Splits batches all along the lane until there are `wanted`, or each has a single piece.
+  void split_to(int64_t wanted) {
+    for (int64_t missing = std::min(wanted, sum(&Stretch::pieces)) - sum(&Stretch::batches);
+         missing > 0;) {
+      const int64_t each = std::max<int64_t>(1, missing / std::ssize(stretches));
+      for (Stretch& stretch : stretches) {
+        const int64_t more = std::min({each, missing, stretch.pieces - stretch.batches});
+        stretch.extra += more;
+        stretch.batches += more;
+        missing -= more;
+      }
+    }
+    int64_t before = 0;
+    for (Stretch& stretch : stretches)
+      stretch.before = std::exchange(before, before + stretch.batches);
+  }
+};
+
+Lane lane_over(int64_t begin, int64_t end, int64_t most_rows) {
+  Lane lane;
+  const int64_t count = ceil_div(end - begin, most_rows);
+  for (int64_t i = 0; i < count; ++i) {
+    lane.stretches.push_back(
+        {begin + share(end - begin, i, count), begin + share(end - begin, i + 1, count)});
+  }
+  return lane;
+}
+
+class TokenSchedule final : public Schedule {
+ public:
+  TokenSchedule(SequencePtr sequence, TokenCutter cutter, const Dealing& dealing)
+      : sequence_(std::move(sequence)), cutter_(std::move(cutter)), dealing_(dealing) {
+    lay_out();
+    count_batches();
+    if (lanes_.size() == 1 || !deal_own_lanes()) deal_in_turn();
+  }
+
+  int64_t steps(int rank) const override { return steps_[rank]; }
+
+  std::vector<PlannedBatch> batches_from(int rank, int64_t step) const override {
+    const Lane& lane = lanes_[in_turn() ? 0 : rank];
+    const int64_t stride = in_turn() ? dealing_.world_size : 1;
+    const int64_t all = lane.stretches.back().before + lane.stretches.back().batches;
+    const int64_t wanted = step * stride + (in_turn() ? rank : 0);
+    // Past the last batch there were too few pieces to go round, and every batch has just one.
+    const bool repeats = wanted >= all;
+    const Stretch& stretch =
+        std::ranges::upper_bound(lane.stretches, wanted % all, {}, &Stretch::before)[-1];
+    const TokenPieces pieces = pieces_of(stretch);
+    const TokenCuts cuts = cut(stretch, pieces);
+    std::vector<PlannedBatch> batches;
+    for (int64_t index = wanted % all - stretch.before;
+         index < stretch.batches && step < steps_[rank]; index += stride, ++step) {
+      PlannedBatch& batch = batches.emplace_back(pieces.batch(cuts.batch(index)));
+      batch.key = key_of(dealing_.key, rank, step);
+      batch.repeated = repeats ? 1 : 0;
+    }
+    batches.back().ends_window = dealing_.window_rows > 0;
+    return batches;
+  }
+
+  SequencePtr remainder(int64_t steps) const override {
+    std::vector<int64_t> taken(lanes_.size());
+    for (int rank = 0; rank < dealing_.world_size; ++rank) {
+      taken[in_turn() ? 0 : rank] += std::min(steps, steps_[rank]);
+    }
+    std::vector<SequencePtr> parts;
+    for (size_t i = 0; i < lanes_.size(); ++i) {
+      for (const Stretch& stretch : lanes_[i].stretches) {
+        parts.push_back(left_of(stretch, taken[i] - stretch.before));
+      }
+    }
+    return chain(std::move(parts));
+  }
+
+  int64_t dropped() const override { return remainder(INT64_MAX)->size(); }
+
+ private:
+  bool in_turn() const { return lanes_.size() == 1; }
+
+  TokenPieces pieces_of(const Stretch& stretch) const {
+    return {*sequence_, stretch.begin, stretch.end, cutter_.rule, cutter_.lengths};
+  }
+
+  TokenCuts cut(const Stretch& stretch, const TokenPieces& pieces) const {
+    const uint64_t key = key_of(dealing_.key, stretch.begin, stretch.end, 0);
+    return cut_tokens(pieces.lengths(), cutter_.rule,
+                      cutter_.shuffled ? std::optional(key) : std::nullopt, stretch.extra);
+  }
+
+  // What is left, in the order of the sequence, once a stretch's first `taken` batches are gone.
+  SequencePtr left_of(const Stretch& stretch, int64_t taken) const {
+    if (taken <= 0) return part_of(sequence_, stretch.begin, stretch.end);
+    std::vector<int64_t> left;
+    if (taken < stretch.batches) {
+      const TokenPieces pieces = pieces_of(stretch);
+      const TokenCuts cuts = cut(stretch, pieces);
+      left = pieces.items();
+      for (int64_t batch = 0; batch < taken; ++batch) {
+        for (const int64_t piece : cuts.batch(batch)) left[piece] = -1;
+      }
+      std::erase(left, -1);
+    }
+    left.insert(left.end(), stretch.dropped.begin(), stretch.dropped.end());
+    left.shrink_to_fit();
+    return listed_order(std::move(left));
+  }
+
+  void lay_out() {
+    const int64_t rows = sequence_->size();
+    if (dealing_.window_rows == 0) {
+      lanes_ = {lane_over(0, rows, cutter_.rule.options.section_rows)};
+    } else if (dealing_.world_size == 1) {
+      lanes_ = {lane_over(0, rows, dealing_.window_rows)};
+    } else {
+      // Windows are sized for lanes of equal rows. One that is a little longer needs no extra one.
+      const int64_t window_rows = dealing_.window_rows + dealing_.window_rows / 16;
+      int64_t begin = 0;
+      for (const int64_t end : lane_ends()) {
+        lanes_.push_back(lane_over(std::exchange(begin, end), end, window_rows));
+      }
+    }
+  }
+
+  // About how many batches each position of a stretch fills, summed from the stretch's start.
+  std::vector<double> loads(const Stretch& stretch) const {
+    const TokenRule& rule = cutter_.rule;
+    const TokenPieces pieces = pieces_of(stretch);
+    std::vector<double> loads(stretch.end - stretch.begin);
+    for (size_t i = 0; i < pieces.lengths().size(); ++i) {
+      const int64_t cost = rule.cost(pieces.lengths()[i]);
+      const int64_t whole_rows = rule.options.tokens / cost;
+      const double rows = rule.packs
+                              ? static_cast<double>(rule.options.tokens) / static_cast<double>(cost)
+                              : static_cast<double>(whole_rows);
+      loads[pieces.places()[i]] += 1 / std::min(rows, static_cast<double>(rule.most_rows()));
+    }
+    std::partial_sum(loads.begin(), loads.end(), loads.begin());
+    return loads;
+  }
+
+  // Lanes of equal rows would differ in batches wherever the lengths drift through the data.
+  std::vector<int64_t> lane_ends() const {
+    const std::vector<Stretch> parts = lane_over(0, sequence_->size(), 4096).stretches;
+    std::vector<double> before(parts.size() + 1);
+    for_each(parts.size(), [&](size_t i) { before[i + 1] = loads(parts[i]).back(); });
+    std::partial_sum(before.begin(), before.end(), before.begin());
+    std::vector<int64_t> ends(dealing_.world_size, sequence_->size());
+    for (int lane = 1; lane < dealing_.world_size && before.back() > 0; ++lane) {
+      const double wanted = before.back() * lane / dealing_.world_size;
+      const auto part = std::ranges::upper_bound(before, wanted) - before.begin() - 1;
+      const std::vector<double> own = loads(parts[part]);
+      ends[lane - 1] =
+          parts[part].begin + (std::ranges::upper_bound(own, wanted - before[part]) - own.begin());
+    }
+    return ends;
+  }
+
+  void count_batches() {
+    std::vector<Stretch*> all;
+    for (Lane& lane : lanes_) {
+      for (Stretch& stretch : lane.stretches) all.push_back(&stretch);
+    }
+    for_each(all.size(), [&](size_t i) {
+      const TokenPieces pieces = pieces_of(*all[i]);
+      all[i]->pieces = std::ssize(pieces.items());
+      all[i]->dropped = pieces.dropped();
+      all[i]->batches = std::ssize(cut(*all[i], pieces).batches);
+    });
+  }
+
+  // Fails, changing nothing, if a lane has too few pieces to keep up with the longest.
+  bool deal_own_lanes() {
+    std::vector<int64_t> counts;
+    counts.reserve(lanes_.size());
+    for (const Lane& lane : lanes_) counts.push_back(lane.sum(&Stretch::batches));
+    const int64_t most = std::ranges::max(counts);
+    const bool drops = dealing_.even && dealing_.drop_last;
+    const int64_t mean = std::reduce(counts.begin(), counts.end()) / dealing_.world_size;
+    const int64_t wanted = drops ? mean : dealing_.even ? most : most - 1;
+    const auto is_short = [&](const Lane& lane) { return lane.sum(&Stretch::pieces) < wanted; };
+    if (std::ranges::any_of(lanes_, is_short)) return false;
+    for (Lane& lane : lanes_) {
+      lane.split_to(wanted);
+      steps_.push_back(drops ? wanted : lane.sum(&Stretch::batches));
+    }
+    return true;
+  }
+
+  void deal_in_turn() {
+    Lane all;
+    for (Lane& lane : lanes_) std::ranges::move(lane.stretches, std::back_inserter(all.stretches));
+    const int64_t world = dealing_.world_size;
+    int64_t count = all.sum(&Stretch::batches);
+    if (dealing_.even)
+      count = (dealing_.drop_last ? count / world : ceil_div(count, world)) * world;
+    all.split_to(count);
+    lanes_ = {std::move(all)};
+    for (int rank = 0; rank < world; ++rank) {
+      steps_.push_back(ceil_div(std::max<int64_t>(0, count - rank), world));
+    }
+  }
+
+  void for_each(size_t count, const std::function<void(size_t)>& work) const {
+    ReadJob job(heap());
+    for (size_t i = 0; i < count; ++i) job.add([&work, i](Scratch&) { work(i); });
+    job.run(cutter_.threads);
+  }
+
+  SequencePtr sequence_;
+  TokenCutter cutter_;
+  Dealing dealing_;
+  /// One for each rank, or one that all share.
+  std::vector<Lane> lanes_;
+  std::vector<int64_t> steps_;
+};
+
+}  // namespace
+
+SchedulePtr token_schedule(SequencePtr sequence, TokenCutter cutter, const Dealing& dealing) {
+  return std::make_shared<TokenSchedule>(std::move(sequence), std::move(cutter), dealing);
+}
+
+}  // namespace batchmill
