@@ -153,8 +153,9 @@ class Loader {
   /// Throws for options that a loader would refuse, without reading any rows.
   static void check(const Dataset& dataset, const LoaderOptions& options);
 
-  /// The next epoch. Its number is fixed when its first batch is asked for.
-  Epoch epoch();
+  /// The next epoch. Its number is fixed when its first batch is asked for. Copies of a loader in
+  /// `workers` processes can share an epoch: each gets every `workers`-th batch, from `worker` on.
+  Epoch epoch(int worker = 0, int workers = 1);
 
   /// Chooses the number of the next epoch. A loaded position within that same epoch is kept.
   void set_epoch(std::int64_t epoch);

@@ -88,7 +88,7 @@ void bind_loader(nb::module_& module) {
   nb::class_<Loader>(module, "Loader")
       .def(nb::init<Dataset, LoaderOptions>(), WithoutGil())
       .def_static("check", Loader::check, WithoutGil())
-      .def("epoch", &Loader::epoch)
+      .def("epoch", &Loader::epoch, nb::arg("worker") = 0, nb::arg("workers") = 1)
       .def("set_epoch", &Loader::set_epoch)
       .def("next_epoch", &Loader::next_epoch)
       .def("size", &Loader::size, WithoutGil())

@@ -30,6 +30,22 @@ BatchSource listed_batches(const Planner& planner, const Position& position) {
   };
 }
 
+BatchSource every_nth(BatchSource source, int first, int stride) {
+  return [source = std::move(source), first, stride, place = int64_t{0}]() mutable {
+    std::vector<PlannedBatch> kept;
+    while (kept.empty()) {
+      std::vector<PlannedBatch> batches = source();
+      if (batches.empty()) break;
+      const bool ends_window = batches.back().ends_window;
+      for (PlannedBatch& batch : batches) {
+        if (place++ % stride == first) kept.push_back(std::move(batch));
+      }
+      if (!kept.empty()) kept.back().ends_window = ends_window;
+    }
+    return kept;
+  };
+}
+
 }  // namespace
 
 struct Epoch::State {
@@ -52,6 +68,8 @@ struct Epoch::State {
   std::unique_ptr<Engine> engine;
   std::optional<Progress> progress;
   int64_t done = 0;
+  int worker = 0;
+  int workers = 1;
 };
 
 // The slow parts come first and hold no lock, so an interruption leaves the loader as it was.
@@ -73,6 +91,7 @@ void Epoch::State::start() {
     started->size = epoch_size(position, *schedule, rank);
     source = planned_batches(schedule, rank, position.stints.back().steps);
   }
+  if (workers > 1) source = every_nth(std::move(source), worker, workers);
   engine = std::make_unique<Engine>(setup, std::move(source));
   for (const Stint& stint : position.stints) done += stint.steps;
   if (planner.options().progress && rank == 0) {
@@ -89,7 +108,7 @@ void Epoch::State::start() {
 void Epoch::State::count(const Engine::Delivery& delivery, double seconds) {
   {
     const std::lock_guard lock(loader->mutex);
-    ++cursor->position.stints.back().steps;
+    cursor->position.stints.back().steps += workers;
     ++loader->stats.batches;
     loader->stats.rows += delivery.batch.size();
     loader->stats.rows_repeated += delivery.ticket->planned.repeated;
@@ -109,7 +128,15 @@ void Epoch::State::finish() {
   loader->stats.rows_dropped += dropped;
 }
 
-Epoch Loader::epoch() { return Epoch(std::make_unique<Epoch::State>(state_)); }
+Epoch Loader::epoch(int worker, int workers) {
+  if (worker < 0 || worker >= workers) {
+    fail<ValueError>("expected a worker of 0 or more and below {}, found {}", workers, worker);
+  }
+  auto state = std::make_unique<Epoch::State>(state_);
+  state->worker = worker;
+  state->workers = workers;
+  return Epoch(std::move(state));
+}
 
 Epoch::Epoch(std::unique_ptr<State> state) : state_(std::move(state)) {}
 Epoch::Epoch(Epoch&&) noexcept = default;

@@ -5,6 +5,7 @@
 
 #include "core/base.h"
 #include "core/host.h"
+#include "core/rows.h"
 
 namespace batchmill {
 namespace {
