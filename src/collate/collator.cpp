@@ -116,6 +116,7 @@ int64_t Collator::bytes(int64_t rows, std::span<const Extent> extents) const {
     } else if (field.kind == Kind::Ragged && options_.pad) {
       out = ragged_bytes(field, forms_[i], rows, extent, options_.tokens);
     }
+    for (const auto& step : pipeline.steps) total += step->scratch_bytes();
     // Each step's result lives until the next one is made.
     int64_t most = 0;
     int64_t last = 0;

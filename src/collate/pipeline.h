@@ -45,6 +45,9 @@ class Step {
   /// values are handed out as they are, so they must be fresh.
   virtual Rows apply(const Picked& input, const BatchContext& context) const = 0;
 
+  /// What `apply` allocates besides its result.
+  virtual int64_t scratch_bytes() const { return 0; }
+
   /// A step that also casts this one's result, if that is cheaper than a second pass.
   virtual std::shared_ptr<const Step> with_cast(DType /*dtype*/) const { return nullptr; }
 };
