@@ -29,6 +29,9 @@ class Planner {
   /// `position` with a last stint on this world size, to which steps can be added.
   Position continued(Position position) const;
 
+  /// `order` may be a saved one, from another budget or world size.
+  Plan plan(const Order& order) const;
+
   /// The batches of the last stint of `position`. The latest are kept, since token batches take a
   /// pass over all lengths to count.
   SchedulePtr schedule(const Position& position) const;
@@ -40,8 +43,6 @@ class Planner {
   std::shared_ptr<const EngineSetup> make_setup(std::shared_ptr<TrafficMeter> meter) const;
 
  private:
-  /// `order` may be a saved one, from another budget or world size.
-  Plan plan(const Order& order) const;
   Plan make_plan(const Order& order) const;
   int64_t useful_window_bytes(const EngineSetup& setup) const;
 
