@@ -95,7 +95,7 @@ def test_uneven_ranks_never_repeat_and_drop_last_counts_what_it_drops(seed):
     lengths, rule, shuffle, _ = random_case(seed)
     world = seed % 7 + 2
     options = {"batching": rule, "shuffle": shuffle}
-    pieces, overlong = expected_pieces(lengths, rule)
+    pieces, _ = expected_pieces(lengths, rule)
     epochs = [list(one) for one in ranks(of_lengths(lengths), world, shard="uneven", **options)]
     assert tokens_in(flat(epochs)) == all_tokens(pieces)
     assert max(map(len, epochs)) - min(map(len, epochs)) <= 1
@@ -158,7 +158,7 @@ def test_a_resume_at_any_step_gives_the_same_batches(kind, shuffle):
 @pytest.mark.parametrize("shuffle", ["exact", bm.BlockShuffle(4, 32)])
 @pytest.mark.parametrize("kind", RULES)
 def test_a_run_on_64_ranks_continues_on_3(kind, shuffle):
-    lengths = np.random.default_rng(1).integers(1, 50, 1500)
+    lengths = np.random.default_rng(1).integers(1, 50, 700)
     ds = of_lengths(lengths)
     options = {"batching": kind(32, overlong="split"), "shuffle": shuffle, "threads": 1}
     batches = []

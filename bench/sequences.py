@@ -1,0 +1,172 @@
+"""Token batches: how full they are, and how fast they come beside a batcher in Python."""
+
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import workloads
+from harness import Benchmark, Entry, Goal, Meter, figure_of, ratio
+
+ROWS, TOKENS, SECTION_ROWS = 200_000, 8192, 50_000
+OPENCHAT_TOKENS, OPENCHAT_RANKS = 32_768, 8
+
+
+def _lengths() -> Any:
+    return np.random.default_rng(0).lognormal(4.5, 0.9, ROWS).clip(4, 2048).astype(np.int64)
+
+
+def _rows() -> list[Any]:
+    lengths = _lengths()
+    tokens = np.random.default_rng(1).integers(1, 50_000, lengths.sum(), np.int32)
+    return np.split(tokens, np.cumsum(lengths)[:-1])
+
+
+def _write(path: Path) -> None:
+    import h5py
+
+    with h5py.File(path, "w") as file:
+        rows = np.array(_rows(), object)
+        file.create_dataset("input_ids", data=rows, dtype=h5py.vlen_dtype(np.int32))
+
+
+def _note_fill(meter: Meter, lengths: Any, batches: list[Any], tokens: int, padded: bool) -> None:
+    real = sum(int(lengths[rows].sum()) for rows in batches)
+    meter.figures["real_per_budget"] = real / (tokens * len(batches))
+    if padded:
+        cells = sum(len(rows) * int(lengths[rows].max()) for rows in batches)
+        meter.figures["real_per_padded"] = real / cells
+
+
+def _note_recurring(meter: Meter, batches: list[Any], later: list[Any]) -> None:
+    first, second = ({frozenset(rows.tolist()) for rows in epoch} for epoch in (batches, later))
+    meter.figures["recurring"] = len(first & second) / len(first)
+
+
+def epoch(meter: Meter, path: str, rule: str, memory: str = "2GiB") -> None:
+    import torch  # noqa: F401
+
+    import batchmill as bm
+
+    batches = []
+    with meter:
+        batching = getattr(bm, rule)(TOKENS)
+        loader = bm.Loader(
+            bm.open(path), batching=batching, shuffle=True, to="torch", memory=memory
+        )
+        for batch in loader:
+            meter.batch(len(batch.rows))
+            batches.append(batch.rows)
+    assert np.array_equal(np.sort(np.concatenate(batches)), np.arange(ROWS))
+    assert np.count_nonzero(batch["input_ids"]) == _lengths()[batch.rows].sum()
+    _note_fill(meter, _lengths(), batches, TOKENS, rule == "TokenBudget")
+    _note_recurring(meter, batches, [batch.rows for batch in loader])
+
+
+def _python_cuts(lengths: Any, rng: np.random.Generator) -> Iterator[list[int]]:
+    sizes = lengths.tolist()
+    for section in np.split(rng.permutation(ROWS), range(SECTION_ROWS, ROWS, SECTION_ROWS)):
+        batches: list[list[int]] = [[]]
+        for row in section[np.argsort(lengths[section], kind="stable")].tolist():
+            if (len(batches[-1]) + 1) * sizes[row] > TOKENS:
+                batches.append([])
+            batches[-1].append(row)
+        yield from (batches[index] for index in rng.permutation(len(batches)))
+
+
+def python_batcher(meter: Meter) -> None:
+    """Sort sections of rows that are already tensors in RAM, cut them, and pad each batch."""
+    import torch
+
+    tensors = [torch.from_numpy(row).long() for row in _rows()]
+    lengths = _lengths()
+    batches = []
+    with meter:
+        for rows in _python_cuts(lengths, np.random.default_rng(0)):
+            ids = torch.nn.utils.rnn.pad_sequence([tensors[row] for row in rows], batch_first=True)
+            meter.batch(len(ids))
+            batches.append(rows)
+    _note_fill(meter, lengths, batches, TOKENS, padded=True)
+
+
+def openchat(meter: Meter, path: str, rule: str, drop_last: bool) -> None:
+    import batchmill as bm
+
+    lengths = np.array(json.loads(Path(path).read_text()))
+    ds = bm.from_arrays({"input_ids": [np.ones(length, np.int32) for length in lengths]})
+    loaders = [
+        bm.Loader(
+            ds,
+            batching=getattr(bm, rule)(OPENCHAT_TOKENS),
+            shuffle=True,
+            drop_last=drop_last,
+            rank=rank,
+            world_size=OPENCHAT_RANKS,
+        )
+        for rank in range(OPENCHAT_RANKS)
+    ]
+    (meter.figures["steps"],) = {len(loader) for loader in loaders}
+    batches = []
+    with meter:
+        for loader in loaders:
+            for batch in loader:
+                meter.batch(len(batch.rows))
+                batches.append(batch.rows)
+    _note_fill(meter, lengths, batches, OPENCHAT_TOKENS, rule == "TokenBudget")
+    _note_recurring(meter, batches, [batch.rows for loader in loaders for batch in loader])
+
+
+def _fill_goals(name: str, padded: bool) -> list[Goal]:
+    figures = {"real / padded tokens": "real_per_padded"} if padded else {}
+    figures["real tokens / budget"] = "real_per_budget"
+    return [Goal(f"{name}: {title}", figure_of(name, key)) for title, key in figures.items()]
+
+
+def _log_normal(work: Path) -> Benchmark:
+    path = workloads.written(work / "sequences.h5", _write)
+    padded, packed, python = "TokenBudget", "Pack", "Python batcher, rows in RAM"
+    small = "TokenBudget at 64 MiB"
+    return Benchmark(
+        "Sequences, log-normal lengths",
+        [
+            Entry(padded, epoch, {"path": path, "rule": padded}),
+            Entry(packed, epoch, {"path": path, "rule": packed}),
+            Entry(small, epoch, {"path": path, "rule": padded, "memory": "64MiB"}),
+            Entry(python, python_batcher),
+        ],
+        [
+            Goal("real / padded tokens", figure_of(padded, "real_per_padded"), at_least=0.993),
+            Goal("real tokens / budget", figure_of(padded, "real_per_budget"), at_least=0.975),
+            Goal("batches that recur", figure_of(padded, "recurring"), at_most=0.1),
+            Goal(
+                "Pack: real tokens / budget", figure_of(packed, "real_per_budget"), at_least=0.995
+            ),
+            Goal("TokenBudget / Python batcher", ratio(padded, python), at_least=2),
+            *_fill_goals(small, padded=True),
+            Goal(f"{small}: peak MiB", figure_of(small, "peak_mib")),
+            *_fill_goals(python, padded=True),
+        ],
+        warm=[path],
+    )
+
+
+def _openchat(path: Path) -> Benchmark:
+    entries, goals = [], []
+    for rule, drop_last in (("TokenBudget", False), ("Pack", False), ("Pack", True)):
+        name = f"{rule}, drop_last" if drop_last else rule
+        arguments = {"path": path, "rule": rule, "drop_last": drop_last}
+        entries.append(Entry(name, openchat, arguments, once=True))
+        goals += _fill_goals(name, rule == "TokenBudget")
+        goals.append(Goal(f"{name}: batches that recur", figure_of(name, "recurring")))
+        goals.append(Goal(f"{name}: steps", figure_of(name, "steps")))
+    return Benchmark("Sequences, OpenChat lengths on 8 ranks", entries, goals)
+
+
+def benchmarks(work: Path) -> list[Benchmark]:
+    lengths = Path(os.environ.get("BATCHMILL_CORPUS", "")) / "classic/openchat_v1_lengths.json"
+    if not lengths.exists():
+        print("skipping the OpenChat lengths: BATCHMILL_CORPUS does not hold them")
+        return [_log_normal(work)]
+    return [_log_normal(work), _openchat(lengths)]
