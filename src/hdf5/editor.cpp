@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::string_view kAction = "write it";
 
-// An attribute is one message in its object's header, and a message's size has 16 bits.
+// In the oldest format, an attribute is one message in a header, and its size has 16 bits.
 constexpr int64_t kMostAttributeBytes = 65535;
 
 bool is_one_string(const StoredValue& value) {
@@ -45,7 +45,6 @@ void create_object(hid_t group, const std::string& path, const StoredValue* valu
   if (std::ranges::any_of(path, [](unsigned char byte) { return byte > 127; })) {
     check(H5Pset_char_encoding(link, H5T_CSET_UTF8), kAction);
   }
-  // Without times, equal content gives equal bytes.
   const Handle creation(H5Pcreate(value ? H5P_DATASET_CREATE : H5P_GROUP_CREATE), kAction);
   check(H5Pset_obj_track_times(creation, false), kAction);
   if (!value) {

@@ -74,11 +74,17 @@ Handle open_for_writing(Transaction& bytes) {
   static const hid_t driver = register_driver();
   const Handle access(H5Pcreate(H5P_FILE_ACCESS), kAction);
   check(H5Pset_driver(access, driver, nullptr), kAction);
-  // Every reader opens the oldest format, which libhdf5 2 no longer writes by default.
-  check(H5Pset_libver_bounds(access, H5F_LIBVER_EARLIEST, H5F_LIBVER_LATEST), kAction);
+  // From the format of HDF5 1.8 on, links and attributes are indexed, so that an edit does not have
+  // to load all those of its group. An existing file keeps the format that it has.
+  const bool is_new = bytes.size() == 0;
+  check(H5Pset_libver_bounds(access, is_new ? H5F_LIBVER_V18 : H5F_LIBVER_EARLIEST,
+                             H5F_LIBVER_LATEST),
+        kAction);
+  const Handle creation(H5Pcreate(H5P_FILE_CREATE), kAction);
+  check(H5Pset_obj_track_times(creation, false), kAction);
   opening = &bytes;
-  const hid_t file = bytes.size() == 0 ? H5Fcreate("/target", H5F_ACC_TRUNC, H5P_DEFAULT, access)
-                                       : H5Fopen("/target", H5F_ACC_RDWR, access);
+  const hid_t file = is_new ? H5Fcreate("/target", H5F_ACC_TRUNC, creation, access)
+                            : H5Fopen("/target", H5F_ACC_RDWR, access);
   opening = nullptr;
   return {file, kAction};
 }

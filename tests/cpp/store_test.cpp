@@ -77,7 +77,7 @@ TEST(Store, AWriteThatThrowsChangesNothing) {
   Store store = Store::in_memory();
   store.write_attribute("n", counting({2}));
   const std::vector<std::byte> before = store.to_bytes();
-  EXPECT_THROW(store.replace_attribute("n", counting({9000})), ValueError);
+  EXPECT_THROW(store.replace_attribute("n", Text{{1}, {"too wide"}, 2}), ValueError);
   EXPECT_THROW(store.write_array("n", Text{{3}, {"only one"}}), ValueError);
   EXPECT_THROW(store.write_array("n", Records{{4}, {"a"}, {counting({3})}}), ValueError);
   EXPECT_THROW(store.write_array("n", Ragged{counting({1}), counting({3})}), ValueError);

@@ -333,6 +333,14 @@ def test_update_copies_between_any_two_backends(place, tmp_path):
     assert back["names"] == NAMES
 
 
+def test_a_group_can_be_copied_into_its_own_subgroup(place):
+    with place.open("w") as store:
+        store["x"] = np.arange(2)
+        store["backup"].update(store)
+        assert sorted(store["backup"]) == ["backup", "x"]
+        assert len(store["backup"]["backup"]) == 0
+
+
 def copy_by_keys(source, target):
     for name in source.attrs:
         target[name] = source[name]

@@ -34,10 +34,9 @@ class GroupBackend:
         return self.store.names()
 
     def member(self, name: str) -> Any:
-        entry = self.store.entry(name)
-        if entry == _Entry.Group:
-            return GroupBackend(self.store.group(name))
-        return MISSING if entry == _Entry.Missing else _stored.to_array(self.store.array(name))
+        if self.store.entry(name) == _Entry.Array:
+            return _stored.to_array(self.store.array(name))
+        return self.subgroup(name) or MISSING
 
     def find(self, name: str) -> Any:
         if (stored := self.store.attribute(name)) is not None:
@@ -47,10 +46,14 @@ class GroupBackend:
 
     def contains(self, name: str) -> bool:
         return (
-            self.store.entry(name) != _Entry.Missing
-            or name in self.attribute_names()
+            self.has_attribute(name)
+            or self.store.entry(name) != _Entry.Missing
             or self._split_list(name) is not MISSING
         )
+
+    def subgroup(self, name: str) -> GroupBackend | None:
+        is_group = self.store.entry(name) == _Entry.Group
+        return GroupBackend(self.store.group(name)) if is_group else None
 
     def write(self, name: str, value: Any) -> None:
         if _stored.is_numpy(value):
@@ -63,6 +66,13 @@ class GroupBackend:
 
     def attribute_names(self) -> list[str]:
         return self.store.attribute_names()
+
+    def has_attribute(self, name: str) -> bool:
+        try:
+            return self.store.attribute(name) is not None
+        except _core.FormatError:
+            # It may be of a type that has no Python form.
+            return name in self.attribute_names()
 
     def attribute(self, name: str) -> Any:
         stored = self.store.attribute(name)
@@ -121,6 +131,9 @@ class DictBackend:
 
     member = find
 
+    def subgroup(self, name: str) -> DictBackend | None:
+        return DictBackend(self.data[name]) if _is_group(self.data.get(name)) else None
+
     def contains(self, name: str) -> bool:
         is_flag = (
             isinstance(name, str)
@@ -143,10 +156,13 @@ class DictBackend:
 
     def attribute_names(self) -> list[str]:
         """All but the groups, since a dict cannot tell an attribute from a dataset."""
-        return [name for name in self.names() if not _is_group(self.data[name])]
+        return list(filter(self.has_attribute, self.data))
+
+    def has_attribute(self, name: str) -> bool:
+        return self.contains(name) and not _is_group(self.data[name])
 
     def attribute(self, name: str) -> Any:
-        return MISSING if _is_group(self.data.get(name)) else self.find(name)
+        return self.find(name) if self.has_attribute(name) else MISSING
 
     def replace_attribute(self, name: str, value: Any) -> None:
         self.write(name, value)
@@ -158,6 +174,27 @@ class DictBackend:
 
 
 Backend = GroupBackend | DictBackend
+
+
+def copy_group(source: Backend, target: Backend) -> None:
+    # All names are listed first, or a copy into a subgroup of its own source would never end.
+    _copy(source, _outline(source), target)
+
+
+def _outline(group: Backend) -> dict[str, Any]:
+    """The names in a group, each with None or with a subgroup and its outline."""
+    subgroups = {name: group.subgroup(name) for name in group.names()}
+    return {name: inner and (inner, _outline(inner)) for name, inner in subgroups.items()}
+
+
+def _copy(source: Backend, outline: dict[str, Any], target: Backend) -> None:
+    for name, inner in outline.items():
+        if inner:
+            _copy(inner[0], inner[1], target.subgroup(name) or target.create_group(name))
+        else:
+            target.write(name, source.member(name))
+    # Writing a member would remove an attribute of the same name.
+    source.copy_attributes(target)
 
 
 def _is_group(value: Any) -> bool:

@@ -10,7 +10,7 @@ from typing import Any, Self
 from batchmill import _core
 from batchmill._arguments import choice
 from batchmill.compat import _stored
-from batchmill.compat._backends import MISSING, Backend, DictBackend, GroupBackend
+from batchmill.compat._backends import MISSING, Backend, DictBackend, GroupBackend, copy_group
 from batchmill.compat._h5py_store import H5pyStore, is_h5py_group
 
 _MODES = {"r": _core.Store.Mode.Read, "w": _core.Store.Mode.Write, "a": _core.Store.Mode.Append}
@@ -163,15 +163,14 @@ class H5Dict(Mapping[str, Any]):
         """Set several keys. Another H5Dict is copied with its attributes and all its groups."""
         backend = self._writable()
         if isinstance(other, H5Dict):
-            other._backend.copy_attributes(backend)
-        for key, value in (other if isinstance(other, H5Dict) else dict(other)).items():
+            copy_group(other._backend, backend)
+            other = ()
+        for key, value in dict(other, **more).items():
             if isinstance(value, H5Dict):
-                existing = self._handed_out(backend.member(_name(key)))
-                (existing if isinstance(existing, H5Dict) else self.create_group(key)).update(value)
+                name = _name(key)
+                copy_group(value._backend, backend.subgroup(name) or backend.create_group(name))
             else:
                 self[key] = value
-        if more:
-            self.update(more)
 
     def flush(self) -> None:
         """Wait until the disk holds what was written. With "w" the old file stays in place."""
@@ -255,7 +254,7 @@ class _Attributes(MutableMapping[str, Any]):
         self[key] = MISSING
 
     def __contains__(self, key: object) -> bool:
-        return isinstance(key, str | bytes) and _name(key) in self._owner._backend.attribute_names()
+        return isinstance(key, str | bytes) and self._owner._backend.has_attribute(_name(key))
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._owner._backend.attribute_names())
