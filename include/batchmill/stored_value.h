@@ -26,10 +26,16 @@ struct Text {
   static Text list_of(std::vector<std::string> items);
 };
 
+/// Elements that HDF5 gives no meaning, which are NumPy's `void`.
+struct Opaque {
+  /// Of uint8, with one more axis along each element.
+  Array bytes;
+};
+
 struct Records;
 
 /// The whole content of an HDF5 dataset or attribute, or some rows of a dataset.
-using StoredValue = std::variant<Array, Text, Ragged, Records>;
+using StoredValue = std::variant<Array, Text, Ragged, Opaque, Records>;
 
 /// An array of a compound type, member by member. Each member's shape starts with `shape`.
 struct Records {

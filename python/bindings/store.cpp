@@ -10,11 +10,14 @@
 namespace batchmill::python {
 namespace {
 
-// A NumPy array, ("text", shape, list of bytes, width, utf8), ("ragged", values, offsets) or
-// ("records", shape, names, members).
+// A NumPy array, ("text", shape, list of bytes, width, utf8), ("ragged", values, offsets),
+// ("opaque", bytes) or ("records", shape, names, members).
 nb::object stored_to_python(const StoredValue& value) {
   if (const auto* array = std::get_if<Array>(&value)) return to_python(*array);
   if (const auto* ragged = std::get_if<Ragged>(&value)) return to_python(Value(*ragged));
+  if (const auto* opaque = std::get_if<Opaque>(&value)) {
+    return nb::make_tuple("opaque", to_python(opaque->bytes));
+  }
   nb::list items;
   if (const auto* text = std::get_if<Text>(&value)) {
     for (const std::string& item : text->items) items.append(nb::bytes(item.data(), item.size()));
@@ -33,6 +36,7 @@ StoredValue stored_from(nb::handle value) {
   if (!nb::isinstance<nb::tuple>(value)) return array_from(value);
   const auto form = nb::cast<std::string>(value[0]);
   if (form == "ragged") return std::get<Ragged>(value_from(value));
+  if (form == "opaque") return Opaque{array_from(value[1])};
   const auto shape = nb::cast<Shape>(value[1]);
   if (form == "text") {
     Text text{shape, {}, nb::cast<int64_t>(value[3]), nb::cast<bool>(value[4])};

@@ -90,6 +90,16 @@ PackedValue packed(const Ragged& ragged) {
   return out;
 }
 
+PackedValue packed(const Opaque& opaque) {
+  const Array& bytes = opaque.bytes;
+  if (bytes.dtype != DType::UInt8 || bytes.shape.empty() || bytes.shape.back() == 0) {
+    fail<ValueError>("expected at least one byte in each opaque element");
+  }
+  return {{H5Tcreate(H5T_OPAQUE, bytes.shape.back()), kAction},
+          {bytes.shape.begin(), bytes.shape.end() - 1},
+          packed(bytes).bytes};
+}
+
 // A member's axes past those of its records become an array type.
 PackedValue packed_member(const Records& records, size_t index) {
   PackedValue member = pack(records.members[index]);

@@ -87,7 +87,7 @@ StoredValue read_leaf(hid_t memory_type, const Leaf& leaf, const Shape& outer, c
   std::fill_n(buffer, bytes.size(), std::byte{0});
   if (count > 0) check(read(memory_type, buffer), kAction);
 
-  if (type.kind == Class::Opaque) return bytes.reshaped(followed_by(shape, {type.size}));
+  if (type.kind == Class::Opaque) return Opaque{bytes.reshaped(followed_by(shape, {type.size}))};
   if (type.kind == Class::Number) {
     if (type.swapped) swap_bytes(buffer, type.dtype, product(shape));
     return Array{type.dtype, shape, bytes.data};

@@ -34,6 +34,8 @@ StoredValue ArrayReader::read(std::span<const int64_t> rows) const {
                         [&](const Members& /*path*/, const hdf5::Leaf& leaf) -> StoredValue {
                           const size_t index = next++;
                           const Value& value = batch.fields[index].second;
+                          if (leaf.type.kind == hdf5::Type::Class::Opaque)
+                            return Opaque{std::get<Array>(value)};
                           if (const auto* array = std::get_if<Array>(&value)) return *array;
                           if (const auto* ragged = std::get_if<Ragged>(&value)) return *ragged;
                           const auto& strings = std::get<Strings>(value);

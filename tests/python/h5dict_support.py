@@ -24,6 +24,8 @@ ARRAYS = {
         [("a", "i2"), ("b", "f4", (2,)), ("c", "S3"), ("d", [("e", "?")])],
     ),
     "one record": np.array((1, 2.5), [("a", "u1"), ("b", "f8")]),
+    "blob": np.void(b"a\0b\0"),
+    "blobs": np.array([b"ab", b"\0c"], "V2"),
     "größe": np.arange(2),
 }
 

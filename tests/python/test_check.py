@@ -1,3 +1,4 @@
+import gzip
 import json
 import struct
 import subprocess
@@ -277,6 +278,20 @@ def test_a_file_that_does_not_open_does_not_hide_the_others(tmp_path):
     names = sorted(one.file.rpartition("/")[2] for one in report.problems)
     assert names == ["2.h5", "3.h5", "4.h5", "<memory>", "missing.h5"]
     assert [one.file for one in report.notes] == [str(tmp_path / "README.md")]
+
+
+def test_both_splits_of_an_archive_are_decoded(tmp_path):
+    for split, rows in [("train", 5), ("t10k", 3)]:
+        images = struct.pack(">4I", 0x803, rows, 2, 2) + bytes(range(4 * rows))
+        labels = struct.pack(">2I", 0x801, rows) + bytes(rows)
+        (tmp_path / f"{split}-images-idx3-ubyte.gz").write_bytes(gzip.compress(images))
+        (last := tmp_path / f"{split}-labels-idx1-ubyte.gz").write_bytes(gzip.compress(labels))
+    report = check(tmp_path)
+    assert (report.ok, report.files[0].arrays) == (True, 4)
+    raw = last.read_bytes()
+    last.write_bytes(raw[:-8] + bytes(4) + raw[-4:])
+    (problem,) = check(tmp_path).problems
+    assert "t10k-labels" in problem.message
 
 
 def test_the_command_prints_escaped_names_and_exits_by_the_result(build, tmp_path):

@@ -1,7 +1,7 @@
 """Python values to and from the form in which HDF5 content crosses the bindings.
 
 That form is a NumPy array of numbers, `("text", shape, list of bytes, width, utf8)`,
-`("ragged", values, offsets)` or `("records", shape, names, members)`.
+`("ragged", values, offsets)`, `("opaque", bytes)` or `("records", shape, names, members)`.
 """
 
 from typing import Any
@@ -37,6 +37,8 @@ def of_array(name: str, value: Any) -> Stored:
     if names := array.dtype.names:
         members = [of_array(f"{name}/{member}", array[member]) for member in names]
         return "records", array.shape, list(names), members
+    if array.dtype.kind == "V" and array.dtype.type is np.void and array.itemsize > 0:
+        return "opaque", array[..., None].copy().view(np.uint8)
     if array.dtype.kind not in "SUTO":
         return native_array(name, array)
     items = array.ravel().tolist()
@@ -95,6 +97,8 @@ def to_array(stored: Stored, h5py: Any = None) -> NDArray[Any]:
     """What h5py reads from such a dataset. Given `h5py`, the dtypes also tell it what to write."""
     if isinstance(stored, np.ndarray):
         return stored
+    if stored[0] == "opaque":
+        return np.asarray(stored[1].view(f"V{stored[1].shape[-1]}")[..., 0])
     if stored[0] == "ragged":
         rows = to_numpy(stored)
         return _objects(rows, len(rows), h5py.vlen_dtype(stored[1].dtype) if h5py else object)
