@@ -11,6 +11,7 @@
 #include "core/text.h"
 #include "formats/archives/archive_formats.h"
 #include "formats/cells/cell_formats.h"
+#include "formats/packed_files.h"
 #include "io/sources.h"
 #include "io/url.h"
 
@@ -69,7 +70,7 @@ class Checker {
     for (const FoundFile& file : files) total += file.source->size();
     if (options_.progress) progress_.emplace("check", ceil_div(total, kMiB), "MiB");
     if (!report_.ok() || !check_loose_archive(sources)) {
-      for (const FoundFile& file : files) check_file(file);
+      for (const FoundFile& file : files) check_file(file, file.source->size());
     }
     show_progress(total);
     progress_.reset();
@@ -159,19 +160,22 @@ class Checker {
     return true;
   }
 
-  void check_file(const FoundFile& found) {
+  // `weight` is the part of the progress bar that it stands for, in bytes.
+  void check_file(const FoundFile& found, int64_t weight) {
     check_interrupt();
     Findings findings = begin_file(found.source->name());
     CheckedFile& file = report_.files.back();
+    std::vector<SourcePtr> members;
     try {
       const Input input = Input::of(found.source, options_.open);
       const Format* format = format_of(input);
-      if (!format && !found.incidental) refuse_format(input);
       if (!format) {
-        strangers_.push_back(file.name);
+        members = unpacked_hdf5_files(input);
+        if (members.empty() && !found.incidental) refuse_format(input);
+        if (members.empty()) strangers_.push_back(file.name);
         report_.files.pop_back();
       } else if (file.format = format->name; input.root) {
-        check_hdf5(input, *format, file, findings);
+        check_hdf5(input, *format, weight, file, findings);
       } else {
         const auto open = [&](const OpenOptions& options) { return format->open(input, options); };
         check_archive(open, file, findings);
@@ -181,11 +185,13 @@ class Checker {
     } catch (const Error& error) {
       findings.problem("", error.what());
     }
-    bytes_done_ += found.source->size();
-    show_progress(bytes_done_);
+    const int64_t end = bytes_done_ + weight;
+    for (const SourcePtr& member : members) check_file({member}, weight / std::ssize(members));
+    show_progress(bytes_done_ = end);
   }
 
-  void check_hdf5(const Input& input, const Format& format, CheckedFile& file, Findings& findings) {
+  void check_hdf5(const Input& input, const Format& format, int64_t weight, CheckedFile& file,
+                  Findings& findings) {
     const OpenOptions& how = options_.open;
     const bool selected = how.fields || how.group;
     FileFields fields{file.name, is_cell_format(format)};
@@ -203,8 +209,7 @@ class Checker {
         list_arrays(*input.root, selection_of(how, fields.columns, file.name), findings);
     const int threads = input.source->remote() ? kRemoteThreads : usable_threads();
     const auto on_progress = [&](double part) {
-      show_progress(bytes_done_ +
-                    static_cast<int64_t>(part * static_cast<double>(input.source->size())));
+      show_progress(bytes_done_ + static_cast<int64_t>(part * static_cast<double>(weight)));
     };
     file.arrays = std::ssize(arrays);
     file.bytes_decoded = scan_arrays(

@@ -280,6 +280,12 @@ def test_a_file_that_does_not_open_does_not_hide_the_others(tmp_path):
     assert [one.file for one in report.notes] == [str(tmp_path / "README.md")]
 
 
+def test_a_gzipped_file_is_unpacked_and_checked(tmp_path):
+    spoil(path := cells(tmp_path / "a.h5ad"), "X/data", (18,))
+    (packed := tmp_path / "a.h5ad.gz").write_bytes(gzip.compress(path.read_bytes()))
+    assert places(check(packed)) == [("X", 4, 5)]
+
+
 def test_both_splits_of_an_archive_are_decoded(tmp_path):
     for split, rows in [("train", 5), ("t10k", 3)]:
         images = struct.pack(">4I", 0x803, rows, 2, 2) + bytes(range(4 * rows))
