@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <optional>
 
 #include "batchmill/cells.h"
 #include "collate/pipeline.h"
@@ -57,37 +58,34 @@ double sum_of(int64_t count, const Term& term) {
   return (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }
 
-class NormalizeStep final : public Step {
- public:
-  NormalizeStep(Field result, double total, TotalOver over)
-      : result_(std::move(result)), total_(total), over_(over) {}
+struct Scaling {
+  double total;
+  TotalOver over;
 
-  Rows apply(const Picked& input, const BatchContext& context) const override {
-    return change_rows(
-        input, result_, context.memory, [&]<class T, class Index>(Row<T, Index> row) {
-          // The genes that a join dropped are still here, as ignored entries.
-          const auto stored = [&](int64_t i) { return row.values[i]; };
-          const auto selected = [&](int64_t i) {
-            return std::array{row.values[i], T{}}[row.indices[i] == kIgnored<Index> ? 1 : 0];
-          };
-          Index any_ignored = 0;
-          if (row.indices && over_ == TotalOver::Selected) {
-            for (int64_t i = 0; i < row.count; ++i)
-              any_ignored |= row.indices[i] == kIgnored<Index>;
-          }
-          const double sum =
-              any_ignored != 0 ? sum_of(row.count, selected) : sum_of(row.count, stored);
-          if (sum == 0) return;
-          const double scale = total_ / sum;
-          for (int64_t i = 0; i < row.count; ++i)
-            row.values[i] = static_cast<T>(row.values[i] * scale);
-        });
+  template <class T, class Index>
+  void apply(Row<T, Index> row) const {
+    // The genes that a join dropped are still here, as ignored entries.
+    const auto stored = [&](int64_t i) { return row.values[i]; };
+    const auto selected = [&](int64_t i) {
+      return std::array{row.values[i], T{}}[row.indices[i] == kIgnored<Index> ? 1 : 0];
+    };
+    Index any_ignored = 0;
+    if (row.indices && over == TotalOver::Selected) {
+      for (int64_t i = 0; i < row.count; ++i) any_ignored |= row.indices[i] == kIgnored<Index>;
+    }
+    const double sum = any_ignored != 0 ? sum_of(row.count, selected) : sum_of(row.count, stored);
+    if (sum == 0) return;
+    const auto multiply = [&](auto factor) {
+      for (T& value : std::span(row.values, row.count)) value = static_cast<T>(value * factor);
+    };
+    // Floats multiply faster, but cannot hold every factor.
+    const double factor = total / sum;
+    if (std::abs(factor) > 0x1p-100 && std::abs(factor) < 0x1p100) {
+      multiply(static_cast<T>(factor));
+    } else {
+      multiply(factor);
+    }
   }
-
- private:
-  Field result_;
-  double total_;
-  TotalOver over_;
 };
 
 // For finite x > -1, to within two units in the last place. Unlike the C library's it vectorises,
@@ -181,20 +179,29 @@ class RepeatMerger {
   std::uint8_t mark_ = 0;
 };
 
-class Log1pStep final : public Step {
+// Either transform, or both in their usual order, which then copy the rows only once.
+class CountsStep final : public Step {
  public:
-  explicit Log1pStep(Field result) : result_(std::move(result)) {}
+  CountsStep(Field result, std::optional<Scaling> scaling, bool takes_log)
+      : result_(std::move(result)), scaling_(scaling), takes_log_(takes_log) {}
 
   Rows apply(const Picked& input, const BatchContext& context) const override {
     RepeatMerger repeats(result_.kind == Kind::Sparse ? result_.shape[0] : 0);
     return change_rows(input, result_, context.memory, [&](auto row) {
+      if (scaling_) scaling_->apply(row);
+      if (!takes_log_) return;
       if (row.indices) repeats.merge(row);
       take_log1p(row.values, row.count);
     });
   }
 
+  /// Set if scaling is all that it does.
+  std::optional<Scaling> lone_scaling() const { return takes_log_ ? std::nullopt : scaling_; }
+
  private:
   Field result_;
+  std::optional<Scaling> scaling_;
+  bool takes_log_;
 };
 
 Field as_floats(const Transform& transform, Field field) {
@@ -222,7 +229,7 @@ class NormalizeTotal final : public Transform {
       fail<TypeError>("{}: expected a list of numbers in each row, but the field is {}", describe(),
                       type_text(pipeline.field()));
     }
-    pipeline.add(std::make_shared<NormalizeStep>(result, total_, over_), result);
+    pipeline.add(std::make_shared<CountsStep>(result, Scaling{total_, over_}, false), result);
   }
 
  private:
@@ -238,7 +245,12 @@ class Log1p final : public Transform {
 
   void attach(FieldPipeline& pipeline) const override {
     const Field result = as_floats(*this, pipeline.field());
-    pipeline.add(std::make_shared<Log1pStep>(result), result);
+    const auto* last = pipeline.steps.empty()
+                           ? nullptr
+                           : dynamic_cast<const CountsStep*>(pipeline.steps.back().get());
+    const std::optional<Scaling> scaling = last ? last->lone_scaling() : std::nullopt;
+    if (scaling) pipeline.drop_last();
+    pipeline.add(std::make_shared<CountsStep>(result, scaling, true), result);
   }
 };
 

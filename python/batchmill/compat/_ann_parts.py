@@ -9,8 +9,9 @@ from typing import Any
 
 import pandas as pd
 
-import batchmill as bm
-from batchmill._anndata import has_matrix, is_anndata, is_frame
+from batchmill._anndata import from_anndata, has_matrix, is_anndata, is_frame
+from batchmill._dataset import Dataset
+from batchmill._open import open as open_files
 
 
 class ObjectPart:
@@ -31,8 +32,8 @@ class ObjectPart:
         value = self.source.obsm[key]
         return value if is_frame(value) else None
 
-    def dataset(self, field: str) -> bm.Dataset:
-        return bm.from_anndata(self.source, [field])
+    def dataset(self, field: str) -> Dataset:
+        return from_anndata(self.source, [field])
 
     def is_on_disk(self, field: str) -> bool:
         return self.is_backed and field == "X"
@@ -53,7 +54,7 @@ def _shared_index(names: tuple[str, ...]) -> Any:
     return pd.Index(names, dtype=object)
 
 
-def _read_frame(dataset: bm.Dataset, group: str, index: Any) -> Any:
+def _read_frame(dataset: Dataset, group: str, index: Any) -> Any:
     view = dataset.select(group)
     columns = {}
     for name, values in view[:].items():
@@ -73,9 +74,9 @@ class FilePart:
         self.source = path
         groups = ["obs_names", "obs", "layers", "obsm"]
         try:
-            self._dataset = bm.open(path, ["X", *groups])
+            self._dataset = open_files(path, ["X", *groups])
         except KeyError:
-            self._dataset = bm.open(path, groups)
+            self._dataset = open_files(path, groups)
         # The dataset's `schema` would keep a list of the genes for each file.
         fields = {field.name: field for field in self._dataset._native.fields()}
         self.has_x = "X" in fields
@@ -106,7 +107,7 @@ class FilePart:
             return None
         return _read_frame(self._dataset, f"obsm/{key}", self.obs.index)
 
-    def dataset(self, field: str) -> bm.Dataset:
+    def dataset(self, field: str) -> Dataset:
         return self._dataset.select(field)
 
     def is_on_disk(self, field: str) -> bool:
@@ -135,7 +136,7 @@ def files_in(path: Any) -> list[Any]:
     """The files that a path, glob or folder stands for."""
     if os.path.isfile(path) or "://" in os.fsdecode(path):
         return [path]
-    return bm.open(path, "obs_names", source_field="file").schema["file"].categories or []
+    return open_files(path, "obs_names", source_field="file").schema["file"].categories or []
 
 
 def _shared_categories(columns: list[Any]) -> Any:

@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-import batchmill as bm
+from batchmill._arrays import from_arrays
+from batchmill._batch import Batch
+from batchmill._loader import Loader
 from batchmill.compat._ann_collection import AnnCollection
 from batchmill.compat._ann_convert import has_only_default
 from batchmill.compat._ann_view import AnnCollectionView
@@ -38,7 +40,7 @@ class Stream:
         self._options = options
         self._fields: tuple[str, ...] = ("X",) if self._collection._has_x else ()
         self._next_lists = _NextLists()
-        self._kept: tuple[Any, bm.Loader] | None = None
+        self._kept: tuple[Any, Loader] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_kept": None, "_next_lists": _NextLists()}
@@ -75,22 +77,22 @@ class Stream:
             else:
                 return
 
-    def _loader(self, batching: dict[str, Any]) -> bm.Loader:
+    def _loader(self, batching: dict[str, Any]) -> Loader:
         settings = (batching, self._fields, self._sparse())
         if self._kept is None or self._kept[0] != settings:
             self._kept = settings, self._make(batching, None)
         return self._kept[1]
 
-    def _make(self, batching: dict[str, Any], rows: NDArray[np.int64] | None) -> bm.Loader:
+    def _make(self, batching: dict[str, Any], rows: NDArray[np.int64] | None) -> Loader:
         if self._fields:
             dataset = self._collection._matrices.dataset(self._fields)
         else:
-            dataset = bm.from_arrays({"nothing": np.zeros(len(self._collection), bool)})
+            dataset = from_arrays({"nothing": np.zeros(len(self._collection), bool)})
         if self._view is not None:
             dataset = dataset.take(self._view.oidx)
         if rows is not None:
             dataset = dataset.take(rows)
-        return bm.Loader(dataset, **batching, **self._options, sparse=self._sparse(), shard=False)
+        return Loader(dataset, **batching, **self._options, sparse=self._sparse(), shard=False)
 
     def _sparse(self) -> str:
         """Rows are made dense on the engine's threads, unless someone is to see them sparse."""
@@ -101,7 +103,7 @@ class Stream:
         return "csr" if sparse and is_seen else "dense"
 
     def _view_of(
-        self, rows: NDArray[np.int64], batch: bm.Batch, fields: tuple[str, ...]
+        self, rows: NDArray[np.int64], batch: Batch, fields: tuple[str, ...]
     ) -> AnnCollectionView:
         genes = None
         if self._view is not None:
