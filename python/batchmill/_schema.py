@@ -8,6 +8,8 @@ import numpy as np
 
 from batchmill import _core
 
+_MOST_SHOWN = 100
+
 
 @dataclass(frozen=True)
 class Field:
@@ -61,4 +63,6 @@ class Schema(Mapping[str, Field]):
         return len(self._fields)
 
     def __repr__(self) -> str:
-        return "{" + ", ".join(self._texts) + "}"
+        more = len(self._texts) - _MOST_SHOWN
+        rest = [f"and {more:,} more"] if more > 0 else []
+        return "{" + ", ".join(self._texts[:_MOST_SHOWN] + rest) + "}"

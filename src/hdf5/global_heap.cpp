@@ -1,5 +1,7 @@
 #include "hdf5/global_heap.h"
 
+#include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "core/text.h"
@@ -8,18 +10,26 @@ namespace batchmill::hdf5 {
 namespace {
 
 // Far more than a file can hold, and small enough that sums of such numbers cannot overflow.
-constexpr int kMostNumberBytes = 7;
+constexpr uint64_t kMostNumber = uint64_t{1} << 56;
+
+// With its width known, the compiler makes this one load.
+template <size_t kWidth>
+uint64_t fixed_number(Bytes bytes) {
+  uint64_t value = 0;
+  std::memcpy(&value, bytes.data(), kWidth);
+  return std::endian::native == std::endian::little ? value : __builtin_bswap64(value);
+}
 
 int64_t little_endian(Bytes bytes) {
-  int64_t value = 0;
-  for (size_t i = 0; i < bytes.size(); ++i) {
-    if (i < kMostNumberBytes) {
-      value |= std::to_integer<int64_t>(bytes[i]) << (8 * i);
-    } else if (bytes[i] != std::byte{0}) {
-      fail<Damage>("an address or size in the heap is impossibly large");
-    }
+  if (bytes.size() == 2) return static_cast<int64_t>(fixed_number<2>(bytes));
+  if (bytes.size() == 4) return static_cast<int64_t>(fixed_number<4>(bytes));
+  if (bytes.size() < 8) fail<Damage>("the heap's numbers have {} bytes", bytes.size());
+  const uint64_t value = fixed_number<8>(bytes);
+  const auto is_set = [](std::byte byte) { return byte != std::byte{0}; };
+  if (value > kMostNumber || std::ranges::any_of(bytes.subspan(8), is_set)) {
+    fail<Damage>("an address or size in the heap is impossibly large");
   }
-  return value;
+  return static_cast<int64_t>(value);
 }
 
 // Both kinds of header end with a size.
