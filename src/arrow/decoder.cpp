@@ -162,8 +162,7 @@ ColumnPtr leaf_column(const Stretch& leaf, const std::string& name, const Axes& 
   }
   ColumnPtr column = memory_column(values.reshaped(axes.shape), name);
   if (axes.offsets) column = ragged_column(column, axes.offsets);
-  if (axes.matrix_shapes) throw NoColumnForm("lists of lists have no column form");
-  return column;
+  return axes.matrix_shapes ? matrix_column(column, *axes.matrix_shapes) : column;
 }
 
 struct Decoder {

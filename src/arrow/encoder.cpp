@@ -122,8 +122,20 @@ Tree numbers(const Array& array, const Wrap& wrap = std::identity()) {
 }
 
 Tree ragged_lists(const Ragged& ragged) {
-  return numbers(ragged.values,
-                 [&](Tree items) { return list_of(ragged.offsets, std::move(items)); });
+  if (!ragged.shapes) {
+    return numbers(ragged.values,
+                   [&](Tree items) { return list_of(ragged.offsets, std::move(items)); });
+  }
+  std::vector<int64_t> lines{0};
+  std::vector<int64_t> cells{0};
+  const auto shapes = ragged.shapes->values<int64_t>();
+  for (size_t i = 0; i < shapes.size(); i += 2) {
+    lines.push_back(lines.back() + shapes[i]);
+    for (int64_t line = 0; line < shapes[i]; ++line) cells.push_back(cells.back() + shapes[i + 1]);
+  }
+  return numbers(ragged.values, [&](Tree items) {
+    return list_of(Array::copy_of(lines), list_of(Array::copy_of(cells), std::move(items)));
+  });
 }
 
 Tree sparse_lists(const Csr& csr) {

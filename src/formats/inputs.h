@@ -18,7 +18,7 @@ struct KnownInput {
 std::vector<KnownInput> find_inputs(const std::vector<Source>& sources, const OpenOptions& options);
 
 /// Calls `work` with each number from `begin` up to `end`: on many threads if it waits for a
-/// network. Its messages come on this thread, and its error is that of the lowest number.
+/// network. Its error is that of the lowest number.
 void for_each_file(size_t begin, size_t end, bool remote, const std::function<void(size_t)>& work);
 
 }  // namespace batchmill

@@ -74,10 +74,12 @@ std::vector<std::string> Node::attribute_names() const {
   locked_naming([&] { return origin(); },
                 [&] {
                   names.clear();
-                  check(H5Aiterate2(file_->object(hard_path_), H5_INDEX_NAME, H5_ITER_INC, nullptr,
-                                    collect_name, &names),
+                  check(H5Aiterate2(file_->object(hard_path_), H5_INDEX_NAME, H5_ITER_NATIVE,
+                                    nullptr, collect_name, &names),
                         "list its attributes");
                 });
+  // Sorted here, for the reason given in `Node::names`.
+  std::ranges::sort(names);
   return names;
 }
 

@@ -1,5 +1,6 @@
 #include "hdf5/node.h"
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 
@@ -16,8 +17,11 @@ std::string joined(const std::string& group, std::string_view name) {
   return fmt::format("{}{}{}", group, group.empty() || group.ends_with('/') ? "" : "/", name);
 }
 
-herr_t collect_name(hid_t /*group*/, const char* name, const H5L_info_t* /*link*/, void* out) {
-  static_cast<std::vector<std::string>*>(out)->emplace_back(name);
+// Each name, after its place in the order of creation, or 0 if the group does not track that.
+using Links = std::vector<std::pair<int64_t, std::string>>;
+
+herr_t collect_link(hid_t /*group*/, const char* name, const H5L_info_t* link, void* out) {
+  static_cast<Links*>(out)->emplace_back(link->corder_valid ? link->corder : 0, name);
   return 0;
 }
 
@@ -62,19 +66,20 @@ std::string Node::identity() const {
 }
 
 std::vector<std::string> Node::names() const {
+  if (!is_group()) return {};
+  const auto list = [&] {
+    Links links;
+    // For any other order libhdf5 builds a table, and frees wild pointers if a read fails halfway.
+    check(H5Literate(file_->object(hard_path_), H5_INDEX_NAME, H5_ITER_NATIVE, nullptr,
+                     collect_link, &links),
+          "list the group");
+    return links;
+  };
+  Links links = locked_naming([&] { return origin(); }, list);
+  std::ranges::sort(links);
   std::vector<std::string> names;
-  if (!is_group()) return names;
-  locked_naming([&] { return origin(); },
-                [&] {
-                  names.clear();
-                  const Handle group = file_->object(hard_path_);
-                  const Handle creation(H5Gget_create_plist(group), "list the group");
-                  unsigned order = 0;
-                  check(H5Pget_link_creation_order(creation, &order), "list the group");
-                  const H5_index_t index = order != 0 ? H5_INDEX_CRT_ORDER : H5_INDEX_NAME;
-                  check(H5Literate(group, index, H5_ITER_INC, nullptr, collect_name, &names),
-                        "list the group");
-                });
+  names.reserve(links.size());
+  for (auto& link : links) names.push_back(std::move(link.second));
   return names;
 }
 

@@ -193,6 +193,7 @@ def test_from_arrow_gives_shapes_to_tensors_and_nested_lists():
     table = pa.table(
         {
             "tensor": pa.FixedShapeTensorArray.from_numpy_ndarray(cubes),
+            "matrix": [[[1, 2], [3, 4]], [], [[5], [6], [7]]],
             "hits": [[{"e": 1.0}], [], [{"e": 2.0}, {"e": None}]],
             "when": pa.array([1, 2, 3], pa.timestamp("s")),
             "key": pa.array([b"ab", b"cd", b"ef"], pa.binary(2)),
@@ -200,8 +201,10 @@ def test_from_arrow_gives_shapes_to_tensors_and_nested_lists():
     ).slice(1)
     ds = bm.from_arrow(table)
     assert_same(ds[:]["tensor"], cubes[1:])
+    assert_same(ds[1]["matrix"], [[5], [6], [7]])
     assert_same(ds[1]["hits/e"], [2, np.nan])
     assert (ds[1]["when"], ds[1]["key"]) == (3, "ef")
+    assert valid(ds.to_arrow())["matrix"].equals(table["matrix"])
 
 
 @pytest.mark.parametrize(
@@ -210,6 +213,7 @@ def test_from_arrow_gives_shapes_to_tensors_and_nested_lists():
         ([1, None], "nulls, which int64"),
         ([[1], None], "null lists"),
         ([["a"], []], "lists of strings"),
+        ([[[1], [2, 3]], []], "inner lists"),
         ([[[[1]]], []], "first two axes"),
         (pa.array([1, 2], pa.decimal128(5)), "no column form"),
         ([None, None], "no column form"),
