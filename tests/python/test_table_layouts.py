@@ -218,14 +218,13 @@ def test_splits_share_one_schema(write):
     assert_same(pickle.loads(pickle.dumps(splits["test"]))[:]["x"], np.array([0.5], "f4"))
 
 
-@pytest.mark.filterwarnings("ignore")
 def test_splits_share_one_set_of_category_codes(tmp_path):
     import anndata
     import pandas as pd
 
     labels = {"train": ["b", "c"], "test": ["c", "a"]}
     for name, kinds in labels.items():
-        obs = pd.DataFrame({"kind": pd.Categorical(kinds)})
+        obs = pd.DataFrame({"kind": pd.Categorical(kinds)}, index=["x", "y"])
         anndata.AnnData(np.ones((2, 1)), obs=obs).write_h5ad(tmp_path / f"{name}.h5ad")
     splits = bm.open_splits({name: tmp_path / f"{name}.h5ad" for name in labels})
     categories = splits["train"].schema["obs/kind"].categories
