@@ -167,6 +167,10 @@ class Loader {
   /// `sampler`.
   std::int64_t size() const;
 
+  /// The rows of this rank's first `batches` batches of the next epoch, from the plan alone. It is
+  /// empty for a `sampler`.
+  std::vector<std::vector<std::int64_t>> preview(std::int64_t batches) const;
+
   /// The position after the batches handed out so far, as JSON that is equal on all ranks.
   std::string save_state() const;
 

@@ -92,6 +92,7 @@ void bind_loader(nb::module_& module) {
       .def("set_epoch", &Loader::set_epoch)
       .def("next_epoch", &Loader::next_epoch)
       .def("size", &Loader::size, WithoutGil())
+      .def("preview", &Loader::preview, WithoutGil())
       .def("save_state", &Loader::save_state, WithoutGil())
       .def(
           "load_state", [](Loader& self, const std::string& state) { self.load_state(state); },

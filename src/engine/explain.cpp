@@ -99,7 +99,9 @@ std::vector<std::string> advise(const Planner& planner) {
   if (budget.holds_everything(costs)) return advice;
 
   const double band_bytes = heaviest.layout.band_rows * budget.row_bytes(costs);
-  const double repeats = decodes(planner, heaviest);
+  // Where one band holds all rows, as in a CSC matrix, no choice of blocks would help.
+  const bool has_bands = heaviest.layout.band_rows < static_cast<double>(costs.rows);
+  const double repeats = has_bands ? decodes(planner, heaviest) : 1;
   if (order.kind == Order::Kind::Exact && repeats >= 2) {
     advice.emplace_back("shuffle=True would decode each chunk about once, by mixing blocks");
   } else if (repeats >= 2) {
@@ -110,7 +112,7 @@ std::vector<std::string> advise(const Planner& planner) {
         count_text(std::llround(heaviest.layout.band_rows)), bytes_text(std::llround(band_bytes)),
         memory_for_windows(kWellMixedBlocks * band_bytes)));
   }
-  if (order.kind == Order::Kind::Blocks && order.window_rows < costs.rows &&
+  if (has_bands && order.kind == Order::Kind::Blocks && order.window_rows < costs.rows &&
       order.window_rows / order.block_rows < kWellMixedBlocks / 2) {
     advice.push_back(fmt::format(
         "a window holds only {} blocks, which mixes sorted data poorly; {} would hold {}",

@@ -44,6 +44,25 @@ int64_t Loader::size() const {
   return epoch_size(position, *planner.schedule(position), planner.ranks().rank);
 }
 
+std::vector<std::vector<int64_t>> Loader::preview(int64_t batches) const {
+  const Planner& planner = state_->planner;
+  if (planner.options().sampler) return {};
+  std::unique_lock lock(state_->mutex);
+  const Position position = planner.continued(state_->next);
+  lock.unlock();
+  const SchedulePtr schedule = planner.schedule(position);
+  const int rank = planner.ranks().rank;
+  const int64_t first = position.stints.back().steps;
+  batches = std::min(batches, schedule->steps(rank) - first);
+  std::vector<std::vector<int64_t>> rows;
+  while (std::ssize(rows) < batches) {
+    for (PlannedBatch& batch : schedule->batches_from(rank, first + std::ssize(rows))) {
+      if (std::ssize(rows) < batches) rows.push_back(std::move(batch.rows));
+    }
+  }
+  return rows;
+}
+
 std::string Loader::save_state() const {
   Position position;
   {

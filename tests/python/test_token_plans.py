@@ -170,6 +170,15 @@ def test_a_run_on_64_ranks_continues_on_3(kind, shuffle):
     assert tokens_in(batches) == all_tokens(token_rows(lengths))
 
 
+@pytest.mark.parametrize("shuffle", SHUFFLES)
+@pytest.mark.parametrize("options", [{"batch_size": 3}, {"batching": bm.Pack(16)}])
+def test_a_preview_has_the_rows_that_then_come(options, shuffle):
+    loader = bm.Loader(of_lengths([3, 5, 9, 2] * 10), shuffle=shuffle, **options)
+    some, whole = loader._native.preview(4), loader._native.preview(1000)
+    assert epoch_rows(loader) == whole
+    assert some == whole[:4]
+
+
 def test_a_state_is_small_and_names_the_option_that_differs():
     def make(lengths=(3, 5, 9, 2, 7, 7, 1, 4), kind=bm.TokenBudget, tokens=16, **rule):
         return bm.Loader(of_lengths(lengths), batching=kind(tokens, **rule))

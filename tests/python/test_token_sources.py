@@ -45,7 +45,7 @@ def hugging_face(folder):
     dataset = pytest.importorskip("datasets").Dataset.from_dict(
         {"input_ids": ROWS, "attention_mask": [[1] * len(row) for row in ROWS]}
     )
-    return bm.from_arrow(dataset.with_format("arrow")[:])
+    return bm.from_arrow(dataset)
 
 
 @pytest.mark.parametrize("kind", RULES)
