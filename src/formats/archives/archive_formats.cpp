@@ -6,6 +6,7 @@
 #include "formats/archives/file_set.h"
 #include "formats/archives/unpack.h"
 #include "io/sources.h"
+#include "io/url.h"
 
 namespace batchmill {
 namespace {
@@ -70,7 +71,7 @@ std::optional<Table> open_archive_folder(const std::vector<Source>& sources,
   for (const Source& source : sources) {
     const auto* pattern = std::get_if<std::string>(&source);
     if (!pattern && !std::get<SourcePtr>(source)) return {};
-    if (pattern && pattern->find("://") != std::string::npos && !is_known_name(*pattern)) return {};
+    if (pattern && !scheme_of(*pattern).empty() && !is_known_name(public_name(*pattern))) return {};
     for (const FoundFile& file :
          pattern ? find_files(*pattern) : std::vector{FoundFile{std::get<SourcePtr>(source)}}) {
       if (hdf5::has_signature(*file.source)) return {};
@@ -82,7 +83,7 @@ std::optional<Table> open_archive_folder(const std::vector<Source>& sources,
         return {};
       }
     }
-    names.push_back(pattern ? *pattern : std::get<SourcePtr>(source)->name());
+    names.push_back(pattern ? public_name(*pattern) : std::get<SourcePtr>(source)->name());
   }
   set.name = join(names, ", ", 2);
   return open_set(set, options);

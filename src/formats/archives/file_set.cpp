@@ -8,11 +8,7 @@ namespace batchmill {
 
 std::string base_name(std::string_view path) {
   const size_t member = path.rfind(": ");
-  if (member != std::string_view::npos) {
-    path.remove_prefix(member + 2);
-  } else if (path.find("://") != std::string_view::npos) {
-    path = path.substr(0, path.find('?'));
-  }
+  if (member != std::string_view::npos) path.remove_prefix(member + 2);
   return std::string(path.substr(path.rfind('/') + 1));
 }
 

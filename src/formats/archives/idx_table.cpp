@@ -9,6 +9,7 @@
 #include "formats/archives/file_set.h"
 #include "formats/archives/idx.h"
 #include "formats/archives/unpack.h"
+#include "formats/gzip_stream.h"
 
 namespace batchmill {
 namespace {
@@ -100,7 +101,13 @@ bool is_idx_name(std::string_view base_name) {
 int idx_axes(const ByteSource& source) {
   std::string head(std::min<int64_t>(source.size(), 4), '\0');
   if (!head.empty()) source.read(0, std::as_writable_bytes(std::span(head)));
-  return idx_axes(is_gzip(head) ? gunzipped_head(source) : head);
+  try {
+    if (is_gzip(head))
+      head.resize(GzipStream(source).read(std::as_writable_bytes(std::span(head))));
+  } catch (const Damage&) {
+    return 0;
+  }
+  return idx_axes(head);
 }
 
 std::optional<Table> open_idx(const FileSet& set, const OpenOptions& options) {

@@ -22,19 +22,13 @@ constexpr int64_t kMostSearchedBytes = 64 * kMiB;
 // libarchive, reading from a ByteSource.
 class Reader {
  public:
-  enum class Mode : std::uint8_t { Gunzip, Members, GunzipAndMembers };
-
-  Reader(const ByteSource& source, Mode mode) : source_(source) {
+  Reader(const ByteSource& source, bool gunzip) : source_(source) {
     archive* handle = handle_.get();
     if (!handle) throw std::bad_alloc();
     // Without zlib, libarchive would start a gzip program.
-    if (mode != Mode::Members && archive_zlib_version()) archive_read_support_filter_gzip(handle);
-    if (mode == Mode::Gunzip) {
-      archive_read_support_format_raw(handle);
-    } else {
-      archive_read_support_format_tar(handle);
-      archive_read_support_format_zip(handle);
-    }
+    if (gunzip && archive_zlib_version()) archive_read_support_filter_gzip(handle);
+    archive_read_support_format_tar(handle);
+    archive_read_support_format_zip(handle);
     archive_read_set_seek_callback(handle, seek);
     check(archive_read_open(handle, this, nullptr, fill, nullptr));
   }
@@ -108,7 +102,7 @@ std::string limit_text(int64_t packed_bytes) {
                      bytes_text(most_unpacked_bytes(packed_bytes)), bytes_text(packed_bytes));
 }
 
-// Unset if `capacity` is too small. libarchive could stream this, but it skips the checksum.
+// Unset if `capacity` is too small. A GzipStream would need no such guess, but is slower.
 std::optional<Array> gunzip_into(std::span<const std::byte> in, int64_t capacity) {
   const std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor*)> context(
       libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
@@ -158,17 +152,6 @@ Array gunzip(std::span<const std::byte> in) {
 
 bool is_gzip(std::string_view head) { return head.starts_with("\x1f\x8b\x08"); }
 
-std::string gunzipped_head(const ByteSource& source) {
-  std::string head(512, '\0');
-  try {
-    Reader reader(source, Reader::Mode::Gunzip);
-    head.resize(reader.next() ? reader.read(std::as_writable_bytes(std::span(head))) : 0);
-  } catch (const Damage&) {
-    head.clear();
-  }
-  return head;
-}
-
 Array plain_bytes(const ByteSource& source) {
   Array stored = Array::empty(DType::UInt8, {source.size()});
   const auto size = static_cast<size_t>(source.size());
@@ -180,7 +163,7 @@ Array plain_bytes(const ByteSource& source) {
 
 bool has_member(const ByteSource& archive, const std::function<bool(std::string_view)>& wanted) {
   try {
-    Reader reader(archive, Reader::Mode::GunzipAndMembers);
+    Reader reader(archive, /*gunzip=*/true);
     int64_t left = kMostSearchedBytes;
     while (archive_entry* entry = reader.next()) {
       if (wanted(file_path(entry))) return true;
@@ -198,7 +181,7 @@ std::vector<SourcePtr> read_members(const ByteSource& archive,
                                     const std::function<bool(std::string_view)>& wanted) {
   const Array plain = plain_bytes(archive);
   const SourcePtr source = memory_source(plain.data, plain.size());
-  Reader reader(*source, Reader::Mode::Members);
+  Reader reader(*source, /*gunzip=*/false);
   std::vector<SourcePtr> members;
   int64_t left = most_unpacked_bytes(archive.size());
   while (archive_entry* entry = reader.next()) {

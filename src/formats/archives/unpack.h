@@ -18,11 +18,8 @@ constexpr int64_t most_unpacked_bytes(int64_t packed_bytes) {
 
 inline constexpr int64_t kMostMembers = 10'000;
 
-/// `head` is the first 512 bytes of a file.
+/// `head` is the start of a file.
 bool is_gzip(std::string_view head);
-
-/// The first 512 bytes that a gzip file expands to; fewer if it is short or damaged.
-std::string gunzipped_head(const ByteSource& source);
 
 /// The bytes of a file as uint8, expanded if it is gzip. Throws Damage for a wrong checksum or too
 /// much expansion.
