@@ -1,0 +1,34 @@
+# libFuzzer targets for the parsers that batchmill has of its own. This is a project by itself, for
+# Clang, that compiles only the few sources which the parsers need. run.sh builds and runs it.
+cmake_minimum_required(VERSION 3.25)
+project(batchmill_fuzz LANGUAGES C CXX)
+
+if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  message(FATAL_ERROR "libFuzzer needs Clang; set CXX to clang++")
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+
+cmake_path(SET root NORMALIZE ${PROJECT_SOURCE_DIR}/../..)
+include(${root}/cmake/Dependencies.cmake)
+
+add_compile_options(-O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS
+  -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
+add_link_options(-fsanitize=fuzzer,address,undefined)
+
+set(sources
+  core/array core/dtype core/memory core/sync core/text
+  codec/decompress codec/filters codec/fletcher32 codec/pickle codec/pickle_graph codec/shuffle
+  engine/position formats/archives/cifar formats/archives/idx hdf5/global_heap)
+list(TRANSFORM sources REPLACE ".+" "${root}/src/\\0.cpp")
+add_library(parsers STATIC ${sources})
+target_include_directories(parsers PUBLIC ${root}/include ${root}/src)
+target_link_libraries(parsers PUBLIC fmt::fmt nlohmann_json::nlohmann_json
+  batchmill::deflate batchmill::zstd batchmill::lz4 batchmill::lzf batchmill::blosc)
+
+file(GLOB targets CONFIGURE_DEPENDS *_fuzz.cpp)
+foreach(source IN LISTS targets)
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE parsers)
+endforeach()

@@ -1,0 +1,114 @@
+"""Writes valid inputs for each fuzz target, under the folder given. It needs no package."""
+
+import json
+import pickle
+import struct
+import sys
+import zlib
+from pathlib import Path
+
+
+def plain(value):
+    """The opcodes that push a value."""
+    return pickle.dumps(value, 3)[2:-1]
+
+
+def call(name, *arguments, state=()):
+    module, _, function = name.rpartition(".")
+    opcodes = f"c{module}\n{function}\n(".encode() + b"".join(arguments) + b"tR"
+    return opcodes + (b"(" + b"".join(state) + b"tb" if state else b"")
+
+
+def dtype(name):
+    return call("numpy.dtype", plain(name[1:]), state=[plain(3), plain(name[0])])
+
+
+def array(name, shape, size, fortran=False):
+    state = [plain(1), plain(shape), dtype(name), plain(fortran), plain(bytes(size))]
+    return call("numpy.core.multiarray._reconstruct", b"cnumpy\nndarray\n", state=state)
+
+
+def scalar(name, size):
+    return call("numpy._core.multiarray.scalar", dtype(name), plain(bytes(size)))
+
+
+def pickles():
+    shared = [1, -70000, 2**40, 0.5, None, True]
+    for protocol in range(2, 6):
+        yield pickle.dumps({"a": shared, b"\xff": (shared, "é", b""), 3: {}}, protocol)
+    transposed = [plain(bytes(48)), dtype("<i2"), plain((2, 3, 4)), plain("K"), plain((1, 2, 0))]
+    for opcodes in (
+        array(">f4", (2, 3), 24, fortran=True),
+        array("<U2", (3,), 24),
+        array("|b1", (), 1),
+        scalar(">c8", 8),
+        call("numpy._core.numeric._frombuffer", *transposed),
+        b"](U\x01aI-5\ne",
+    ):
+        yield b"\x80\x03" + opcodes + b"."
+
+
+def idx():
+    for code, width in {8: 1, 9: 1, 11: 2, 12: 4, 13: 4, 14: 8}.items():
+        yield struct.pack(">HBBII", 0, code, 2, 2, 3) + bytes(6 * width)
+
+
+def cifar():
+    data = plain("data") + array("|u1", (1, 3072), 3072)
+    for labels in (plain([7]), array("<i8", (1,), 8), b"]" + scalar("|u1", 1) + b"a"):
+        yield b"\x00\x80\x03}(" + plain("labels") + labels + data + b"u."
+    yield b"\x01" + bytes(3073)
+    yield b"\x02" + bytes(2 * 3074)
+    yield b"\x03" + pickle.dumps({"label_names": ["cat", b"dog"]}, 2)
+    yield b"\x04cat\r\ndog\n\n"
+
+
+def filters():
+    # All hold 64 zeros, whose Fletcher-32 sum is zero too.
+    zeros = bytes(64)
+    lz4_block = b"\x1f\x00\x01\x00\x27\x50" + bytes(5)
+    chunks = {
+        (1,): zlib.compress(zeros),
+        (3, 2, 1): zlib.compress(zeros + bytes(4)),
+        (1, 1): zlib.compress(zlib.compress(zeros)),
+        (2, 3): zeros + bytes(4),
+        (32000,): b"\x00\x00\xe0\x36\x00",
+        (32001,): struct.pack("<4B3I", 2, 1, 2, 4, 64, 64, 80) + zeros,
+        (32004,): struct.pack(">QII", 64, 64, len(lz4_block)) + lz4_block,
+        (2, 32004): struct.pack(">QI", 64, 32) + (struct.pack(">I", 32) + bytes(32)) * 2,
+        (32015,): b"\x28\xb5\x2f\xfd\x20\x40\x03\x02\x00\x00",
+    }
+    for ids, chunk in chunks.items():
+        stages = b"".join(struct.pack("<HI", number, 4) for number in ids)
+        yield struct.pack("<HBB", 64, 0, len(ids)) + stages + chunk
+
+
+def heap():
+    objects = struct.pack("<HH4xQ8s", 1, 0, 5, b"hello") + struct.pack("<HH4xQ16x", 2, 0, 16)
+    free = 4096 - 16 - len(objects)
+    collection = b"GCOL\x01\0\0\0" + struct.pack("<Q", 4096) + objects + struct.pack("<8xQ", free)
+    for power in (1, 2):
+        yield bytes([power, 2]) + struct.pack("<IQI", 5, 2048, 1) + collection.ljust(4096, b"\0")
+
+
+def state():
+    start = {"format": 1, "order_version": 1, "epoch": 3, "stints": [], "fingerprint": {"a": "1"}}
+    yield json.dumps(start).encode()
+    for order in ({"kind": "exact"}, {"kind": "blocks", "block_rows": 8, "window_rows": 64}):
+        yield json.dumps({**start, "stints": [[2, 5], [1, 0]], "order": order}).encode()
+
+
+if __name__ == "__main__":
+    targets = {
+        "pickle": pickles,
+        "idx": idx,
+        "cifar": cifar,
+        "filters": filters,
+        "heap": heap,
+        "state": state,
+    }
+    for target, inputs in targets.items():
+        folder = Path(sys.argv[1], target)
+        folder.mkdir(parents=True, exist_ok=True)
+        for number, data in enumerate(inputs()):
+            (folder / f"seed-{number}").write_bytes(data)
