@@ -1,1 +1,151 @@
-__all__: list[str] = []
+"""Transforms of images.
+
+A row is (height, width), or ends in three axes with the channels first or last. `channels` says
+which, as the field reaches the transform; it is needed only where the shape does not tell.
+"""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from batchmill import _arguments, _core
+from batchmill._transform import Transform
+
+__all__ = ["ChannelsFirst", "ChannelsLast", "Normalize", "RandomCrop", "RandomFlip"]
+
+Channels: TypeAlias = Literal["first", "last"] | None
+
+_CHANNELS = {None: _core.Channels.AUTO, "first": _core.Channels.FIRST, "last": _core.Channels.LAST}
+_PADDING_MODES = {
+    "constant": _core.PaddingMode.CONSTANT,
+    "edge": _core.PaddingMode.EDGE,
+    "reflect": _core.PaddingMode.REFLECT,
+}
+
+
+def _channels(value: Channels) -> _core.Channels:
+    return _arguments.choice("channels", value, _CHANNELS)
+
+
+def _pair(name: str, value: Any) -> list[int]:
+    items = list(value) if np.ndim(value) else [value, value]
+    if len(items) != 2:
+        raise ValueError(
+            f"expected one number or (vertical, horizontal) for {name}, found {value!r}"
+        )
+    return [_arguments.integer(name, item) for item in items]
+
+
+def _numbers(name: str, value: Any) -> list[float]:
+    array = np.asarray(value)
+    if array.dtype.kind not in "iuf":
+        raise TypeError(f"expected numbers for {name}, found {value!r}")
+    if array.squeeze().ndim > 1:
+        raise ValueError(f"expected at most one axis for {name}, found the shape {array.shape}")
+    return [float(item) for item in array.flat]
+
+
+def _number(name: str, value: Any) -> float:
+    if np.ndim(value):
+        raise TypeError(f"expected one number for {name}, found {value!r}")
+    return _numbers(name, value)[0]
+
+
+@dataclass(frozen=True)
+class RandomCrop(Transform):
+    """Pad each image and cut out `size` at a uniformly drawn place.
+
+    `size` and `padding` are one number or (vertical, horizontal). Fields that are given the same
+    crop get the same draws, as an image and its mask need; another `stream` gets other ones.
+    """
+
+    size: int | Sequence[int]
+    padding: int | Sequence[int] = 0
+    _: KW_ONLY
+    padding_mode: Literal["constant", "edge", "reflect"] = "constant"
+    fill: float = 0
+    channels: Channels = None
+    stream: int = 0
+
+    def _native(self) -> _core.Transform:
+        return _core.random_crop(
+            self.field,
+            _pair("size", self.size),
+            _pair("padding", self.padding),
+            _arguments.choice("padding_mode", self.padding_mode, _PADDING_MODES),
+            _number("fill", self.fill),
+            _channels(self.channels),
+            _arguments.integer("stream", self.stream, 0),
+        )
+
+
+@dataclass(frozen=True)
+class RandomFlip(Transform):
+    """Swap left and right, or top and bottom if `vertical`, with probability `p`.
+
+    Fields that are given the same flip get the same draws; another `stream` gets other ones.
+    """
+
+    p: float = 0.5
+    _: KW_ONLY
+    vertical: bool = False
+    channels: Channels = None
+    stream: int = 0
+
+    def _native(self) -> _core.Transform:
+        return _core.random_flip(
+            self.field,
+            _number("p", self.p),
+            bool(self.vertical),
+            _channels(self.channels),
+            _arguments.integer("stream", self.stream, 0),
+        )
+
+
+@dataclass(frozen=True)
+class Normalize(Transform):
+    """`(x - mean) / std` on the values as they are, with one figure or one for each channel.
+
+    With `max_value=255` the figures are fractions of 255, as in torchvision after `ToTensor`.
+    Floats keep their dtype, and the rest become float32.
+    """
+
+    mean: ArrayLike
+    std: ArrayLike
+    _: KW_ONLY
+    max_value: float | None = None
+    channels: Channels = None
+
+    def _native(self) -> _core.Transform:
+        return _core.normalize(
+            self.field,
+            _numbers("mean", self.mean),
+            _numbers("std", self.std),
+            None if self.max_value is None else _number("max_value", self.max_value),
+            _channels(self.channels),
+        )
+
+
+@dataclass(frozen=True)
+class ChannelsFirst(Transform):
+    """Make images (channels, height, width). A grey one gets one channel."""
+
+    _: KW_ONLY
+    channels: Channels = None
+
+    def _native(self) -> _core.Transform:
+        return _core.channels_first(self.field, _channels(self.channels))
+
+
+@dataclass(frozen=True)
+class ChannelsLast(Transform):
+    """Make images (height, width, channels). A grey one gets one channel."""
+
+    _: KW_ONLY
+    channels: Channels = None
+
+    def _native(self) -> _core.Transform:
+        return _core.channels_last(self.field, _channels(self.channels))

@@ -1,6 +1,7 @@
+#include "collate/cast.h"
+
 #include "batchmill/transform.h"
-#include "collate/pipeline.h"
-#include "core/dtype.h"
+#include "collate/images/kernels.h"
 
 namespace batchmill {
 namespace {
@@ -13,7 +14,7 @@ class CastStep final : public Step {
     Rows out = rows_like(input, result_, context.memory);
     for (int64_t i = 0; i < input.size(); ++i) {
       const int64_t items = out.width * (result_.kind == Kind::Dense ? 1 : input.length(i));
-      convert(input.at(i), input.rows->dtype, out.at(i), out.dtype, items);
+      images::cast_items(input.at(i), input.rows->dtype, out.at(i), out.dtype, items);
     }
     return out;
   }
@@ -48,6 +49,8 @@ class Cast final : public Transform {
 };
 
 }  // namespace
+
+bool is_cast(const Step& step) { return dynamic_cast<const CastStep*>(&step) != nullptr; }
 
 TransformPtr cast(std::string field, DType dtype) {
   return std::make_shared<Cast>(std::move(field), dtype);

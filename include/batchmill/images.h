@@ -1,0 +1,71 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "batchmill/transform.h"
+
+/// Transforms of images. A row is (height, width), or ends in three axes with the channels first or
+/// last; all frames along any earlier axes are treated alike.
+///
+/// A random draw is a function of the seed, the epoch, the row's position, the `stream`, and how
+/// many transforms of its kind the field had before. The field's name is no part of it, so an image
+/// and its mask that are given the same transforms get the same crop and flip.
+namespace batchmill {
+
+/// Where a field has its channels when it reaches a transform.
+enum class Channels : std::uint8_t {
+  /// As an earlier transform left them, or else at the end that has 1 to 4 of them. It is an error
+  /// if the shape does not tell.
+  Auto,
+  First,
+  Last,
+};
+
+/// These fill as the modes of `numpy.pad` do.
+enum class PaddingMode : std::uint8_t { Constant, Edge, Reflect };
+
+struct CropOptions {
+  /// Pixels added above and below, and to the left and right.
+  std::array<std::int64_t, 2> padding{};
+  PaddingMode padding_mode = PaddingMode::Constant;
+  /// The value of constant padding.
+  double fill = 0;
+  Channels channels = Channels::Auto;
+  std::uint64_t stream = 0;
+};
+
+/// Pads each image and cuts out (height, width) at a uniformly drawn place.
+TransformPtr random_crop(std::string field, std::array<std::int64_t, 2> size,
+                         const CropOptions& options = {});
+
+struct FlipOptions {
+  /// The probability of a flip.
+  double p = 0.5;
+  /// Whether to swap top and bottom, in place of left and right.
+  bool vertical = false;
+  Channels channels = Channels::Auto;
+  std::uint64_t stream = 0;
+};
+
+TransformPtr random_flip(std::string field, const FlipOptions& options = {});
+
+struct NormalizeOptions {
+  /// If set, the mean and deviation are fractions of it: 255 for torchvision's figures and uint8.
+  std::optional<double> max_value;
+  Channels channels = Channels::Auto;
+};
+
+/// `(x - mean) / deviation` on the values as they are, with one figure for all channels or one for
+/// each. Floats keep their dtype and the rest become float32. It serves any dense or ragged field.
+TransformPtr normalize(std::string field, std::vector<double> mean, std::vector<double> deviation,
+                       const NormalizeOptions& options = {});
+
+/// These move the channel axis unless it is in place, and give a grey image one.
+TransformPtr channels_first(std::string field, Channels from = Channels::Auto);
+TransformPtr channels_last(std::string field, Channels from = Channels::Auto);
+
+}  // namespace batchmill

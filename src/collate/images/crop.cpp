@@ -1,0 +1,146 @@
+#include <algorithm>
+#include <cstring>
+
+#include "collate/images/frames.h"
+#include "core/dtype.h"
+#include "core/random.h"
+
+namespace batchmill {
+namespace images {
+namespace {
+
+using Pair = std::array<int64_t, 2>;
+
+constexpr int64_t kMostPixels = 1 << 20;
+
+class CropOperation final : public Operation {
+ public:
+  /// `blank` is a line of the crop that is all padding.
+  CropOperation(const Frames& frames, Pair size, const CropOptions& options, Array blank)
+      : frames_(frames),
+        size_(size),
+        padding_(options.padding),
+        mode_(options.padding_mode),
+        blank_(std::move(blank)) {}
+
+  bool apply(const std::byte* in, std::byte* out, int64_t count, uint64_t key) const override {
+    const auto [height, width] = size_;
+    Random random(key);
+    const int64_t top = random.below(frames_.height + 2 * padding_[0] - height + 1) - padding_[0];
+    const int64_t left = random.below(frames_.width + 2 * padding_[1] - width + 1) - padding_[1];
+    // The crop's columns from `begin` up to `end` lie inside the image.
+    const int64_t begin = std::clamp<int64_t>(-left, 0, width);
+    const int64_t end = std::clamp<int64_t>(frames_.width - left, 0, width);
+    const int64_t pixel = frames_.pixel_bytes;
+    const int64_t in_line = frames_.width * pixel;
+    const int64_t out_line = width * pixel;
+    for (int64_t plane = count * frames_.planes; plane > 0;
+         --plane, in += frames_.height * in_line) {
+      for (int64_t y = top; y < top + height; ++y, out += out_line) {
+        if (mode_ == PaddingMode::Constant && (y < 0 || y >= frames_.height)) {
+          std::memcpy(out, blank_.data.get(), out_line);
+          continue;
+        }
+        const std::byte* line = in + source_of(y, frames_.height) * in_line;
+        if (begin > 0) pad(line, left, begin, out);
+        if (begin < end)
+          std::memcpy(out + begin * pixel, line + (left + begin) * pixel, (end - begin) * pixel);
+        if (end < width) pad(line, left + end, width - end, out + end * pixel);
+      }
+    }
+    return true;
+  }
+
+ private:
+  // The place in the image that a place in or around it takes its value from.
+  int64_t source_of(int64_t at, int64_t size) const {
+    if (at >= 0 && at < size) return at;
+    if (mode_ == PaddingMode::Edge || size == 1) return at < 0 ? 0 : size - 1;
+    const int64_t period = 2 * (size - 1);
+    const int64_t phase = std::abs(at) % period;
+    return std::min(phase, period - phase);
+  }
+
+  void pad(const std::byte* line, int64_t first, int64_t pixels, std::byte* out) const {
+    const int64_t pixel = frames_.pixel_bytes;
+    if (mode_ == PaddingMode::Constant) {
+      std::memcpy(out, blank_.data.get(), pixels * pixel);
+      return;
+    }
+    for (int64_t i = 0; i < pixels; ++i) {
+      std::memcpy(out + i * pixel, line + source_of(first + i, frames_.width) * pixel, pixel);
+    }
+  }
+
+  Frames frames_;
+  Pair size_;
+  Pair padding_;
+  PaddingMode mode_;
+  Array blank_;
+};
+
+class RandomCrop final : public Transform {
+ public:
+  RandomCrop(std::string field, Pair size, const CropOptions& options)
+      : Transform(std::move(field)), size_(size), options_(options) {
+    if (std::ranges::min(size) < 1 || std::ranges::min(options.padding) < 0 ||
+        std::max(std::ranges::max(size), std::ranges::max(options.padding)) > kMostPixels) {
+      fail<ValueError>("{}: expected a size from 1 and a padding from 0, both up to {}", describe(),
+                       kMostPixels);
+    }
+  }
+
+  std::string describe() const override {
+    std::string text = fmt::format("RandomCrop('{}', ({}, {}), padding=({}, {})", field(), size_[0],
+                                   size_[1], options_.padding[0], options_.padding[1]);
+    if (options_.padding_mode != PaddingMode::Constant) {
+      text += fmt::format(", padding_mode='{}'",
+                          options_.padding_mode == PaddingMode::Edge ? "edge" : "reflect");
+    }
+    if (options_.fill != 0) text += fmt::format(", fill={}", options_.fill);
+    text += channels_argument(options_.channels);
+    if (options_.stream != 0) text += fmt::format(", stream={}", options_.stream);
+    return text + ")";
+  }
+
+  void attach(FieldPipeline& pipeline) const override {
+    const Frames frames = Frames::of(pipeline, options_.channels, *this);
+    const Pair padded{frames.height + 2 * options_.padding[0],
+                      frames.width + 2 * options_.padding[1]};
+    if (size_[0] > padded[0] || size_[1] > padded[1]) {
+      fail<ValueError>("{}: the images are only {} by {} with their padding", describe(), padded[0],
+                       padded[1]);
+    }
+    Field result = rearranged(pipeline.field());
+    std::ranges::copy(size_, result.shape.begin() + static_cast<int64_t>(frames.height_axis));
+    Array blank = blank_line(result.dtype, size_[1] * frames.pixel_bytes / item_size(result.dtype));
+    append(pipeline, {std::make_shared<CropOperation>(frames, size_, options_, std::move(blank)),
+                      std::move(result), frames.channels, Draw::Crop, options_.stream});
+  }
+
+ private:
+  Array blank_line(DType dtype, int64_t items) const {
+    const Array wide = Array::copy_of(std::vector<double>(items, options_.fill));
+    Array line = Array::empty(dtype, {items});
+    convert(wide.data.get(), DType::Float64, line.data.get(), dtype, items);
+    convert(line.data.get(), dtype, wide.data.get(), DType::Float64, 1);
+    if (!is_float(dtype) && !is_complex(dtype) && wide.values<double>()[0] != options_.fill) {
+      fail<ValueError>("{}: the field's dtype, {}, cannot hold the fill", describe(),
+                       dtype_name(dtype));
+    }
+    return line;
+  }
+
+  Pair size_;
+  CropOptions options_;
+};
+
+}  // namespace
+}  // namespace images
+
+TransformPtr random_crop(std::string field, std::array<int64_t, 2> size,
+                         const CropOptions& options) {
+  return std::make_shared<images::RandomCrop>(std::move(field), size, options);
+}
+
+}  // namespace batchmill

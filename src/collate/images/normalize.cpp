@@ -1,0 +1,174 @@
+#include <algorithm>
+#include <cmath>
+
+#include "collate/images/chain.h"
+#include "collate/images/kernels.h"
+#include "core/dtype.h"
+#include "core/host.h"
+#include "core/text.h"
+
+namespace batchmill {
+namespace images {
+namespace {
+
+using Figures = std::vector<double>;
+
+// Long enough for the vector loop to pay, and short enough to stay in the first-level cache.
+constexpr int64_t kTileItems = 256;
+
+// The figures are laid out item by item in *tiles*, so that one loop serves every layout. Channels
+// that lie in long runs get a tile each; otherwise one tile repeats them all.
+template <class In, class Out>
+class NormalizeOperation final : public Operation {
+ public:
+  /// An element has `items` items, and the channel changes after each `run` of them.
+  NormalizeOperation(const Figures& mean, const Figures& deviation, int64_t items, int64_t run)
+      : items_(items) {
+    const int64_t channels = std::ssize(mean);
+    if (channels > 1 && run >= kTileItems) {
+      tiles_ = channels;
+      tile_items_ = kTileItems;
+      run_ = std::exchange(run, kTileItems);
+    } else {
+      if (channels == 1) run = 1;
+      tile_items_ = ceil_div(kTileItems, channels * run) * channels * run;
+    }
+    for (int64_t i = 0; i < tiles_ * tile_items_; ++i) {
+      mean_.push_back(static_cast<Out>(mean[i / run % channels]));
+      deviation_.push_back(static_cast<Out>(deviation[i / run % channels]));
+    }
+  }
+
+  bool apply(const std::byte* in, std::byte* out, int64_t count, uint64_t /*key*/) const override {
+    const int64_t total = count * items_;
+    const int64_t run = tiles_ > 1 ? run_ : total;
+    for (int64_t start = 0; start < total; start += run) {
+      const int64_t tile = start / run % tiles_ * tile_items_;
+      for (int64_t at = start; at < start + run; at += tile_items_) {
+        standardize(reinterpret_cast<const In*>(in) + at, reinterpret_cast<Out*>(out) + at,
+                    std::min(tile_items_, start + run - at), &mean_[tile], &deviation_[tile]);
+      }
+    }
+    return true;
+  }
+
+ private:
+  int64_t items_;
+  int64_t run_ = 0;
+  int64_t tiles_ = 1;
+  int64_t tile_items_ = 0;
+  std::vector<Out> mean_;
+  std::vector<Out> deviation_;
+};
+
+std::string figures_text(const Figures& figures) {
+  std::vector<std::string> texts;
+  texts.reserve(figures.size());
+  for (const double figure : figures) texts.push_back(fmt::format("{}", figure));
+  return texts.size() == 1 ? texts[0] : "(" + join(texts, ", ", texts.size()) + ")";
+}
+
+class Normalize final : public Transform {
+ public:
+  Normalize(std::string field, Figures mean, Figures deviation, const NormalizeOptions& options)
+      : Transform(std::move(field)),
+        mean_(std::move(mean)),
+        deviation_(std::move(deviation)),
+        options_(options) {
+    const auto finite = [](double value) { return std::isfinite(value); };
+    const auto positive = [](double value) { return std::isfinite(value) && value > 0; };
+    if (mean_.empty() || deviation_.empty() ||
+        (mean_.size() != deviation_.size() && std::min(mean_.size(), deviation_.size()) > 1)) {
+      fail<ValueError>("{}: expected one mean and one std, or one for each channel", describe());
+    }
+    if (!std::ranges::all_of(mean_, finite) || !std::ranges::all_of(deviation_, positive) ||
+        !positive(options.max_value.value_or(1))) {
+      fail<ValueError>("{}: expected finite figures, with std and max_value above 0", describe());
+    }
+  }
+
+  std::string describe() const override {
+    return fmt::format("Normalize('{}', {}, {}{}{})", field(), figures_text(mean_),
+                       figures_text(deviation_),
+                       options_.max_value ? fmt::format(", max_value={}", *options_.max_value) : "",
+                       channels_argument(options_.channels));
+  }
+
+  void attach(FieldPipeline& pipeline) const override {
+    const Shape shape = element_shape(pipeline.field(), *this);
+    const DType stored = pipeline.field().dtype;
+    if (is_complex(stored) || pipeline.field().categories) {
+      fail<TypeError>("{}: expected real numbers, found {}", describe(),
+                      type_text(pipeline.field()));
+    }
+    if (stored == DType::UInt8 && !options_.max_value && std::ranges::max(mean_) < 1 &&
+        std::ranges::max(deviation_) < 1) {
+      warn(fmt::format(
+          "{}: the figures look like fractions, but are applied to uint8 values as they are. Pass "
+          "max_value=255 to scale as torchvision's ToTensor does, or max_value=1 if this is meant",
+          describe()));
+    }
+    const Channels channels = count() == 1 ? options_.channels : find_axis(pipeline, shape);
+    const int64_t items = product(shape);
+    const int64_t run =
+        count() > 1 && channels == Channels::First
+            ? std::max<int64_t>(1, product(std::span(shape).subspan(first_axis(shape) + 1)))
+            : 1;
+    if (stored != DType::UInt8 && stored != DType::Float64) append_cast(pipeline, DType::Float32);
+    Link link{.result = pipeline.field(),
+              .channels = shape.size() >= 3 ? channels : Channels::Auto};
+    link.result.dtype = stored == DType::Float64 ? DType::Float64 : DType::Float32;
+    link.result.enum_values.clear();
+    link.operation = stored == DType::UInt8     ? operation<std::uint8_t, float>(items, run)
+                     : stored == DType::Float64 ? operation<double, double>(items, run)
+                                                : operation<float, float>(items, run);
+    append(pipeline, std::move(link));
+    if (stored == DType::Float16) append_cast(pipeline, stored);
+  }
+
+ private:
+  int64_t count() const { return std::max(std::ssize(mean_), std::ssize(deviation_)); }
+
+  static size_t first_axis(const Shape& shape) { return std::max<size_t>(shape.size(), 3) - 3; }
+
+  // The number of figures tells where the channels are, unless both ends have that many.
+  Channels find_axis(const FieldPipeline& pipeline, const Shape& shape) const {
+    // Sizes play no part here: an axis of 3 is no sign of channels when there are 5 figures.
+    const Channels known = find_channels(pipeline, options_.channels, {});
+    const bool first =
+        !shape.empty() && known != Channels::Last && shape[first_axis(shape)] == count();
+    const bool last = !shape.empty() && known != Channels::First && shape.back() == count();
+    if (first && last && shape.size() > 1) refuse_unknown_channels(pipeline.field(), *this);
+    if (!first && !last) {
+      fail<ValueError>("{}: the shape {} does not have {} channels", describe(),
+                       shape_text(pipeline.field().shape), count());
+    }
+    return last ? Channels::Last : Channels::First;
+  }
+
+  template <class In, class Out>
+  std::shared_ptr<const Operation> operation(int64_t items, int64_t run) const {
+    const auto scaled = [&](Figures figures) {
+      figures.resize(count(), Figures::value_type{figures.back()});
+      for (double& figure : figures) figure *= options_.max_value.value_or(1);
+      return figures;
+    };
+    return std::make_shared<NormalizeOperation<In, Out>>(scaled(mean_), scaled(deviation_), items,
+                                                         run);
+  }
+
+  Figures mean_;
+  Figures deviation_;
+  NormalizeOptions options_;
+};
+
+}  // namespace
+}  // namespace images
+
+TransformPtr normalize(std::string field, std::vector<double> mean, std::vector<double> deviation,
+                       const NormalizeOptions& options) {
+  return std::make_shared<images::Normalize>(std::move(field), std::move(mean),
+                                             std::move(deviation), options);
+}
+
+}  // namespace batchmill
