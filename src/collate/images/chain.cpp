@@ -89,6 +89,8 @@ class Chain final : public Step {
     return out;
   }
 
+  int64_t scratch_bytes() const override { return 2 * spare_bytes_; }
+
   std::shared_ptr<const Step> with_cast(DType dtype) const override {
     std::vector<Link> links = links_;
     links.push_back(cast_link(result(), dtype));
@@ -150,7 +152,7 @@ Shape element_shape(const Field& field, const Transform& transform) {
     fail<TypeError>("{}: expected a dense or ragged field, found {}", transform.describe(),
                     type_text(field));
   }
-  return {field.shape.begin() + (field.kind == Kind::Ragged ? 1 : 0), field.shape.end()};
+  return {field.shape.begin() + std::ranges::count(field.shape, kRaggedAxis), field.shape.end()};
 }
 
 Channels find_channels(const FieldPipeline& pipeline, Channels given, const Shape& shape) {

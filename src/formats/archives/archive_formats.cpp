@@ -16,6 +16,12 @@ bool is_known_name(std::string_view path) {
   return is_cifar_name(name) || is_idx_name(name);
 }
 
+// A look at a remote file costs round trips, so there only a folder or a telling name gets one.
+bool is_worth_a_look(const std::string& pattern) {
+  return scheme_of(pattern).empty() || pattern.ends_with('/') ||
+         is_known_name(public_name(pattern));
+}
+
 std::optional<Table> open_set(const FileSet& set, const OpenOptions& options) {
   if (std::optional<Table> table = open_cifar(set, options)) return table;
   return open_idx(set, options);
@@ -71,7 +77,7 @@ std::optional<Table> open_archive_folder(const std::vector<Source>& sources,
   for (const Source& source : sources) {
     const auto* pattern = std::get_if<std::string>(&source);
     if (!pattern && !std::get<SourcePtr>(source)) return {};
-    if (pattern && !scheme_of(*pattern).empty() && !is_known_name(public_name(*pattern))) return {};
+    if (pattern && !is_worth_a_look(*pattern)) return {};
     for (const FoundFile& file :
          pattern ? find_files(*pattern) : std::vector{FoundFile{std::get<SourcePtr>(source)}}) {
       if (hdf5::has_signature(*file.source)) return {};

@@ -61,15 +61,18 @@ class Reader {
 
   static la_ssize_t fill(archive* /*handle*/, void* context, const void** block) {
     auto& self = *static_cast<Reader*>(context);
-    const int64_t count =
-        std::clamp<int64_t>(self.source_.size() - self.offset_, 0, std::ssize(self.block_));
+    // Reads grow, since each may be a round trip and the first often tells enough.
+    const int64_t count = std::min(self.source_.size() - self.offset_,
+                                   std::clamp(self.streamed_, 64 * kKiB, 8 * kMiB));
     try {
-      if (count > 0) self.source_.read(self.offset_, std::span(self.block_).first(count));
+      self.block_.resize(count);
+      if (count > 0) self.source_.read(self.offset_, self.block_);
     } catch (...) {
       self.failure_ = std::current_exception();
       return ARCHIVE_FATAL;
     }
     self.offset_ += count;
+    self.streamed_ += count;
     *block = self.block_.data();
     return count;
   }
@@ -79,12 +82,15 @@ class Reader {
     const int64_t size = self.source_.size();
     const int64_t base = whence == SEEK_SET ? 0 : whence == SEEK_CUR ? self.offset_ : size;
     if (offset < -base || offset > size - base) return ARCHIVE_FATAL;
+    self.streamed_ = 0;
     return self.offset_ = base + offset;
   }
 
   const ByteSource& source_;
-  std::vector<std::byte> block_ = std::vector<std::byte>(64 * kKiB);
+  std::vector<std::byte> block_;
   int64_t offset_ = 0;
+  // Counts from the last seek.
+  int64_t streamed_ = 0;
   int64_t entries_ = 0;
   std::exception_ptr failure_;
   std::unique_ptr<archive, int (*)(archive*)> handle_{archive_read_new(), archive_read_free};
