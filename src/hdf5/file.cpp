@@ -86,8 +86,13 @@ std::shared_ptr<File> File::linked(const std::string& name) {
   Link& link = linked_[name];
   std::shared_ptr<File> file = link.file.lock();
   if (!file) {
-    if (!link.source)
-      link.source = open_source(locate_beside(*source_, name, allow_outside_links_));
+    try {
+      if (!link.source)
+        link.source = open_source(locate_beside(*source_, name, allow_outside_links_));
+    } catch (const FileNotFoundError& error) {
+      // Only a request shows that a file on a server is missing.
+      fail<Damage>("it refers to the file '{}', but {}", name, error.what());
+    }
     link.file = file = std::make_shared<File>(link.source, allow_outside_links_);
   }
   return file;

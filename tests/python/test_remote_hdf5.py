@@ -92,6 +92,14 @@ def test_a_refusal_of_any_one_request_is_an_error_and_never_a_missing_field(publ
             bm.open(server.url + "/a.h5")
 
 
+def test_a_large_group_whose_listing_misses_is_read_whole(publish, tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w", libver="v110", track_order=True) as file:
+        for i in range(100):
+            file[f"a long name that fills the heap {99 - i}"] = X[:10] + i
+        names = list(file)
+    assert list(bm.open(publish().url + "/a.h5").schema) == names
+
+
 def test_external_links_resolve_beside_the_url(publish, tmp_path):
     (tmp_path / "set").mkdir()
     for name in ("set/part 1.h5", "outside.h5"):
@@ -111,7 +119,7 @@ def test_external_links_resolve_beside_the_url(publish, tmp_path):
     with pytest.raises(bm.FormatError, match="outside the file's folder"):
         bm.open(url, "far")
     assert_same(bm.open(url, "far", allow_outside_links=True)[:]["far"], X + 1)
-    with pytest.raises((FileNotFoundError, bm.FormatError), match=r"set/outside\.h5"):
+    with pytest.raises(bm.FormatError, match=r"set/outside\.h5"):
         bm.open(url, "local", allow_outside_links=True)
     assert all(request.target.endswith("?token=a/b") for request in server.requests)
 
