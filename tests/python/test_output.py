@@ -71,7 +71,7 @@ def test_torch_batches_equal_numpy_batches(device):
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize(
-    "dtype", ["bool", "uint8", "uint16", "int32", "uint32", "float64", "complex128"]
+    "dtype", ["bool", "uint8", "uint16", "int32", "uint32", "uint64", "float64", "complex128"]
 )
 def test_sparse_rows_are_densified_on_the_device(device, dtype):
     ds = bm.from_arrays({"counts": sparse.csr_array(counts(dtype))})
