@@ -151,3 +151,25 @@ def test_all_ranks_together_decode_little_more_than_one(chunked, options, before
     stopped = Job(chunked, before, batch_size=16, **options)
     stopped.run(13)
     assert decoded(after, stopped.state()) <= 1.3 * decoded(1, stopped.state())
+
+
+@pytest.mark.parametrize("kind", [bm.TokenBudget, bm.Pack])
+def test_ranks_of_token_batches_decode_little_more_than_one(kind, tmp_path):
+    with h5py.File(tmp_path / "tokens.h5", "w") as file:
+        file.create_dataset(
+            "x", data=np.ones((2400, 256), "f4"), chunks=(20, 256), compression="lzf"
+        )
+        ids = np.array([np.ones(1 + row * 7 % 11, "i4") for row in range(2400)], object)
+        file.create_dataset("input_ids", data=ids, dtype=h5py.vlen_dtype("i4"))
+    ds = bm.open(tmp_path / "tokens.h5")
+    options = {"batching": kind(64), "shuffle": bm.BlockShuffle(20, 80), "cache": False}
+
+    def decoded(world_size, state=None):
+        job = Job(ds, world_size, state, **options)
+        job.run()
+        return job.total("bytes_decoded")
+
+    assert decoded(12) <= 1.3 * decoded(1)
+    stopped = Job(ds, 12, **options)
+    stopped.run(5)
+    assert decoded(5, stopped.state()) <= 1.3 * decoded(1, stopped.state())
