@@ -60,7 +60,7 @@ bool Filter::is_native() const {
 }
 
 Input decode_chunk(std::span<const Filter> filters, unsigned skipped, Input stored,
-                   int64_t plain_bytes, Scratch& scratch) {
+                   int64_t plain_bytes, Scratch& scratch, std::byte* wanted_at) {
   Input data = stored;
   WorkBuffer* free = &scratch.decoded;
   WorkBuffer* busy = &scratch.spare;
@@ -71,13 +71,17 @@ Input decode_chunk(std::span<const Filter> filters, unsigned skipped, Input stor
       data = verify_fletcher32(data);
       continue;
     }
+    const auto room = [&](int64_t bytes) {
+      return i == 0 && wanted_at && bytes == plain_bytes ? Output(wanted_at, bytes)
+                                                         : free->take(bytes);
+    };
     if (filter.id == kShuffle) {
       if (filter.parameters[0] == 1) continue;
-      const Output out = free->take(std::ssize(data));
+      const Output out = room(std::ssize(data));
       unshuffle(data, filter.parameters[0], out);
       data = out;
     } else {
-      const Output out = free->take(size_bound(filters.first(i), plain_bytes));
+      const Output out = room(size_bound(filters.first(i), plain_bytes));
       data = out.first(find(filter.id)->decompress(data, out));
     }
     std::swap(free, busy);

@@ -23,8 +23,8 @@ struct Filter {
 
 /// Undoes native `filters`, given in the order of writing, except those whose bit is set in
 /// `skipped`. The result has `plain_bytes` bytes, and lies in `stored` or in the scratch's
-/// `decoded` or `spare` buffer.
+/// `decoded` or `spare` buffer, or at `wanted_at` if that is given and the last filter can use it.
 Input decode_chunk(std::span<const Filter> filters, unsigned skipped, Input stored,
-                   int64_t plain_bytes, Scratch& scratch);
+                   int64_t plain_bytes, Scratch& scratch, std::byte* wanted_at = nullptr);
 
 }  // namespace batchmill::codec

@@ -11,128 +11,144 @@ namespace {
 template <class Index>
 constexpr Index kIgnored = std::numeric_limits<Index>::max();
 
-// As in NumPy: integers wrap, and bools are joined by "or".
-template <class T>
-T sum(T a, T b) {
-  if constexpr (std::is_same_v<T, bool>) {
-    return a || b;
-  } else if constexpr (std::is_integral_v<T>) {
-    return static_cast<T>(static_cast<uint64_t>(+a) + static_cast<uint64_t>(+b));
-  } else {
-    return a + b;
-  }
+// Signed integers are added as unsigned ones, so that they wrap as in NumPy.
+template <class Visitor>
+void visit_addable(DType dtype, const Visitor& visit) {
+  visit_dtype(dtype, [&]<class T>(T value) {
+    if constexpr (std::is_integral_v<T> && std::is_signed_v<T>) {
+      visit(std::make_unsigned_t<T>{});
+    } else {
+      visit(value);
+    }
+  });
 }
 
 // The loop has no exit, so that it vectorises.
 template <class Index>
-bool is_canonical(const Index* indices, int64_t count) {
+[[gnu::noinline]] bool is_canonical(std::span<const Index> indices) {
   Index unordered = 0;
-  for (int64_t i = 1; i < count; ++i) unordered |= indices[i] <= indices[i - 1];
-  return unordered == 0 && (count == 0 || indices[count - 1] != kIgnored<Index>);
+  for (size_t i = 1; i < indices.size(); ++i) unordered |= indices[i] <= indices[i - 1];
+  return unordered == 0 && (indices.empty() || indices.back() != kIgnored<Index>);
+}
+
+// Calls `visit(values, indices)` for each row. Rows lie far apart, so the processor is told of the
+// next one while it works on this one.
+template <class Index, class Visitor>
+void visit_rows(const Picked& picked, const Index* all_indices, const Visitor& visit) {
+  const auto indices_of = [&](int64_t i) {
+    return std::span(all_indices + picked.rows->offsets()[picked.slots[i]], picked.length(i));
+  };
+  for (int64_t i = 0; i < picked.size(); ++i) {
+    for (int64_t byte = 0; i + 1 < picked.size() && byte < 512; byte += 64) {
+      __builtin_prefetch(picked.at(i + 1) + byte);
+      __builtin_prefetch(std::as_bytes(indices_of(i + 1)).data() + byte);
+    }
+    visit(picked.at(i), indices_of(i));
+  }
 }
 
 template <class T, class Index>
-void scatter(const T* values, const Index* indices, int64_t count, T* out) {
-  if (is_canonical(indices, count)) {
-#pragma GCC unroll 4
-    for (int64_t i = 0; i < count; ++i) out[indices[i]] = values[i];
+[[gnu::noinline]] void scatter(const T* values, std::span<const Index> indices, T* out) {
+  if (is_canonical(indices)) {
+    for (const Index index : indices) out[index] = *values++;
     return;
   }
-  for (int64_t i = 0; i < count; ++i) {
-    if (indices[i] != kIgnored<Index>) out[indices[i]] = sum(out[indices[i]], values[i]);
+  for (const Index index : indices) {
+    if (index != kIgnored<Index>) out[index] = static_cast<T>(out[index] + *values);
+    ++values;
   }
 }
 
-// Sorts rows and sums their repeats.
-template <class T>
-class Canonicalizer {
- public:
-  explicit Canonicalizer(int64_t width) : width_(width) {}
+struct Entry {
+  std::int32_t index;
+  int64_t place;
 
-  /// Returns the number of entries written.
-  template <class Index, class Out>
-  int64_t write(const T* values, const Index* indices, int64_t count, T* out_values, Out* out) {
-    const Out* const first = out;
-    if (count * 256 < width_) {
-      std::vector<int64_t> order;
-      for (int64_t i = 0; i < count; ++i) {
-        if (indices[i] != kIgnored<Index>) order.push_back(i);
-      }
-      std::ranges::stable_sort(order, {}, [&](int64_t i) { return indices[i]; });
-      for (const int64_t i : order) {
-        if (out != first && std::cmp_equal(out[-1], indices[i])) {
-          out_values[-1] = sum(out_values[-1], values[i]);
-        } else {
-          *out++ = static_cast<Out>(indices[i]);
-          *out_values++ = values[i];
-        }
-      }
-      return out - first;
+  auto operator<=>(const Entry&) const = default;
+};
+
+// Puts the entries of rows in the order of their indices.
+class RowSorter {
+ public:
+  explicit RowSorter(int64_t width) : width_(width) {}
+
+  template <class Index>
+  std::span<const Entry> sorted(std::span<const Index> indices) {
+    entries_.clear();
+    for (int64_t place = 0; place < std::ssize(indices); ++place) {
+      if (indices[place] == kIgnored<Index>) continue;
+      entries_.push_back({static_cast<std::int32_t>(indices[place]), place});
     }
-    // Unless the row is very sparse, a pass over one bit for each column beats a sort.
-    if (!dense_) dense_ = heap().allocate(width_ * static_cast<int64_t>(sizeof(T)));
-    T* dense = reinterpret_cast<T*>(dense_.get());
-    present_.resize(ceil_div(width_, 64));
-    for (int64_t i = 0; i < count; ++i) {
-      const Index index = indices[i];
-      if (index == kIgnored<Index>) continue;
-      const uint64_t bit = uint64_t{1} << index % 64;
-      dense[index] = (present_[index / 64] & bit) != 0 ? sum(dense[index], values[i]) : values[i];
-      present_[index / 64] |= bit;
-    }
-    for (size_t word = 0; word < present_.size(); ++word) {
-      for (uint64_t bits = std::exchange(present_[word], 0); bits != 0; bits &= bits - 1) {
-        *out = static_cast<Out>(word * 64 + std::countr_zero(bits));
-        *out_values++ = dense[*out++];
-      }
-    }
-    return out - first;
+    if (std::ssize(entries_) * 256 < width_ || !sort_by_bits()) std::ranges::sort(entries_);
+    return entries_;
   }
 
  private:
+  // Unless a row is very sparse, a pass over one bit for each column beats comparisons. It gives
+  // up if an index repeats.
+  bool sort_by_bits() {
+    places_.resize(width_);
+    present_.assign(ceil_div(width_, 64), 0);
+    for (const Entry& entry : entries_) {
+      const uint64_t bit = uint64_t{1} << (entry.index & 63);
+      if ((present_[entry.index >> 6] & bit) != 0) return false;
+      present_[entry.index >> 6] |= bit;
+      places_[entry.index] = entry.place;
+    }
+    Entry* out = entries_.data();
+    for (size_t word = 0; word < present_.size(); ++word) {
+      for (uint64_t bits = present_[word]; bits != 0; bits &= bits - 1) {
+        const auto index = static_cast<std::int32_t>(word * 64 + std::countr_zero(bits));
+        *out++ = {index, places_[index]};
+      }
+    }
+    return true;
+  }
+
   int64_t width_;
-  Buffer dense_;
+  std::vector<Entry> entries_;
+  std::vector<int64_t> places_;
   std::vector<uint64_t> present_;
 };
 
-template <class T, class Index, class Out>
-void fill_csr(const Picked& picked, const Index* all_indices, Csr& csr, Out* indptr) {
-  T* out_values = reinterpret_cast<T*>(csr.data.data.get());
-  Out* out_indices = csr.indices.values<Out>().data();
-  Canonicalizer<T> canonicalizer(csr.columns);
+// Writes sorted entries, summing repeats, and returns how many that makes.
+int64_t write_sorted(std::span<const Entry> entries, DType dtype, const std::byte* stored,
+                     std::byte* out_values, std::int32_t* out_indices) {
   int64_t size = 0;
-  *indptr = 0;
-  for (int64_t i = 0; i < picked.size(); ++i) {
-    const T* values = reinterpret_cast<const T*>(picked.at(i));
-    const Index* indices = all_indices + picked.rows->offsets()[picked.slots[i]];
-    const int64_t count = picked.length(i);
-    if (is_canonical(indices, count)) {
-      std::copy_n(values, count, out_values + size);
-      std::copy_n(indices, count, out_indices + size);
-      size += count;
-    } else {
-      size += canonicalizer.write(values, indices, count, out_values + size, out_indices + size);
+  visit_addable(dtype, [&]<class T>(T) {
+    const T* values = reinterpret_cast<const T*>(stored);
+    T* out = reinterpret_cast<T*>(out_values);
+    for (const Entry& entry : entries) {
+      if (size > 0 && out_indices[size - 1] == entry.index) {
+        out[size - 1] = static_cast<T>(out[size - 1] + values[entry.place]);
+      } else {
+        out_indices[size] = entry.index;
+        out[size++] = values[entry.place];
+      }
     }
-    *++indptr = static_cast<Out>(size);
-  }
-  csr.data.shape = csr.indices.shape = {size};
+  });
+  return size;
+}
+
+Array as_type(const Array& array, DType dtype, Allocator& memory) {
+  Array out = memory.array(dtype, array.shape);
+  convert(array.data.get(), array.dtype, out.data.get(), dtype, array.size());
+  return out;
 }
 
 }  // namespace
 
 Array densify(const Field& field, const Picked& picked, Allocator& memory) {
-  const int64_t width = field.shape[0];
-  Array array = memory.array(field.dtype, {picked.size(), width});
-  visit_dtype(field.dtype, [&]<class T>(T) {
-    visit_indices(*picked.rows, [&](const auto* indices) {
-      for (int64_t i = 0; i < picked.size(); ++i) {
-        // Clearing a row just before it is filled keeps it in the cache.
-        std::byte* out = array.data.get() + i * width * sizeof(T);
-        std::memset(out, 0, width * sizeof(T));
-        scatter(reinterpret_cast<const T*>(picked.at(i)),
-                indices + picked.rows->offsets()[picked.slots[i]], picked.length(i),
-                reinterpret_cast<T*>(out));
-      }
+  Array array = memory.array(field.dtype, {picked.size(), field.shape[0]});
+  const int64_t row_bytes = field.shape[0] * item_size(field.dtype);
+  std::byte* out = array.data.get();
+  visit_indices(*picked.rows, [&](const auto* all_indices) {
+    visit_rows(picked, all_indices, [&](const std::byte* values, auto indices) {
+      // Clearing a row just before it is filled keeps it in the cache.
+      std::memset(out, 0, row_bytes);
+      visit_addable(field.dtype, [&]<class T>(T) {
+        scatter(reinterpret_cast<const T*>(values), indices, reinterpret_cast<T*>(out));
+      });
+      out += row_bytes;
     });
   });
   return array;
@@ -141,18 +157,34 @@ Array densify(const Field& field, const Picked& picked, Allocator& memory) {
 Csr gather_csr(const Field& field, const Picked& picked, Allocator& memory) {
   int64_t most = 0;
   for (int64_t i = 0; i < picked.size(); ++i) most += picked.length(i);
-  const DType index_dtype = most > INT32_MAX ? DType::Int64 : DType::Int32;
-  Csr csr{memory.array(field.dtype, {most}), memory.array(index_dtype, {most}),
-          memory.array(index_dtype, {picked.size() + 1}), field.shape[0]};
-  visit_dtype(field.dtype, [&]<class T>(T) {
-    visit_indices(*picked.rows, [&](const auto* indices) {
-      if (index_dtype == DType::Int32) {
-        fill_csr<T>(picked, indices, csr, csr.indptr.values<std::int32_t>().data());
+  Csr csr{memory.array(field.dtype, {most}), memory.array(DType::Int32, {most}),
+          memory.array(DType::Int64, {picked.size() + 1}), field.shape[0]};
+  const int64_t value_bytes = item_size(field.dtype);
+  std::int32_t* const out_indices = csr.indices.values<std::int32_t>().data();
+  int64_t* end = csr.indptr.values<int64_t>().data();
+  *end = 0;
+  RowSorter sorter(csr.columns);
+  visit_indices(*picked.rows, [&](const auto* all_indices) {
+    visit_rows(picked, all_indices, [&](const std::byte* values, auto indices) {
+      const int64_t begin = *end++;
+      std::byte* const out_values = csr.data.data.get() + begin * value_bytes;
+      int64_t count = std::ssize(indices);
+      if (is_canonical(indices)) {
+        std::copy_n(values, count * value_bytes, out_values);
+        std::copy_n(indices.data(), count, out_indices + begin);
       } else {
-        fill_csr<T>(picked, indices, csr, csr.indptr.values<int64_t>().data());
+        count = write_sorted(sorter.sorted(indices), field.dtype, values, out_values,
+                             out_indices + begin);
       }
+      *end = begin + count;
     });
   });
+  csr.data.shape = csr.indices.shape = {*end};
+  if (*end > INT32_MAX) {
+    csr.indices = as_type(csr.indices, DType::Int64, memory);
+  } else {
+    csr.indptr = as_type(csr.indptr, DType::Int32, memory);
+  }
   return csr;
 }
 

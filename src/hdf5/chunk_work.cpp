@@ -80,10 +80,19 @@ void unpack(const StoredArray& array, const Extent& extent, codec::Input stored,
       return tile.copy({extent.piece, 1}, stored.data(), extent.address - extent.place->address);
     }
     const int64_t plain_bytes = product(array.chunk()) * array.type().size;
+    // A chunk that is wanted whole and as it is can be decoded in its final place.
+    const Piece& first = tile.work().pieces[0];
+    const TileCopy& copier = tile.copier(first);
+    const int64_t row = tile.row_of(first);
+    std::byte* out = nullptr;
+    if (tile.work().pieces.size() == 1 && !copier.empty() &&
+        copier.end(row, first.count) - copier.begin(row) == plain_bytes) {
+      out = copier.destination(first.count, first.slot, first.request->target);
+    }
     const codec::Input plain = codec::decode_chunk(array.filters(), extent.place->skipped_filters,
-                                                   stored, plain_bytes, scratch);
+                                                   stored, plain_bytes, scratch, out);
     scratch.traffic.decoded += plain_bytes;
-    tile.copy(tile.work().pieces, plain.data());
+    if (plain.data() != out) tile.copy(tile.work().pieces, plain.data());
   });
 }
 
