@@ -1,0 +1,42 @@
+#include "sample_file.h"
+
+#include <numeric>
+
+#include "hdf5/library.h"
+
+namespace batchmill {
+
+SourcePtr counting_file(const Shape& shape, const Shape& chunk) {
+  using hdf5::check;
+  using hdf5::Handle;
+  const hdf5::Lock lock;
+  const Handle access(H5Pcreate(H5P_FILE_ACCESS), "make a file");
+  check(H5Pset_fapl_core(access, 1 << 20, false), "make a file");
+  const Handle file(H5Fcreate("counting", H5F_ACC_TRUNC, H5P_DEFAULT, access), "make a file");
+  const Handle creation(H5Pcreate(H5P_DATASET_CREATE), "make a dataset");
+  if (!chunk.empty()) {
+    const std::vector<hsize_t> dims(chunk.begin(), chunk.end());
+    check(H5Pset_chunk(creation, static_cast<int>(dims.size()), dims.data()), "set chunks");
+    check(H5Pset_shuffle(creation), "set a filter");
+    check(H5Pset_deflate(creation, 1), "set a filter");
+    check(H5Pset_fletcher32(creation), "set a filter");
+  }
+  const Handle dataset(H5Dcreate2(file, "x", H5T_STD_I32BE, hdf5::make_space(shape), H5P_DEFAULT,
+                                  creation, H5P_DEFAULT),
+                       "make a dataset");
+  std::vector<std::int32_t> values(product(shape));
+  std::iota(values.begin(), values.end(), 0);
+  check(H5Dwrite(dataset, H5T_NATIVE_INT32, H5S_ALL, H5S_ALL, H5P_DEFAULT, values.data()), "write");
+  check(H5Fflush(file, H5F_SCOPE_LOCAL), "write");
+  const Array image = Array::empty(DType::UInt8, {H5Fget_file_image(file, nullptr, 0)});
+  check(H5Fget_file_image(file, image.data.get(), image.size()), "write");
+  return memory_source(image.data, image.size(), "counting.h5");
+}
+
+Array bytes_of(const ByteSource& source) {
+  Array bytes = Array::empty(DType::UInt8, {source.size()});
+  source.read(0, {bytes.data.get(), static_cast<size_t>(source.size())});
+  return bytes;
+}
+
+}  // namespace batchmill

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "batchmill/byte_source.h"
+
+namespace batchmill {
+
+/// An HDF5 file in memory with the int32 dataset "x", in which item i of the flattened array is i.
+/// With a `chunk` it is shuffled, deflated and summed.
+SourcePtr counting_file(const Shape& shape, const Shape& chunk = {});
+
+/// All the bytes of a source, in a buffer of their own.
+Array bytes_of(const ByteSource& source);
+
+}  // namespace batchmill

@@ -1,0 +1,30 @@
+"""Includes point one way, as docs/architecture.md says."""
+
+import re
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+
+
+def includes(path):
+    return re.findall(r'^#include ["<](.+)[">]', path.read_text(), re.M)
+
+
+def test_no_folder_includes_one_above_it():
+    table = (ROOT / "docs/architecture.md").read_text().partition("## The tree")[2]
+    rows = [line.split("|")[1] for line in table.splitlines() if line.startswith("| `")]
+    depth = {name: i for i, row in enumerate(rows) for name in re.findall(r"`src/(\w+)/`", row)}
+    for path in (ROOT / "src").rglob("*.*"):
+        own = path.relative_to(ROOT / "src").parts[0]
+        for name in includes(path):
+            assert depth.get(name.partition("/")[0], len(rows)) >= depth[own], (path, name)
+            assert name not in ("hdf5.h", "hdf5/library.h") or own == "hdf5", path
+
+
+def test_public_headers_include_only_each_other_and_the_standard_library():
+    headers = list((ROOT / "include/batchmill").iterdir())
+    for path in headers:
+        for name in includes(path):
+            assert name.startswith("batchmill/") or "." not in name, (path, name)
+    listed = {Path(name).name for name in includes(ROOT / "include/batchmill/batchmill.h")}
+    assert listed == {path.name for path in headers} - {"batchmill.h"}
