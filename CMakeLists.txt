@@ -3,6 +3,7 @@ project(batchmill VERSION 0.1.0 LANGUAGES C CXX)
 
 option(BATCHMILL_PYTHON "Build the Python module" OFF)
 option(BATCHMILL_TESTS "Build the C++ tests, examples and benchmark tools" OFF)
+option(BATCHMILL_PRECOMPILE "Precompile headers, which is faster once but defeats ccache" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -24,6 +25,9 @@ include(cmake/Dependencies.cmake)
 
 # Fused multiply-add would make orders and transformed values differ between machines.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  add_compile_options(-Wno-restrict)  # GCC 12 warns falsely inside std::string.
+endif()
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS src/*.cpp)
 add_library(batchmill STATIC ${library_sources})
@@ -35,6 +39,10 @@ target_include_directories(batchmill
 target_link_libraries(batchmill PRIVATE ${BATCHMILL_LIBRARIES})
 set_source_files_properties(src/core/host.cpp
   PROPERTIES COMPILE_DEFINITIONS BATCHMILL_VERSION="${PROJECT_VERSION}")
+if(BATCHMILL_PRECOMPILE)
+  target_precompile_headers(batchmill PRIVATE
+    <algorithm> <chrono> <filesystem> <numeric> <set> src/core/column.h src/core/text.h)
+endif()
 
 # For the parts of this project that also use the headers in src/.
 add_library(batchmill_internal INTERFACE)
@@ -45,6 +53,8 @@ file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(batchmill_cli ${cli_sources})
 set_target_properties(batchmill_cli PROPERTIES OUTPUT_NAME batchmill)
 target_link_libraries(batchmill_cli PRIVATE batchmill_internal CLI11::CLI11)
+# Parsing arguments and printing need no speed, and their headers take minutes to optimise.
+target_compile_options(batchmill_cli PRIVATE -O0)
 
 include(cmake/Install.cmake)
 

@@ -5,7 +5,7 @@ BIN := $(CURDIR)/.venv/bin
 BUILD := build/package
 PIP := $(BIN)/python -m pip install --quiet
 export PATH := $(BIN):$(PATH)
-export CCACHE_BASEDIR := $(CURDIR)
+export CCACHE_BASEDIR ?= $(CURDIR)
 
 .PHONY: demo test lint sanitize fuzz bench wheel test-packages test-hdf5 install clean
 

@@ -35,15 +35,6 @@ int64_t peak_memory() {
   return kib * kKiB;
 }
 
-template <class T>
-T choice(std::string_view option, const std::string& word, const std::map<std::string, T>& words) {
-  if (words.contains(word)) return words.at(word);
-  std::vector<std::string> known;
-  known.reserve(words.size());
-  for (const auto& entry : words) known.push_back(entry.first);
-  fail<ValueError>("expected one of {} for {}, found '{}'", join(known), option, word);
-}
-
 void print(const Json& result) {
   std::vector<std::vector<std::string>> rows{
       {"rows/s", count_text(std::llround(result["rows_per_second"].get<double>()))},

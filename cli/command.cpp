@@ -22,6 +22,12 @@ OpenOptions Opening::options() const {
   OpenOptions options;
   if (!fields.empty()) options.fields = fields;
   if (!split.empty()) options.split = split;
+  if (!group.empty()) options.group = group;
+  if (!genes.empty()) {
+    options.cells.genes = choice<GeneJoin>(
+        "--genes", genes,
+        {{"same", GeneJoin::Same}, {"inner", GeneJoin::Inner}, {"outer", GeneJoin::Outer}});
+  }
   options.allow_outside_links = allow_outside_links;
   return options;
 }

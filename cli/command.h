@@ -1,12 +1,14 @@
 #pragma once
 
-#include <functional>
+#include <map>
+#include <memory>
 #include <nlohmann/json.hpp>
 #include <string>
 #include <variant>
 #include <vector>
 
 #include "batchmill/open.h"
+#include "core/text.h"
 
 namespace batchmill::cli {
 
@@ -51,6 +53,16 @@ struct Opening {
   std::vector<Source> sources() const { return {files.begin(), files.end()}; }
   OpenOptions options() const;
 };
+
+/// What `word` means for an option. Throws ValueError, which lists the words.
+template <class T>
+T choice(std::string_view option, const std::string& word, const std::map<std::string, T>& words) {
+  if (words.contains(word)) return words.at(word);
+  std::vector<std::string> known;
+  known.reserve(words.size());
+  for (const auto& entry : words) known.push_back(entry.first);
+  fail<ValueError>("expected one of {} for {}, found '{}'", join(known), option, word);
+}
 
 /// Both escape what could drive a terminal, so they are safe for names from a file.
 void print_json(const Json& json);

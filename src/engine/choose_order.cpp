@@ -66,6 +66,9 @@ OrderChoice choose_order(const LoaderOptions& options, const Costs& costs, const
   if (shuffle == Shuffle::Off && !options.weights && !options.balance) return {{}, "as asked"};
   if (budget.holds_everything(costs)) return {exact, "since the data fits in memory"};
   if (rows_lie_apart(costs, budget)) return {exact, "since the rows are large and stored apart"};
+  if (band_of(costs.columns[costs.heaviest()]) >= costs.rows) {
+    return {exact, "since each window has to decode the whole field in any order"};
+  }
   const int64_t lane_rows = ceil_div(options.epoch_rows.value_or(costs.rows), world_size);
   return {size_blocks(costs, budget, lane_rows, classes),
           fmt::format("since the data does not fit in {}", bytes_text(budget.memory))};

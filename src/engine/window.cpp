@@ -60,16 +60,11 @@ Ticket weigh(PlannedBatch planned, int64_t number, const EngineSetup& setup) {
   const auto& columns = setup.collator->columns();
   const int64_t rows = std::ssize(planned.rows);
   std::vector<Extent> extents(columns.size());
-  std::vector<int64_t> lengths;
   int64_t read = 0;
   int64_t bytes = 0;
   for (size_t i = 0; i < columns.size(); ++i) {
     const ColumnCost& cost = setup.costs.columns[i];
-    if (!cost.is_dense && rows > 0) {
-      lengths.resize(rows);
-      columns[i]->lengths(planned.rows, lengths.data());
-      extents[i] = {std::reduce(lengths.begin(), lengths.end()), std::ranges::max(lengths)};
-    }
+    if (!cost.is_dense) extents[i] = extent_of(*columns[i], planned.rows);
     if (setup.resident.holds(i)) continue;
     ++read;
     bytes += window_bytes(*columns[i], cost, rows, extents[i].elements);
