@@ -25,6 +25,7 @@ sanitize: .venv/group-build
 	$(BIN)/cmake --workflow --preset tsan
 
 fuzz: .venv/group-build
+	test -n "$$FUZZ_CXX" || scripts/install-system.sh clang-16 libclang-rt-16-dev
 	tests/fuzz/run.sh
 
 bench: install .venv/group-test

@@ -10,7 +10,7 @@ mkdir -p "$servers"
 if ! "$servers/nginx/usr/sbin/nginx" -v 2>/dev/null; then
   download="$(mktemp -d)"
   trap 'rm -rf "$download"' EXIT
-  (cd "$download" && apt-get download -qq nginx) || {
+  (cd "$download" && { apt-get download -qq nginx || { apt-get update -qq && apt-get download -qq nginx; }; }) || {
     echo "cannot download nginx; run 'apt-get update' first" >&2
     exit 1
   }

@@ -11,4 +11,5 @@ ruff format --check --quiet .
 ruff check --quiet .
 # The built package has the extension's stub beside the sources.
 mypy "$build/python/batchmill"
+# The fuzz targets are in a build of their own, so clang-tidy borrows a neighbour's flags for them.
 files '*.cpp' | xargs -P "$(nproc)" -n 4 clang-tidy -p "$build" --quiet

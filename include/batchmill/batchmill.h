@@ -11,6 +11,7 @@
 #include "batchmill/dataset.h"
 #include "batchmill/error.h"
 #include "batchmill/hooks.h"
+#include "batchmill/images.h"
 #include "batchmill/inspect.h"
 #include "batchmill/loader.h"
 #include "batchmill/matrix.h"

@@ -18,6 +18,9 @@ from batchmill._transform import Cast, Transform
 
 __version__ = _core.version()
 
+# Tracebacks and pickles then use the public names.
+Error.__module__ = FormatError.__module__ = __name__
+
 __all__ = [
     "Batch",
     "BlockShuffle",

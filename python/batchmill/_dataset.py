@@ -11,6 +11,7 @@ import numpy as np
 
 from batchmill import _arguments, _arrow, _core, _split
 from batchmill._batch import Batch
+from batchmill._notebook import dataset_html
 from batchmill._output import to_numpy
 from batchmill._schema import Schema
 
@@ -35,6 +36,9 @@ class Dataset:
 
     def __repr__(self) -> str:
         return f"<batchmill.Dataset of {len(self):,} rows: {self.schema!r}>"
+
+    def _repr_html_(self) -> str:
+        return dataset_html(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _remake, (self._recipe, len(self))

@@ -42,7 +42,7 @@ class Loader:
         seed: Decides the order and the augmentations. It must be the same on all ranks.
         drop_last: Leave out the rows that would not fill a batch on every rank.
         weights: One weight a row, by which rows are drawn with replacement.
-        balance: A categorical field whose classes are drawn equally often, with replacement.
+        balance: A field of labels whose classes are drawn equally often, with replacement.
         epoch_rows: The number of draws in an epoch, over all ranks. By default `len(ds)`.
         transforms: batchmill's transforms, which run on the loader's threads, then any Python
             callables, which run on the caller's thread and get the converted batch.

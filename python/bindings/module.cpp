@@ -34,10 +34,11 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
 }
 
 void bind_errors(nb::module_& module) {
-  error_type = PyErr_NewExceptionWithDoc("batchmill.Error", "The base of batchmill's own errors.",
-                                         nullptr, nullptr);
+  const auto prefix = nb::cast<std::string>(module.attr("__name__"));
+  error_type = PyErr_NewExceptionWithDoc((prefix + ".Error").c_str(),
+                                         "The base of batchmill's own errors.", nullptr, nullptr);
   format_error_type = PyErr_NewExceptionWithDoc(
-      "batchmill.FormatError", "A damaged or unsupported file.", error_type, nullptr);
+      (prefix + ".FormatError").c_str(), "A damaged or unsupported file.", error_type, nullptr);
   module.attr("Error") = nb::handle(error_type);
   module.attr("FormatError") = nb::handle(format_error_type);
   nb::register_exception_translator(translate);

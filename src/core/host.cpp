@@ -12,6 +12,7 @@
 
 #include "batchmill/hooks.h"
 #include "core/base.h"
+#include "core/held_messages.h"
 #include "core/sync.h"
 #include "core/text.h"
 
@@ -27,6 +28,13 @@ std::atomic<void (*)(Severity, const std::string&)> message_handler = print_mess
 std::atomic<void (*)()> interrupt_check = nullptr;
 
 thread_local const std::atomic<bool>* stop_flag = nullptr;
+
+thread_local std::vector<std::pair<Severity, std::string>>* holding = nullptr;
+
+void tell(Severity severity, const std::string& message) {
+  if (!holding) return message_handler.load()(severity, message);
+  holding->emplace_back(severity, message);
+}
 
 int64_t affinity_cores() {
 #ifdef __linux__
@@ -71,9 +79,24 @@ void set_interrupt_check(void (*check)()) { interrupt_check = check; }
 
 const char* version() { return BATCHMILL_VERSION; }
 
-void warn(const std::string& message) { message_handler.load()(Severity::Warning, message); }
+void warn(const std::string& message) { tell(Severity::Warning, message); }
 
-void notice(const std::string& message) { message_handler.load()(Severity::Notice, message); }
+void notice(const std::string& message) { tell(Severity::Notice, message); }
+
+void HeldMessages::collect(const std::function<void()>& work) {
+  auto* const outer = std::exchange(holding, &messages_);
+  try {
+    work();
+  } catch (...) {
+    holding = outer;
+    throw;
+  }
+  holding = outer;
+}
+
+void HeldMessages::pass_on() const {
+  for (const auto& [severity, message] : messages_) tell(severity, message);
+}
 
 void interrupt_this_thread_on(const std::atomic<bool>& stop) { stop_flag = &stop; }
 

@@ -5,6 +5,7 @@
 
 #include "core/base.h"
 #include "core/host.h"
+#include "core/labels.h"
 #include "core/rows.h"
 
 namespace batchmill {
@@ -47,9 +48,9 @@ void check_sampling(const Dataset& dataset, const LoaderOptions& options) {
   if (options.weights) check_weights(*options.weights, dataset.size());
   if (options.balance && !dataset.schema()[*options.balance].categories) {
     const Field& field = dataset.schema()[*options.balance];
-    if (field.kind != Kind::Dense || !field.shape.empty() || field.dtype > DType::UInt64) {
-      fail<ValueError>("balance needs a categorical or integer field, but '{}' is {}", field.name,
-                       type_text(field));
+    if (!holds_labels(field) || field.dtype > DType::UInt64) {
+      fail<ValueError>("balance needs a categorical, integer or string field, but '{}' is {}",
+                       field.name, type_text(field));
     }
   }
   if (options.epoch_rows) {

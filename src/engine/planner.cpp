@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "core/host.h"
+#include "core/labels.h"
 #include "dataset/table.h"
 #include "engine/fingerprint.h"
 #include "plan/token_schedule.h"
@@ -20,11 +21,11 @@ struct Balance {
 
 Balance balance_by(const Dataset& dataset, const std::string& name) {
   const Column& column = *dataset.table().column(name);
-  Balance balance{read_integers(column)};
+  Balance balance{read_coded(column).codes};
   std::unordered_map<int64_t, int64_t> counts;
   for (const int64_t code : balance.codes) ++counts[code];
   // A row with no label belongs to no class, and is never drawn.
-  if (column.field().categories) counts.erase(-1);
+  counts.erase(-1);
   if (counts.empty()) fail<ValueError>("cannot balance by '{}': no row has a label", name);
   balance.classes = std::ssize(counts);
   balance.weights.reserve(balance.codes.size());

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/held_messages.h"
 #include "core/host.h"
 #include "core/read_job.h"
 #include "formats/packed_files.h"
@@ -71,8 +72,12 @@ void add_usable(std::span<const FoundFile> files, std::span<KnownInput> identifi
 
 void for_each_file(size_t begin, size_t end, bool remote, const std::function<void(size_t)>& work) {
   ReadJob job(heap());
-  for (size_t i = begin; i < end; ++i) job.add([&, i](Scratch&) { work(i); });
+  std::vector<HeldMessages> messages(end - std::min(begin, end));
+  for (size_t i = begin; i < end; ++i) {
+    job.add([&, i](Scratch&) { remote ? messages[i - begin].collect([&] { work(i); }) : work(i); });
+  }
   job.run(remote ? kRemoteOpeners : 1);
+  for (const HeldMessages& held : messages) held.pass_on();
 }
 
 std::vector<KnownInput> find_inputs(const std::vector<Source>& sources,

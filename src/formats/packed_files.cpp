@@ -7,8 +7,8 @@
 
 #include "core/host.h"
 #include "core/text.h"
+#include "formats/archive_stream.h"
 #include "formats/gzip_stream.h"
-#include "formats/zip_stream.h"
 #include "io/file_lock.h"
 #include "io/home_folder.h"
 #include "io/sha256.h"
@@ -47,7 +47,7 @@ void visit_hdf5_members(const Input& input, const Visitor& visit) {
            visit(name, {head.data.get(), static_cast<size_t>(size)}, pull);
   };
   if (input.head.starts_with(kZipStart)) {
-    ZipStream stream(*input.source);
+    ArchiveStream stream(*input.source);
     while (const std::optional<std::string> name = stream.next()) {
       if (!visit_if_hdf5(*name, [&](std::span<std::byte> out) { return stream.read(out); })) break;
     }

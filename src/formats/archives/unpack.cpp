@@ -1,17 +1,16 @@
 #include "formats/archives/unpack.h"
 
-#include <archive.h>
 #include <archive_entry.h>
 #include <libdeflate.h>
 
 #include <algorithm>
-#include <exception>
 #include <memory>
 #include <new>
 #include <optional>
 
 #include "core/host.h"
 #include "core/text.h"
+#include "formats/archive_stream.h"
 
 namespace batchmill {
 namespace {
@@ -19,81 +18,21 @@ namespace {
 // How far `has_member` looks, so that a large archive of something else is passed over quickly.
 constexpr int64_t kMostSearchedBytes = 64 * kMiB;
 
-// libarchive, reading from a ByteSource.
-class Reader {
+// An archive of a bounded number of members.
+class Reader : public ArchiveStream {
  public:
-  Reader(const ByteSource& source, bool gunzip) : source_(source) {
-    archive* handle = handle_.get();
-    if (!handle) throw std::bad_alloc();
-    // Without zlib, libarchive would start a gzip program.
-    if (gunzip && archive_zlib_version()) archive_read_support_filter_gzip(handle);
-    archive_read_support_format_tar(handle);
-    archive_read_support_format_zip(handle);
-    archive_read_set_seek_callback(handle, seek);
-    check(archive_read_open(handle, this, nullptr, fill, nullptr));
-  }
+  Reader(const ByteSource& source, bool gunzip)
+      : ArchiveStream(source, gunzip ? Accept::GzippedToo : Accept::TarOrZip) {}
 
-  /// Null at the end.
-  archive_entry* next() {
-    check_interrupt();
-    if (++entries_ > kMostMembers) {
+  archive_entry* next_member() {
+    if (++members_ > kMostMembers) {
       fail<Damage>("the archive has more than {} members", count_text(kMostMembers));
     }
-    archive_entry* entry = nullptr;
-    const int status = archive_read_next_header(handle_.get(), &entry);
-    // A warning here is about a name that the locale cannot show.
-    if (status != ARCHIVE_WARN) check(status);
-    return status == ARCHIVE_EOF ? nullptr : entry;
-  }
-
-  /// Fills `out` unless the member ends first, and returns the number of bytes.
-  int64_t read(std::span<std::byte> out) {
-    return check(archive_read_data(handle_.get(), out.data(), out.size()));
+    return next_entry();
   }
 
  private:
-  int64_t check(int64_t status) const {
-    if (failure_) std::rethrow_exception(failure_);
-    if (status >= 0) return status;
-    const char* why = archive_error_string(handle_.get());
-    fail<Damage>("the archive is damaged: {}", printable(why ? why : "it is cut short"));
-  }
-
-  static la_ssize_t fill(archive* /*handle*/, void* context, const void** block) {
-    auto& self = *static_cast<Reader*>(context);
-    // Reads grow, since each may be a round trip and the first often tells enough.
-    const int64_t count = std::min(self.source_.size() - self.offset_,
-                                   std::clamp(self.streamed_, 64 * kKiB, 8 * kMiB));
-    try {
-      self.block_.resize(count);
-      if (count > 0) self.source_.read(self.offset_, self.block_);
-    } catch (...) {
-      self.failure_ = std::current_exception();
-      return ARCHIVE_FATAL;
-    }
-    self.offset_ += count;
-    self.streamed_ += count;
-    *block = self.block_.data();
-    return count;
-  }
-
-  static la_int64_t seek(archive* /*handle*/, void* context, la_int64_t offset, int whence) {
-    auto& self = *static_cast<Reader*>(context);
-    const int64_t size = self.source_.size();
-    const int64_t base = whence == SEEK_SET ? 0 : whence == SEEK_CUR ? self.offset_ : size;
-    if (offset < -base || offset > size - base) return ARCHIVE_FATAL;
-    self.streamed_ = 0;
-    return self.offset_ = base + offset;
-  }
-
-  const ByteSource& source_;
-  std::vector<std::byte> block_;
-  int64_t offset_ = 0;
-  // Counts from the last seek.
-  int64_t streamed_ = 0;
-  int64_t entries_ = 0;
-  std::exception_ptr failure_;
-  std::unique_ptr<archive, int (*)(archive*)> handle_{archive_read_new(), archive_read_free};
+  int64_t members_ = 0;
 };
 
 // Empty unless the entry is a regular file with a name.
@@ -171,7 +110,7 @@ bool has_member(const ByteSource& archive, const std::function<bool(std::string_
   try {
     Reader reader(archive, /*gunzip=*/true);
     int64_t left = kMostSearchedBytes;
-    while (archive_entry* entry = reader.next()) {
+    while (archive_entry* entry = reader.next_member()) {
       if (wanted(file_path(entry))) return true;
       const int64_t size = std::max<int64_t>(archive_entry_size(entry), 0);
       if (size > left) break;
@@ -190,7 +129,7 @@ std::vector<SourcePtr> read_members(const ByteSource& archive,
   Reader reader(*source, /*gunzip=*/false);
   std::vector<SourcePtr> members;
   int64_t left = most_unpacked_bytes(archive.size());
-  while (archive_entry* entry = reader.next()) {
+  while (archive_entry* entry = reader.next_member()) {
     const std::string path(file_path(entry));
     if (!wanted(path)) continue;
     const int64_t size = archive_entry_size(entry);

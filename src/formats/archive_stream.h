@@ -11,16 +11,22 @@
 #include "core/base.h"
 
 struct archive;
+struct archive_entry;
 
 namespace batchmill {
 
-/// Expands the regular files of a zip archive in turn, piece by piece. The calls throw Damage.
-class ZipStream {
+/// Expands the regular files of an archive in turn, piece by piece. The calls throw Damage.
+class ArchiveStream {
  public:
-  explicit ZipStream(const ByteSource& source);
-  ZipStream(const ZipStream&) = delete;
-  ZipStream& operator=(const ZipStream&) = delete;
-  ~ZipStream() = default;
+  enum class Accept : std::uint8_t { Zip, TarOrZip, GzippedToo };
+
+  explicit ArchiveStream(const ByteSource& source, Accept accept = Accept::Zip);
+  ArchiveStream(const ArchiveStream&) = delete;
+  ArchiveStream& operator=(const ArchiveStream&) = delete;
+  ~ArchiveStream() = default;
+
+  /// Moves to the next member of any kind; null at the end.
+  archive_entry* next_entry();
 
   /// Moves to the next file and returns its path, or nothing at the end.
   std::optional<std::string> next();
@@ -33,6 +39,7 @@ class ZipStream {
   int64_t refill() noexcept;
 
   const ByteSource& source_;
+  Accept accept_;
   std::vector<std::byte> block_;
   int64_t offset_ = 0;
   /// Counts from the last seek.

@@ -1,4 +1,4 @@
-#include "formats/zip_stream.h"
+#include "formats/archive_stream.h"
 
 #include <archive.h>
 #include <archive_entry.h>
@@ -7,17 +7,26 @@
 #include <new>
 
 #include "core/host.h"
+#include "core/text.h"
 
 namespace batchmill {
 
-ZipStream::ZipStream(const ByteSource& source)
-    : source_(source), handle_(archive_read_new(), archive_read_free) {
+ArchiveStream::ArchiveStream(const ByteSource& source, Accept accept)
+    : source_(source), accept_(accept), handle_(archive_read_new(), archive_read_free) {
   if (!handle_) throw std::bad_alloc();
   // Going by the central directory tells a truncated archive from one with fewer files.
   archive_read_support_format_zip_seekable(handle_.get());
+  if (accept != Accept::Zip) {
+    archive_read_support_format_zip_streamable(handle_.get());
+    archive_read_support_format_tar(handle_.get());
+  }
+  // Without zlib, libarchive would start a gzip program.
+  if (accept == Accept::GzippedToo && archive_zlib_version()) {
+    archive_read_support_filter_gzip(handle_.get());
+  }
   archive_read_set_seek_callback(
       handle_.get(), [](archive*, void* context, la_int64_t offset, int whence) -> la_int64_t {
-        auto& self = *static_cast<ZipStream*>(context);
+        auto& self = *static_cast<ArchiveStream*>(context);
         const int64_t size = self.source_.size();
         const int64_t from = whence == SEEK_END ? size : whence == SEEK_CUR ? self.offset_ : 0;
         if (offset < -from || offset > size - from) return ARCHIVE_FATAL;
@@ -25,7 +34,7 @@ ZipStream::ZipStream(const ByteSource& source)
         return self.offset_ = from + offset;
       });
   const auto fill = [](archive*, void* context, const void** bytes) -> la_ssize_t {
-    auto& self = *static_cast<ZipStream*>(context);
+    auto& self = *static_cast<ArchiveStream*>(context);
     const int64_t count = self.refill();
     *bytes = self.block_.data();
     return count;
@@ -33,7 +42,7 @@ ZipStream::ZipStream(const ByteSource& source)
   check(archive_read_open(handle_.get(), this, nullptr, fill, nullptr));
 }
 
-int64_t ZipStream::refill() noexcept {
+int64_t ArchiveStream::refill() noexcept {
   try {
     // Reads start small, since most callers only want to know what the archive holds.
     block_.resize(std::min(source_.size() - offset_, std::clamp(streamed_, 64 * kKiB, 8 * kMiB)));
@@ -47,29 +56,34 @@ int64_t ZipStream::refill() noexcept {
   return std::ssize(block_);
 }
 
-int64_t ZipStream::check(int64_t status) const {
+int64_t ArchiveStream::check(int64_t status) const {
   if (failure_) std::rethrow_exception(failure_);
   if (status >= 0) return status;
   const char* reason = archive_error_string(handle_.get());
-  fail<Damage>("the zip archive is damaged, cut short or encrypted: {}", reason ? reason : "");
+  fail<Damage>("the {}archive is damaged, cut short or encrypted: {}",
+               accept_ == Accept::Zip ? "zip " : "", printable(reason ? reason : "it ends early"));
 }
 
-std::optional<std::string> ZipStream::next() {
-  for (;;) {
-    check_interrupt();
-    archive_entry* entry = nullptr;
-    const int status = archive_read_next_header(handle_.get(), &entry);
-    if (status == ARCHIVE_EOF) return std::nullopt;
-    // A name that the locale cannot show gives a warning, and must not cost its rows.
-    if (status != ARCHIVE_WARN) check(status);
+archive_entry* ArchiveStream::next_entry() {
+  check_interrupt();
+  archive_entry* entry = nullptr;
+  const int status = archive_read_next_header(handle_.get(), &entry);
+  // A name that the locale cannot show gives a warning, and must not cost its rows.
+  if (status != ARCHIVE_WARN) check(status);
+  return status == ARCHIVE_EOF ? nullptr : entry;
+}
+
+std::optional<std::string> ArchiveStream::next() {
+  while (archive_entry* entry = next_entry()) {
     if (archive_entry_filetype(entry) != AE_IFREG) continue;
     const char* path = archive_entry_pathname(entry);
     ++files_;
     return path && *path != '\0' ? path : fmt::format("member_{}", files_);
   }
+  return std::nullopt;
 }
 
-int64_t ZipStream::read(std::span<std::byte> out) {
+int64_t ArchiveStream::read(std::span<std::byte> out) {
   return check(archive_read_data(handle_.get(), out.data(), out.size()));
 }
 
