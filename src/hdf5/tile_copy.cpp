@@ -19,14 +19,18 @@ void copy_each(const std::byte* in, int64_t in_step, std::byte* out, int64_t out
   for (int64_t i = 0; i < count; ++i) std::memcpy(out + i * out_step, in + i * in_step, size);
 }
 
+template <class Visitor>
+void visit_size(int64_t size, const Visitor& visit) {
+  if (size == 1) return visit(std::integral_constant<size_t, 1>{});
+  if (size == 2) return visit(std::integral_constant<size_t, 2>{});
+  if (size == 4) return visit(std::integral_constant<size_t, 4>{});
+  if (size == 8) return visit(std::integral_constant<size_t, 8>{});
+  visit(size);
+}
+
 void copy_strided(const std::byte* in, int64_t in_step, std::byte* out, int64_t out_step,
                   int64_t size, int64_t count) {
-  const auto with = [&](auto fixed) { copy_each(in, in_step, out, out_step, fixed, count); };
-  if (size == 1) return with(std::integral_constant<size_t, 1>{});
-  if (size == 2) return with(std::integral_constant<size_t, 2>{});
-  if (size == 4) return with(std::integral_constant<size_t, 4>{});
-  if (size == 8) return with(std::integral_constant<size_t, 8>{});
-  with(size);
+  visit_size(size, [&](auto fixed) { copy_each(in, in_step, out, out_step, fixed, count); });
 }
 
 }  // namespace
@@ -90,7 +94,50 @@ void TileCopy::copy(const std::byte* first, int64_t count, int64_t slot,
                     const Target& target) const {
   const int64_t item = slot * row_.target_step + first_item_;
   if (rows_adjoin()) return put_run(first, item, count * run_, target);
+  if (count > 1 && !axes_.empty() && row_span_ <= kStagedBytes && row_.source_step > 0 &&
+      !swapped_ && target.takes_raw(dtype_)) {
+    return copy_small_tiles(first, count, target.rows.values.get() + item * item_bytes_);
+  }
   copy_axes(first, item, {count, row_.source_step, row_.target_step}, 0, target);
+}
+
+// A row of a small tile is a few short lines, whose loops would cost more than their moves. So the
+// moves of one row are listed, and then repeated for all.
+void TileCopy::copy_small_tiles(const std::byte* source, int64_t rows, std::byte* out) const {
+  struct Move {
+    int64_t from;
+    int64_t to;
+  };
+  std::vector<Move> moves{{0, 0}};
+  for (const Axis& axis : axes_) {
+    std::vector<Move> finer;
+    for (const Move& move : moves) {
+      for (int64_t i = 0; i < axis.count; ++i) {
+        finer.push_back(
+            {move.from + i * axis.source_step, move.to + i * axis.target_step * item_bytes_});
+      }
+    }
+    moves = std::move(finer);
+  }
+  // Rows lie too far apart for the processor to foresee which cache lines come next.
+  std::vector<int64_t> lines;
+  for (const Move& move : moves) {
+    if (lines.empty() || move.to - lines.back() >= 32) lines.push_back(move.to);
+  }
+  constexpr int64_t kRowsAhead = 4;
+  const int64_t in_step = row_.source_step;
+  const int64_t out_step = row_.target_step * item_bytes_;
+  visit_size(run_ * item_bytes_, [&](auto size) {
+    for (int64_t row = 0; row < rows; ++row) {
+      const std::byte* const from = source + row * in_step;
+      std::byte* const to = out + row * out_step;
+      if (row + kRowsAhead < rows) {
+        for (const int64_t line : lines) __builtin_prefetch(to + kRowsAhead * out_step + line, 1);
+      }
+#pragma GCC unroll 4
+      for (const Move move : moves) std::memcpy(to + move.to, from + move.from, size);
+    }
+  });
 }
 
 void TileCopy::copy_axes(const std::byte* source, int64_t item, const Axis& axis, size_t next,

@@ -53,6 +53,7 @@ class TileCopy {
   };
 
   bool rows_adjoin() const;
+  void copy_small_tiles(const std::byte* source, int64_t rows, std::byte* out) const;
   void copy_axes(const std::byte* source, int64_t item, const Axis& axis, size_t next,
                  const Target& target) const;
   void copy_line(const std::byte* source, int64_t item, const Axis& axis,
