@@ -14,6 +14,9 @@ Shape batch_shape(int64_t rows, const Shape& row_shape) {
 }
 
 Array gather_dense(const Field& field, const Picked& picked, Allocator& memory) {
+  if (picked.is_own) {
+    return {field.dtype, batch_shape(picked.size(), field.shape), picked.rows->values};
+  }
   Array array = memory.array(field.dtype, batch_shape(picked.size(), field.shape));
   const std::byte* in = picked.rows->values.get();
   const auto copy_all = [&](auto stride) {

@@ -17,6 +17,8 @@ struct Table;
 struct Picked {
   const Rows* rows = nullptr;
   std::span<const int64_t> slots;
+  /// Whether `rows` are just these, in order, in buffers that the batch may keep.
+  bool is_own = false;
 
   int64_t size() const { return std::ssize(slots); }
   const std::byte* at(int64_t i) const { return rows->at(slots[i]); }

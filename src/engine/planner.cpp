@@ -162,15 +162,19 @@ Fingerprint Planner::fingerprint(const Position& position) const {
 int64_t Planner::useful_window_bytes(const EngineSetup& setup) const {
   const bool in_order = choice_.order.kind == Order::Kind::Stored && !options_.sampler;
   double bytes = 0;
+  bool all_apart = true;
   for (size_t i = 0; i < costs_.columns.size(); ++i) {
     const ColumnCost& column = costs_.columns[i];
     if (setup.resident.holds(i) || column.layout.in_memory) continue;
     const bool apart = column.layout.band_rows < 1.5 && column.row_bytes >= 16 * kKiB;
+    all_apart &= apart && column.is_dense;
     const bool in_windows = choice_.order.window_rows > 0;
     if (column.layout.remote || in_windows || (!in_order && !apart)) return budget_.window_bytes;
     bytes = std::max({bytes, 16 * column.layout.band_rows * budget_.row_bytes(costs_),
                       static_cast<double>(4 * kMiB * setup.reading.threads)});
   }
+  // A window of one batch is read straight into that batch, and this one keeps all threads busy.
+  if (bytes > 0 && all_apart && costs_.batch_input >= kMiB * setup.reading.threads) return 0;
   const int64_t least = std::max(256 * kKiB, 2 * costs_.batch_input * setup.reading.threads);
   const bool all_resident = std::ranges::all_of(setup.resident.columns,
                                                 [](const auto& rows) { return rows.has_value(); });

@@ -54,6 +54,13 @@ std::vector<Run> assign_slots(const Tickets& tickets, int64_t rows, std::vector<
   return runs;
 }
 
+bool any_dense_read(const EngineSetup& setup) {
+  for (size_t i = 0; i < setup.costs.columns.size(); ++i) {
+    if (setup.costs.columns[i].is_dense && !setup.resident.holds(i)) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 Ticket weigh(PlannedBatch planned, int64_t number, const EngineSetup& setup) {
@@ -73,9 +80,10 @@ Ticket weigh(PlannedBatch planned, int64_t number, const EngineSetup& setup) {
   return {std::move(planned), number, bytes, setup.collator->bytes(rows, extents)};
 }
 
-Window::Window(const Tickets& tickets, const EngineSetup& setup, Arena& arena)
+Window::Window(const Tickets& tickets, const EngineSetup& setup, Arena& arena, Allocator& batches)
     : setup_(setup),
       columns_(setup.collator->columns().size()),
+      is_own_(columns_.size()),
       job_(std::make_unique<ReadJob>(arena, setup.reading.read_bytes)) {
   size_t places = 0;
   int64_t bytes = 0;
@@ -87,12 +95,25 @@ Window::Window(const Tickets& tickets, const EngineSetup& setup, Arena& arena)
   for (size_t i = 0; i < columns_.size(); ++i) {
     if (setup.resident.holds(i)) continue;
     if (slots_.empty()) {
-      arena.reset(bytes, setup.budget.window_bytes);
+      // Own buffers take the window's share of the budget, so the slab has to make way for them.
+      if (tickets.size() == 1 && any_dense_read(setup)) {
+        arena = Arena();
+      } else {
+        arena.reset(bytes, setup.budget.window_bytes);
+      }
       slots_.resize(places);
-      runs = assign_slots(tickets, setup.costs.rows, slots_);
+      if (tickets.size() == 1) {
+        std::iota(slots_.begin(), slots_.end(), 0);
+        runs = runs_of(tickets[0]->planned.rows);
+      } else {
+        runs = assign_slots(tickets, setup.costs.rows, slots_);
+      }
     }
     const int64_t count = runs.empty() ? 0 : runs.back().slot + runs.back().count;
-    columns_[i] = request_rows(*setup.collator->columns()[i], runs, count, *job_);
+    const Column& column = *setup.collator->columns()[i];
+    is_own_[i] = tickets.size() == 1 && setup.costs.columns[i].is_dense;
+    columns_[i] = allocate_rows(column, runs, count, is_own_[i] ? batches : arena);
+    if (count > 0) column.read(runs, {columns_[i]}, *job_);
   }
   for (const SourcePtr& source : setup.resident.sources) {
     // Asking a server would cost a round trip for rows that are already here.
@@ -114,7 +135,8 @@ Batch Window::collate(size_t index, const Ticket& ticket, Allocator& memory) con
     if (const auto& kept = setup_.resident.columns[i]) {
       inputs.push_back({&*kept, rows});
     } else {
-      inputs.push_back({&columns_[i], std::span(slots_).subspan(starts_[index], rows.size())});
+      inputs.push_back(
+          {&columns_[i], std::span(slots_).subspan(starts_[index], rows.size()), is_own_[i]});
     }
   }
   return setup_.collator->collate(ticket.planned, inputs, memory);

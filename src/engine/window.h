@@ -48,8 +48,9 @@ Ticket weigh(PlannedBatch planned, int64_t number, const EngineSetup& setup);
 /// The rows of some batches, decoded together in storage order.
 class Window {
  public:
-  /// Plans the reads, with their results in `arena`.
-  Window(const Tickets& tickets, const EngineSetup& setup, Arena& arena);
+  /// Plans the reads, with their results in `arena`. A window of one batch reads its dense
+  /// fields straight into buffers from `batches`, which saves their copy.
+  Window(const Tickets& tickets, const EngineSetup& setup, Arena& arena, Allocator& batches);
 
   const Stages& stages() const { return stages_; }
 
@@ -65,6 +66,7 @@ class Window {
   std::vector<int64_t> slots_;
   std::vector<size_t> starts_;
   std::vector<Rows> columns_;
+  std::vector<bool> is_own_;
   std::unique_ptr<ReadJob> job_;
   Stages stages_;
 };

@@ -131,7 +131,7 @@ bool Workers::try_plan(Guard& guard) {
   entry->arena = std::move(free_arenas_.back());
   free_arenas_.pop_back();
   entry->error = unlocked(guard, [&] {
-    entry->window = std::make_unique<Window>(entry->tickets, *setup_, *entry->arena);
+    entry->window = std::make_unique<Window>(entry->tickets, *setup_, *entry->arena, *pool_);
   });
   entry->phase = Entry::Phase::Reading;
   advance(entry);
