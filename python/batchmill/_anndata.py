@@ -68,6 +68,11 @@ def _on_disk(matrix: Any) -> Dataset | None:
     field = node.name.lstrip("/").replace("raw.X", "raw/X")
     if field not in ("X", "raw/X") and not field.startswith(("layers/", "obsm/")):
         return None
+    # The name may stand for another file by now, after a rename or a change of directory.
+    if node.file.driver == "sec2":
+        held = os.fstat(node.file.id.get_vfd_handle())
+        if not os.path.samestat(held, os.stat(node.file.filename)):
+            return None
     if node.file.mode != "r":
         node.file.flush()
     return open_files(node.file.filename, [field])

@@ -72,6 +72,8 @@ def _prepared(array: Any, feature: Any) -> Any:
         return pa.StructArray.from_arrays(members, list(feature))
     if pa.types.is_dictionary(kind):
         return _class_labels(array, feature)
+    if pa.types.is_binary(kind) and isinstance(feature, hf.ClassLabel):
+        return array.cast("string")
     if pa.types.is_fixed_size_list(kind) and hasattr(feature, "feature"):
         values = _prepared(array.values, feature.feature)
         return pa.FixedSizeListArray.from_arrays(values, kind.list_size)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import threading
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import replace
 from functools import cache as once
 from typing import Any
@@ -17,10 +17,9 @@ from batchmill._dataset import Dataset
 from batchmill._lightning import EpochSetter
 from batchmill._loader_options import Batching, BlockShuffle, LoaderOptions, split_transforms
 from batchmill._messages import notice
+from batchmill._notebook import Explanation
 from batchmill._transform import Transform
 from batchmill._workers import Start
-
-__all__ = ["BlockShuffle", "Loader"]
 
 
 class Loader:
@@ -127,6 +126,7 @@ class Loader:
         self._torch_ranks: tuple[int, int] | None = None
         # Where the C++ loader would begin. Workers move the bookmark behind its back.
         self._made_start = Start(0)
+        self._lists_used = False
         self._latest: weakref.ref[_Epoch] | None = None
         _imports.catch_up()
 
@@ -171,8 +171,9 @@ class Loader:
         """The position after the batches handed out. It is JSON-safe, and equal on all ranks."""
         if self._bookmark.workers_are_ahead():
             raise _core.Error(
-                "a DataLoader's workers are in the middle of an epoch, and this process cannot "
-                "tell how many of their batches were used; iterate over the loader itself"
+                "a DataLoader's workers have read ahead, and this process cannot tell how many of "
+                "their batches were used; between epochs call set_epoch(next_epoch) first, or "
+                "iterate over the loader itself"
             )
         state: dict[str, Any] = json.loads(self._native.save_state())
         return state
@@ -191,7 +192,8 @@ class Loader:
 
     def explain(self) -> str:
         """Which shuffle and read path were chosen and why, and what would be faster."""
-        return self._native.explain()
+        native = self._native
+        return Explanation.of(native.explain(), len(self.dataset), lambda: native.preview(16))
 
     def stats(self) -> dict[str, Any]:
         """Totals over all epochs: rows, bytes read and decoded, rows dropped, time waited."""
@@ -240,6 +242,9 @@ class Loader:
             return 0, 1  # It was made here, by code that says what it is to see.
         if info.id == 0 and info.num_workers > 1:
             _tell_of_workers()
+        # A sampler may come in another order in each process, so workers cannot take turns.
+        if not isinstance(self._options.batching, Batching | Sequence | None):
+            return info.id, 1
         # Each worker would decode the same chunks, so more of them pay only for work in Python.
         if info.dataset is self and not (self._callables or self._before_conversion):
             return info.id, 1
@@ -261,7 +266,6 @@ class _Epoch(Iterator[Batch]):
         self._loader = loader
         self._native: _core.Epoch | None = None
         self._ended = False
-        self._in_worker = False
         self._turn = threading.Lock()
         # The epoch's number, for as long as it runs.
         self.number: int | None = None
@@ -273,8 +277,6 @@ class _Epoch(Iterator[Batch]):
             else:
                 parts = None if self._ended else self._begin()
             if parts is None:
-                if self._in_worker and not self._ended:
-                    self._loader._bookmark.end_pass()
                 self.close()
                 raise StopIteration
         rows, fields, lengths = parts
@@ -297,7 +299,13 @@ class _Epoch(Iterator[Batch]):
             if first >= stride:
                 return None
             loader._bookmark.set(loader._bookmark.join_pass(info))
-            self._in_worker = True
+        if isinstance(loader._options.batching, Iterator):
+            if loader._lists_used:
+                raise ValueError(
+                    "batching is an iterator, which serves only one epoch; pass a list, or an "
+                    "object whose __iter__ starts afresh"
+                )
+            loader._lists_used = True
         self._convert = _output.converter(loader._to, loader._device, loader._densify)
         made = loader._native
         number = made.next_epoch()

@@ -159,7 +159,7 @@ class Bookmark:
                     entries[self._key].update(next=start, workers_ahead=False)
 
     def workers_are_ahead(self) -> bool:
-        """Whether workers have begun an epoch that they have not finished."""
+        """Whether workers have begun an epoch since this process last set the position."""
         if not _own_ledger:
             return False
         with _own_ledger.entries() as entries:
@@ -183,9 +183,3 @@ class Bookmark:
             passes = [[name, time.monotonic_ns(), start], *entry["passes"]][:_PASSES_KEPT]
             entry.update(next=Start(start.epoch + 1), passes=passes, workers_ahead=True)
             return start
-
-    def end_pass(self) -> None:
-        """In a worker that has handed out its last batch."""
-        if _from_parent and self.is_inherited:
-            with _from_parent.ledger.entries() as entries:
-                entries[self._key]["workers_ahead"] = False

@@ -5,10 +5,25 @@
 
 #include "collate/gather.h"
 #include "collate/pad.h"
+#include "core/dtype.h"
 #include "core/text.h"
 #include "dataset/table.h"
 
 namespace batchmill {
+namespace {
+
+void ignore_masked(const Array& mask, const Array& labels) {
+  if (mask.shape != labels.shape) return;
+  const Array real = Array::empty(DType::Bool, mask.shape);
+  convert(mask.data.get(), mask.dtype, real.data.get(), DType::Bool, mask.size());
+  int64_t* label = labels.values<int64_t>().data();
+  for (const bool is_real : real.values<bool>()) {
+    if (!is_real) *label = kIgnoredLabel;
+    ++label;
+  }
+}
+
+}  // namespace
 
 Collator::Collator(const Table& table, CollateOptions options) : options_(std::move(options)) {
   const std::vector<std::string> names = table.names();
@@ -66,6 +81,11 @@ Batch Collator::collate(const PlannedBatch& planned, std::span<const Picked> inp
     naming([&] { return pipeline.column->origin(); },
            [&] { add_field(i, inputs[0], planned, context, batch); });
     inputs = inputs.subspan(1 + sides);
+  }
+  for (const RaggedForm& form : forms_) {
+    if (form.labels && form.stored_mask) {
+      ignore_masked(batch.array(*form.stored_mask), batch.array(*form.labels));
+    }
   }
   if (options_.row_field)
     batch.fields.emplace_back(*options_.row_field, Array::copy_of(planned.rows));

@@ -159,7 +159,10 @@ class Forms {
       fail<TypeError>("labels are made from rows of integers, but '{}' is {}", field(i).name,
                       type_text(field(i)));
     }
-    if (const auto stored = form.mask ? stand_in(form.mask, i) : std::nullopt) widen(*stored);
+    if (const auto stored = form.mask ? stand_in(form.mask, i) : std::nullopt) {
+      widen(*stored);
+      form.stored_mask = field(*stored).name;
+    }
     if (const auto stored = form.labels ? stand_in(form.labels, i) : std::nullopt) {
       take_as_labels(*stored);
       if (!stored_labels_.contains(*stored)) {

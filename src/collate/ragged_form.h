@@ -32,6 +32,8 @@ struct RaggedForm {
   bool omitted = false;
   std::optional<std::string> mask;
   std::optional<std::string> labels;
+  /// The field that stands in for `mask`. Rows that were stored padded have zeros in it.
+  std::optional<std::string> stored_mask;
 
   /// The form of the labels made from this field.
   RaggedForm labels_form() const;

@@ -20,6 +20,8 @@ Label comparable(const Label& label) {
   return whole ? Label(static_cast<int64_t>(*real)) : label;
 }
 
+bool is_text(const Label& label) { return std::holds_alternative<std::string>(label); }
+
 // Categories keep the order in which they are first met.
 void unify_categories(Field& field, std::vector<ConcatPart>& parts) {
   std::vector<Label> labels;
@@ -30,6 +32,12 @@ void unify_categories(Field& field, std::vector<ConcatPart>& parts) {
     if (own.categories->empty()) continue;
     field.ordered = own.ordered && (!first || (field.ordered && *own.categories == *first));
     if (!first) first = own.categories.get();
+    // "1" and 1 would become two classes that look alike.
+    if (is_text(own.categories->front()) != is_text(first->front())) {
+      fail<ValueError>("{}: its categories are {}, but an earlier file's are {}",
+                       part.column->origin(), is_text(first->front()) ? "numbers" : "text",
+                       is_text(first->front()) ? "text" : "numbers");
+    }
     std::vector<std::int32_t> map;
     for (const Label& label : *own.categories) {
       const auto [entry, is_new] = codes.emplace(comparable(label), labels.size());
@@ -40,8 +48,6 @@ void unify_categories(Field& field, std::vector<ConcatPart>& parts) {
   }
   field.categories = std::make_shared<const std::vector<Label>>(std::move(labels));
 }
-
-bool is_text(const Label& label) { return std::holds_alternative<std::string>(label); }
 
 // Writers store the same labels as a categorical in one file and plainly in the next, depending on
 // how many repeat. Numbers beside named categories are more likely to be codes, and are refused.

@@ -60,6 +60,7 @@ struct Epoch::State {
 
   void start();
   void count(const Engine::Delivery& delivery, double seconds);
+  void count_dropped();
   void finish();
 
   std::shared_ptr<Loader::State> loader;
@@ -68,6 +69,7 @@ struct Epoch::State {
   std::unique_ptr<Engine> engine;
   std::optional<Progress> progress;
   int64_t done = 0;
+  bool counted_dropped = false;
   int worker = 0;
   int workers = 1;
 };
@@ -115,17 +117,26 @@ void Epoch::State::count(const Engine::Delivery& delivery, double seconds) {
     loader->stats.rows_truncated += delivery.ticket->planned.truncated;
     loader->stats.wait_seconds += seconds;
   }
-  if (progress) progress->update(++done, delivery.batch.size());
+  ++done;
+  if (progress) progress->update(done, delivery.batch.size());
+  if (done == cursor->size) count_dropped();
+}
+
+// With the last batch, since a caller who counts batches never sees the end.
+void Epoch::State::count_dropped() {
+  if (!schedule || std::exchange(counted_dropped, true)) return;
+  const int64_t dropped = schedule->dropped();
+  const std::lock_guard lock(loader->mutex);
+  loader->stats.rows_dropped += dropped;
 }
 
 void Epoch::State::finish() {
   engine.reset();
   progress.reset();
-  const int64_t dropped = schedule ? schedule->dropped() : 0;
+  count_dropped();
   const std::lock_guard lock(loader->mutex);
   cursor->running = false;
   if (loader->current == cursor) loader->current = nullptr;
-  loader->stats.rows_dropped += dropped;
 }
 
 Epoch Loader::epoch(int worker, int workers) {

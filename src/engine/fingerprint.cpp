@@ -60,6 +60,14 @@ void add_data(const Dataset& dataset, Fingerprint& print) {
   for (int64_t i = 0; i < kSamples && dataset.size() > 0; ++i) {
     rows.push_back(share(dataset.size() - 1, i, kSamples - 1));
   }
+  // Files of equal length could trade places unseen, so the first row of each is sampled too.
+  constexpr int64_t kMostSegments = 64;
+  const std::vector<int64_t>& ends = dataset.table().segment_ends;
+  const int64_t sampled = std::min(std::ssize(ends) - 1, kMostSegments);
+  for (int64_t i = 0; i < sampled; ++i) {
+    const int64_t row = ends[share(std::ssize(ends) - 1, i, sampled)];
+    if (row < dataset.size()) rows.push_back(row);
+  }
   Digest values;
   for (const auto& field : dataset.read(rows, SparseOutput::Csr).fields) {
     std::visit([&](const auto& value) { values.add(value); }, field.second);

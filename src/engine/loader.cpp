@@ -24,7 +24,13 @@ void Loader::set_epoch(int64_t epoch) {
     fail<ValueError>("expected an epoch of 0 or more, found {}", epoch);
   const std::lock_guard lock(state_->mutex);
   if (state_->next.epoch != epoch) state_->next = {epoch};
-  if (state_->current && !state_->current->running) state_->current = nullptr;
+  if (!state_->current) return;
+  // A caller who counts batches never asks past the last one, so its epoch seems to run on.
+  const Cursor& cursor = *state_->current;
+  int64_t done = 0;
+  for (const Stint& stint : cursor.position.stints) done += stint.steps;
+  const bool spent = !state_->planner.options().sampler && done >= cursor.size;
+  if (!cursor.running || (spent && cursor.position.epoch != epoch)) state_->current = nullptr;
 }
 
 int64_t Loader::next_epoch() const {

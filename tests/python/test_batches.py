@@ -125,3 +125,44 @@ def test_progress_goes_to_stderr(capfd):
     assert out == ""
     assert "epoch 0" in err
     assert "10/10" in err
+
+
+def test_a_generator_of_row_lists_cannot_give_an_empty_second_epoch():
+    loader = bm.Loader(numbered(3), batching=([row] for row in range(3)))
+    assert epoch_rows(loader) == [[0], [1], [2]]
+    with pytest.raises(ValueError, match="only one epoch"):
+        list(loader)
+
+
+def test_a_loop_that_counts_batches_gets_every_row_and_the_dropped_count():
+    rows = [np.ones(length, int) for length in [99, *np.random.default_rng(0).integers(1, 30, 300)]]
+    batching = bm.TokenBudget(64, section_rows=20, overlong="drop")
+    loader = bm.Loader(bm.from_arrays({"input_ids": rows}), batching=batching, shuffle=True)
+    with pytest.warns(UserWarning, match="drop"):
+        for epoch in range(6):
+            loader.set_epoch(epoch)
+            steps, batches = len(loader), iter(loader)
+            assert sum(len(next(batches).rows) for _ in range(steps)) == 300
+            assert loader.stats()["rows_dropped"] == epoch + 1
+
+
+def test_labels_skip_the_padding_that_a_stored_mask_marks():
+    ds = bm.from_arrays({"input_ids": [[1, 2, 0, 0]], "attention_mask": [[1, 1, 0, 0]]})
+    (batch,) = bm.Loader(ds, batching=bm.TokenBudget(8, labels=True))
+    assert batch["labels"].tolist() == [[1, 2, -100, -100]]
+
+
+def test_balance_takes_string_labels():
+    ds = bm.from_arrays({"kind": ["common"] * 99 + ["rare"]})
+    (batch,) = bm.Loader(ds, 2000, balance="kind", epoch_rows=2000)
+    assert 900 < batch["kind"].count("rare") < 1100
+
+
+@pytest.mark.parametrize("chunk_rows", [None, 1])
+def test_large_rows_that_are_read_straight_into_batches_stay_as_they_were(tmp_path, chunk_rows):
+    values = np.arange(150, dtype="u1").repeat(65536).reshape(150, -1)
+    ds = bm.open(write_h5(tmp_path / "a.h5", chunk_rows, x=values))
+    lists = [np.random.default_rng(seed).integers(0, 150, 20) for seed in range(12)]
+    for options in {"batch_size": 20, "shuffle": True}, {"batching": lists}:
+        kept = list(bm.Loader(ds, memory="8MiB", threads=1, **options))
+        assert all(np.array_equal(batch["x"], values[batch.rows]) for batch in kept)

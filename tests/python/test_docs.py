@@ -18,7 +18,7 @@ def samples(page):
     return [code for marked, code in blocks if not marked]
 
 
-@pytest.mark.parametrize("page", filter(samples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(samples, PAGES)), ids=lambda page: page.name)
 def test_samples_run_in_order_in_an_empty_folder(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert run_python("\n".join([*samples(page), "print('all ran')"])).stdout.endswith("all ran\n")

@@ -185,3 +185,18 @@ def test_input_files_are_never_written_to(path):
 def test_a_bad_argument_is_refused_at_once(arguments, error, message):
     with pytest.raises(error, match=message):
         bm.Loader(numbered(10), **{"batch_size": 2, **arguments})
+
+
+def test_a_state_notices_equal_files_that_traded_places(tmp_path):
+    paths = [write_h5(tmp_path / f"{i}.h5", x=np.full(5, i)) for i in range(8)]
+    state = bm.Loader(bm.open(paths), 4).state_dict()
+    paths[1], paths[6] = paths[6], paths[1]
+    with pytest.raises(ValueError, match="values of the data"):
+        bm.Loader(bm.open(paths), 4).load_state_dict(state)
+
+
+def test_text_and_numeric_categories_do_not_mix(tmp_path):
+    labels = {"a.h5ad": ["0", "1"], "b.h5ad": [0, 1]}
+    paths = [write_h5ad(tmp_path / name, np.ones((2, 2)), own) for name, own in labels.items()]
+    with pytest.raises(ValueError, match=r"b\.h5ad: obs/label.*numbers.*text"):
+        bm.open(paths)

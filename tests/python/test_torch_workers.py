@@ -132,9 +132,13 @@ def test_a_state_is_refused_while_workers_are_in_an_epoch():
     loader = make()
     batches = iter(wrap(loader))
     next(batches)
-    with pytest.raises(bm.Error, match="middle of an epoch"):
+    with pytest.raises(bm.Error, match="read ahead"):
         loader.state_dict()
+    # The workers have reached the end, which does not tell whether the loop has.
     list(batches)
+    with pytest.raises(bm.Error, match="read ahead"):
+        loader.state_dict()
+    loader.set_epoch(1)
     assert loader.state_dict()["epoch"] == 1
 
 
@@ -147,3 +151,10 @@ def test_a_map_style_datasets_own_loader_is_not_split():
             return np.sum(flat(epoch_rows(make())))
 
     assert list(wrap(Totals())) == [49 * 50 // 2] * 2
+
+
+def test_a_random_sampler_under_workers_gives_each_row_once():
+    sampler = data.BatchSampler(data.RandomSampler(range(20)), 2, drop_last=False)
+    loader = bm.Loader(bm.from_arrays({"n": np.arange(20)}), batching=sampler, transforms=[dict])
+    outer = data.DataLoader(loader, batch_size=None, num_workers=2)
+    assert sorted(int(n) for batch in outer for n in batch["n"]) == list(range(20))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import pandas as pd
 
 from batchmill._anndata import from_anndata, has_matrix, is_anndata, is_frame
+from batchmill._core import FormatError
 from batchmill._dataset import Dataset
 from batchmill._open import open as open_files
 
@@ -65,6 +67,13 @@ def _read_frame(dataset: Dataset, group: str, index: Any) -> Any:
     return pd.DataFrame(columns, index=index)
 
 
+def _open_with_x(path: Any, groups: list[str]) -> Dataset:
+    try:
+        return open_files(path, ["X", *groups])
+    except KeyError:
+        return open_files(path, groups)
+
+
 class FilePart:
     """A file of any single-cell format. Only its `obs` and its names are read at first."""
 
@@ -72,11 +81,11 @@ class FilePart:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.source = path
-        groups = ["obs_names", "obs", "layers", "obsm"]
         try:
-            self._dataset = open_files(path, ["X", *groups])
-        except KeyError:
-            self._dataset = open_files(path, groups)
+            self._dataset = _open_with_x(path, ["obs_names", "obs", "layers", "obsm"])
+        except FormatError as error:
+            self._dataset = _open_with_x(path, ["obs_names", "obs", "layers"])
+            warnings.warn(f"left out obsm: {error}", stacklevel=2)
         # The dataset's `schema` would keep a list of the genes for each file.
         fields = {field.name: field for field in self._dataset._native.fields()}
         self.has_x = "X" in fields

@@ -182,6 +182,8 @@ class AnnCollectionView(Batches):
             values = self._matrix(field, any_form=has_only_default(convert, field))
             if self._genes is not None and attribute != "obsm":
                 values = values[:, self._genes]
+            elif attribute != "X" and convert is not None and not has_only_default(convert, field):
+                values = values.copy()  # A converter may work in place.
         for converter in converters_for(convert, field):
             values = converter(values)
         return values

@@ -85,8 +85,14 @@ class GroupBackend:
     def copy_attributes(self, target: Backend) -> None:
         names = self.attribute_names()
         if isinstance(target, GroupBackend):
-            for name in names:
-                target.store.replace_attribute(name, self.store.attribute(name))
+            values = {name: self.store.attribute(name) for name in names}
+            # What is left of an older list would hide a split one, or be joined to it.
+            for whole in [name[:-1] for name in names if name.endswith("0")]:
+                if _core.split_parts(whole, values.get):
+                    for old in _core.plan_attribute(whole, None, target.store.attribute)[0]:
+                        target.store.replace_attribute(old, None)
+            for name, value in values.items():
+                target.store.replace_attribute(name, value)
             return
         # A dict has no limit to get around, so it takes split lists whole.
         parts: set[str] = set()
@@ -181,10 +187,14 @@ def copy_group(source: Backend, target: Backend) -> None:
     _copy(source, _outline(source), target)
 
 
-def _outline(group: Backend) -> dict[str, Any]:
+def _outline(group: Backend, depth: int = 0) -> dict[str, Any]:
     """The names in a group, each with None or with a subgroup and its outline."""
+    if depth > 64:
+        raise _core.FormatError("cannot copy groups nested over 64 deep, or a cycle of links")
     subgroups = {name: group.subgroup(name) for name in group.names()}
-    return {name: inner and (inner, _outline(inner)) for name, inner in subgroups.items()}
+    return {
+        name: inner and (inner, _outline(inner, depth + 1)) for name, inner in subgroups.items()
+    }
 
 
 def _copy(source: Backend, outline: dict[str, Any], target: Backend) -> None:

@@ -49,7 +49,11 @@ def of_array(name: str, value: Any) -> Stored:
         return "text", array.shape, list(map(_encoded, items)), 0, utf8
     if array.ndim == 1 and all(isinstance(row, np.ndarray) and row.ndim == 1 for row in items):
         offsets = np.cumsum([0, *map(len, items)], dtype=np.int64)
-        return "ragged", native_array(name, np.concatenate(items)), offsets
+        return (
+            "ragged",
+            native_array(name, np.concatenate([r for r in items if len(r)] or items)),
+            offsets,
+        )
     raise TypeError(f"{name}: an array of objects must hold strings, or arrays of one axis")
 
 
