@@ -54,8 +54,12 @@ double decodes(const Planner& planner, const ColumnCost& column) {
     const double per_block = band / static_cast<double>(order.block_rows);
     const double passes =
         std::ceil(std::min(rows, static_cast<double>(order.window_rows)) / window);
-    return passes * std::min(std::ceil(rows / window),
-                             column.layout.straddles ? 1 + per_block : std::max(1.0, per_block));
+    // A window's edge cuts a band, which both windows then decode.
+    const double at_edges = order.window_rows < planner.costs().rows && per_block <= 1
+                                ? band / static_cast<double>(order.window_rows)
+                                : 0;
+    const double in_blocks = column.layout.straddles ? 1 + per_block : std::max(1.0, per_block);
+    return passes * std::min(std::ceil(rows / window), in_blocks + at_edges);
   }
   if (order.kind == Order::Kind::Stored && !planner.options().sampler)
     return std::max(1.0, band / window);
@@ -85,9 +89,17 @@ std::vector<std::string> describe_columns(const Planner& planner) {
   return lines;
 }
 
-// The budget at which windows would have `bytes` each. They get a little under a third of it.
-std::string memory_for_windows(double bytes) {
-  return fmt::format("memory=\"{}MiB\"", std::ceil(bytes * 4 / kMiB));
+// About the budget that keeps all the data decoded.
+double memory_for_all(const Planner& planner) {
+  double total = 0;
+  for (const ColumnCost& column : planner.costs().columns)
+    total += static_cast<double>(column.bytes);
+  return 1.7 * total +
+         static_cast<double>(planner.budget().scratch + 4 * planner.costs().batch_output);
+}
+
+std::string memory_text(double bytes) {
+  return fmt::format("memory=\"{}MiB\"", std::ceil(bytes / kMiB));
 }
 
 std::vector<std::string> advise(const Planner& planner) {
@@ -98,6 +110,10 @@ std::vector<std::string> advise(const Planner& planner) {
   std::vector<std::string> advice;
   if (budget.holds_everything(costs)) return advice;
 
+  // Each window gets a little under a third of the budget.
+  const auto memory_for_windows = [&](double bytes) {
+    return memory_text(std::min(4 * bytes, memory_for_all(planner)));
+  };
   const double band_bytes = heaviest.layout.band_rows * budget.row_bytes(costs);
   // Where one band holds all rows, as in a CSC matrix, no choice of blocks would help.
   const bool has_bands = heaviest.layout.band_rows < static_cast<double>(costs.rows);
@@ -107,19 +123,17 @@ std::vector<std::string> advise(const Planner& planner) {
   } else if (repeats >= 2) {
     advice.push_back(fmt::format(
         "a band of chunks holds {} rows ({}), so it is decoded more than once; {} would avoid "
-        "that, "
-        "as would chunks of fewer rows",
+        "that, as would chunks of fewer rows",
         count_text(std::llround(heaviest.layout.band_rows)), bytes_text(std::llround(band_bytes)),
         memory_for_windows(kWellMixedBlocks * band_bytes)));
   }
   if (has_bands && order.kind == Order::Kind::Blocks && order.window_rows < costs.rows &&
       order.window_rows / order.block_rows < kWellMixedBlocks / 2) {
     advice.push_back(fmt::format(
-        "a window holds only {} blocks, which mixes sorted data poorly; {} would hold {}",
+        "a window holds only {} blocks, which mixes sorted data poorly; {} would mix it well",
         order.window_rows / order.block_rows,
         memory_for_windows(static_cast<double>(kWellMixedBlocks * order.block_rows) *
-                           budget.row_bytes(costs)),
-        kWellMixedBlocks));
+                           budget.row_bytes(costs))));
   }
   if (planner.tokens() && order.window_rows > 0 && order.window_rows < costs.rows &&
       order.window_rows < 200 * costs.batch_rows) {
@@ -135,13 +149,9 @@ std::vector<std::string> advise(const Planner& planner) {
       heaviest.layout.band_rows > static_cast<double>(costs.batch_rows)) {
     advice.emplace_back("ranks take turns inside each chunk, so they decode the same chunks");
   }
-  double total = 0;
-  for (const ColumnCost& column : costs.columns) total += static_cast<double>(column.bytes);
-  if (planner.options().cache && 1.7 * total > static_cast<double>(budget.memory)) {
-    advice.push_back(fmt::format(
-        "memory=\"{}MiB\" would keep all the data decoded between epochs, and shuffle it exactly",
-        std::ceil((1.7 * total + static_cast<double>(budget.scratch + 4 * costs.batch_output)) /
-                  kMiB)));
+  if (planner.options().cache && memory_for_all(planner) > static_cast<double>(budget.memory)) {
+    advice.push_back(memory_text(memory_for_all(planner)) +
+                     " would keep all the data decoded between epochs, and shuffle it exactly");
   }
   return advice;
 }

@@ -39,7 +39,9 @@ std::vector<int64_t> window_ends(const EngineSetup& setup, bool batches_end_ther
   }
   // Where an edge does cost a chunk, there should be few of them.
   const double bands = batches_end_there && !heaviest.layout.straddles ? 1 : 8;
-  const auto least = static_cast<double>(kBatchBytes * setup.reading.threads);
+  // Dense rows are read straight into a batch that has a window to itself.
+  const int64_t per_thread = heaviest.is_dense ? kMiB : kBatchBytes;
+  const auto least = static_cast<double>(std::max(kBatchBytes, per_thread * setup.reading.threads));
   const double rows = std::min(std::max(least / row_bytes, bands * heaviest.layout.band_rows),
                                kMostWindowBytes / row_bytes);
   Blocks blocks =

@@ -8,7 +8,26 @@ from support import assert_epoch_equals, assert_same
 
 import batchmill as bm
 
-DTYPES = "? i1 u1 <i2 >u2 <i4 >i4 <u4 <i8 >u8 <f2 >f2 <f4 >f4 <f8 >f8 <c8 >c16".split()
+DTYPES = [
+    "?",
+    "i1",
+    "u1",
+    "<i2",
+    ">u2",
+    "<i4",
+    ">i4",
+    "<u4",
+    "<i8",
+    ">u8",
+    "<f2",
+    ">f2",
+    "<f4",
+    ">f4",
+    "<f8",
+    ">f8",
+    "<c8",
+    ">c16",
+]
 FILTERS = [
     {},
     {"fletcher32": True},

@@ -37,7 +37,8 @@ def _stack_padded(tensors: Sequence[Any], padding_value: float, axes: int) -> to
     sizes = [max(row.shape[axis] for row in rows) for axis in range(axes)]
     batch = rows[0].new_full((len(rows), *sizes, *rest), padding_value, dtype=dtype)
     for number, row in enumerate(rows):
-        batch[(number, *map(slice, row.shape[:axes]))] = row
+        place: tuple[Any, ...] = (number, *map(slice, row.shape[:axes]))
+        batch[place] = row
     return batch
 
 
