@@ -1,11 +1,12 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 /// Process-wide settings for programs that embed batchmill. Set them before any other call.
 namespace batchmill {
 
-enum class Severity { Notice, Warning };
+enum class Severity : std::uint8_t { Notice, Warning };
 
 /// Replaces the handler that prints to stderr. It runs on the caller's thread and may throw.
 void set_message_handler(void (*handler)(Severity, const std::string&));

@@ -127,6 +127,7 @@ std::vector<Label> labels_of(const Stretch& dictionary, const std::string& name)
   if (values.dtype == DType::Bool)
     return {values.values<bool>().begin(), values.values<bool>().end()};
   std::vector<Label> labels;
+  labels.reserve(dictionary.count);
   for (int64_t i = 0; i < dictionary.count; ++i) labels.emplace_back(integer_at(values, i));
   return labels;
 }
@@ -187,7 +188,7 @@ struct Decoder {
     for (int64_t i = 0; i < at.type->n_children; ++i) {
       const Stretch member = at.child(i, at.begin, at.count);
       const std::string own = member.type->name ? member.type->name : "";
-      visit(member, name.empty() ? own : name + "/" + own, axes);
+      visit(member, name.empty() ? own : fmt::format("{}/{}", name, own), axes);
     }
   }
 

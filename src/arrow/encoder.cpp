@@ -91,8 +91,8 @@ Tree shaped(const Shape& shape, Tree items) {
   }
   for (size_t axis = shape.size(); axis-- > 1;) {
     if (shape[axis] > INT32_MAX) fail<Damage>("an axis of {} is too long for Arrow", shape[axis]);
-    items = with_child({fmt::format("+w:{}", shape[axis]), items.length / shape[axis]},
-                       std::move(items));
+    const int64_t lists = items.length / shape[axis];
+    items = with_child({fmt::format("+w:{}", shape[axis]), lists}, std::move(items));
   }
   return items;
 }

@@ -28,6 +28,7 @@ struct Registry {
 
   std::vector<std::string> names() const {
     std::vector<std::string> all;
+    all.reserve(entries.size());
     for (const auto& [name, entry] : entries) all.push_back(name);
     return all;
   }

@@ -56,6 +56,7 @@ std::string try_location(const std::string& location, const Resource& resource, 
 std::optional<std::string> try_locations(const Resource& resource, const std::string& path,
                                          const Options& options, bool exclusive) {
   std::vector<std::string> locations;
+  locations.reserve(options.mirrors.size());
   for (const std::string& mirror : options.mirrors) {
     locations.push_back(location_in(mirror, resource.name));
   }

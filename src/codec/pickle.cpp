@@ -54,7 +54,8 @@ std::string latin1_of(std::string_view utf8) {
       bytes += utf8[i];
       continue;
     }
-    if ((lead & 0xfe) != 0xc2 || ++i == utf8.size() || (utf8[i] & 0xc0) != 0x80) {
+    ++i;
+    if ((lead & 0xfe) != 0xc2 || i == utf8.size() || (utf8[i] & 0xc0) != 0x80) {
       expect(false, "Latin-1 text");
     }
     bytes += static_cast<char>(lead << 6 | (utf8[i] & 0x3f));

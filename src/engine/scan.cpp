@@ -72,7 +72,7 @@ void trim_to_size(const EngineSetup& setup, std::vector<int64_t>& rows) {
   rows.resize(count);
 }
 
-BatchSource batches_in_order(std::shared_ptr<const EngineSetup> setup,
+BatchSource batches_in_order(const std::shared_ptr<const EngineSetup>& setup,
                              std::optional<int64_t> batch_rows) {
   return [ends = window_ends(*setup, !batch_rows), setup, batch_rows, next = int64_t{0},
           guess = kMostBatchRows]() mutable -> std::vector<PlannedBatch> {

@@ -25,7 +25,7 @@ SourcePtr open_beside(const File& file, const std::string& name) {
 
 void add_external(const Node& node, hid_t creation, std::vector<SourcePtr>& sources) {
   const auto array = node.array();
-  auto left = static_cast<hsize_t>(product(array->shape()) * array->type().size);
+  hsize_t left = product(Shape{product(array->shape()), array->type().size});
   for (int i = 0; left > 0 && i < check(H5Pget_external_count(creation), kAction); ++i) {
     std::array<char, 4096> name{};
     off_t offset = 0;

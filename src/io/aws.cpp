@@ -132,7 +132,7 @@ Url AwsSettings::url_of(const std::string& bucket, const std::string& key) const
   // A name with dots in it would not match the server's certificate.
   if (is_host_label(bucket) && (endpoint ? addressing == "virtual" : addressing != "path")) {
     url.host = bucket + "." + url.host;
-    url.path += "/";
+    url.path += '/';
   } else {
     url.path += "/" + bucket + (key.empty() ? "" : "/");
   }

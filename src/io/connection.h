@@ -26,7 +26,7 @@ struct HttpSettings {
 /// Why a request failed. The message does not name the URL, and holds no secret.
 class HttpError : public Error {
  public:
-  enum class Outlook { Final, Transient, Unreachable };
+  enum class Outlook : std::uint8_t { Final, Transient, Unreachable };
 
   HttpError(const std::string& reason, Outlook outlook, int status = 0)
       : Error(reason), outlook(outlook), status(status) {}

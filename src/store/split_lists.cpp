@@ -96,7 +96,7 @@ std::optional<StoredValue> join_list(const std::string& name, const FindAttribut
     }
     return joined;
   }
-  const Array joined = Array::empty(std::get<Array>(parts[0]).dtype, shape);
+  Array joined = Array::empty(std::get<Array>(parts[0]).dtype, shape);
   std::byte* out = joined.data.get();
   for (const StoredValue& part : parts) {
     out = std::copy_n(std::get<Array>(part).data.get(), length_of(part) * item_bytes(part), out);

@@ -45,6 +45,7 @@ ColumnPtr as_names(ColumnPtr column) {
 
 std::vector<std::string> numbered_names(int64_t count) {
   std::vector<std::string> names;
+  names.reserve(count);
   for (int64_t i = 0; i < count; ++i) names.push_back(std::to_string(i));
   return names;
 }
