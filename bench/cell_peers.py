@@ -34,8 +34,11 @@ def ann_loader(meter: Meter, path: str) -> None:
     from anndata.experimental import AnnLoader
 
     def batches() -> Iterable[tuple[Any, Any, Any]]:
-        for view in AnnLoader(anndata.read_h5ad(path, backed="r"), BATCH, shuffle=True):
-            yield view.X, view.obs["cell_type"].cat.codes, view.obs["total"]
+        adata = anndata.read_h5ad(path, backed="r")
+        # Its default converter fails on numeric columns, so `obs` is looked up by name.
+        for view in AnnLoader(adata, batch_size=BATCH, shuffle=True):
+            obs = adata.obs.loc[view.obs_names]
+            yield view.X, obs["cell_type"].cat.codes, obs["total"]
 
     drain(meter, batches())
 

@@ -45,6 +45,10 @@ class Cutouts {
         row.data += parts[i].begin * source_.stride();
         row.width = parts[i].length;
       }
+      // Rows are short and lie far apart, so waiting for each in turn would cost more than its
+      // copy.
+      const int64_t bytes = std::min(row.length * source_.stride(), kKiB);
+      for (int64_t byte = 0; byte < bytes; byte += 64) __builtin_prefetch(row.data + byte, 0, 2);
       total_ += row.length;
       longest_ = std::max(longest_, row.length);
       widest_ = std::max(widest_, row.width);
