@@ -126,8 +126,8 @@ class Bench final : public Command {
   }
 
   LoaderOptions loader_options() const {
-    LoaderOptions options{.batch_size = batch_size_,
-                          .memory = parse_bytes(memory_),
+    LoaderOptions options{.batch_size = at_least("--batch-size", batch_size_, 1),
+                          .memory = memory_size(memory_),
                           .shard = Shard::Off,
                           .progress = true};
     options.shuffle = choice<Shuffle>(
@@ -135,8 +135,8 @@ class Bench final : public Command {
         {{"auto", Shuffle::Auto}, {"exact", Shuffle::Exact}, {"off", Shuffle::Off}});
     options.sparse = choice<SparseOutput>(
         "--sparse", sparse_, {{"dense", SparseOutput::Dense}, {"csr", SparseOutput::Csr}});
-    if (threads_ != 0)
-      options.threads = static_cast<int>(std::clamp<int64_t>(threads_, -1, INT32_MAX));
+    if (at_least("--threads", threads_, 0) != 0)
+      options.threads = static_cast<int>(std::min<int64_t>(threads_, INT32_MAX));
     return options;
   }
 

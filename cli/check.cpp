@@ -42,7 +42,8 @@ class Check final : public Command {
  public:
   std::vector<Argument> arguments() override {
     return opening_.arguments(
-        {{"-t,--threads", "Threads to decode on; 0 is all usable cores", &threads_},
+        {{"-t,--threads", "Threads to decode on; 0 is this process's share of the cores",
+          &threads_},
          {"--limit", "The most problems to list for one field of one file", &options_.limit},
          {"--progress", "Show progress even if stderr is not a terminal", &options_.progress}});
   }
@@ -50,7 +51,9 @@ class Check final : public Command {
   int run(bool as_json) override {
     options_.open = opening_.options();
     options_.progress |= isatty(STDERR_FILENO) != 0;
-    if (threads_ != 0) options_.threads = static_cast<int>(std::clamp<int64_t>(threads_, -1, 4096));
+    at_least("--limit", options_.limit, 1);
+    if (at_least("--threads", threads_, 0) != 0)
+      options_.threads = static_cast<int>(std::min<int64_t>(threads_, 4096));
     const CheckReport report = check(opening_.sources(), options_);
     as_json ? print_json(describe(report)) : fmt::print("{}\n", report_text(report));
     return report.ok() ? 0 : 1;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "batchmill/loader.h"
 #include "core/text.h"
 
 namespace batchmill::cli {
@@ -30,6 +31,19 @@ OpenOptions Opening::options() const {
   }
   options.allow_outside_links = allow_outside_links;
   return options;
+}
+
+std::int64_t at_least(std::string_view option, std::int64_t value, std::int64_t least) {
+  if (value < least) fail<UsageError>("expected {} or more for {}, found {}", least, option, value);
+  return value;
+}
+
+std::int64_t memory_size(const std::string& text) {
+  try {
+    return parse_bytes(text);
+  } catch (const ValueError& error) {
+    fail<UsageError>("--memory: {}", error.what());
+  }
 }
 
 void print_json(const Json& json) {

@@ -14,6 +14,12 @@ namespace batchmill::cli {
 
 using Json = nlohmann::ordered_json;
 
+/// A flag with a value that no file would suit.
+class UsageError : public ValueError {
+ public:
+  using ValueError::ValueError;
+};
+
 /// One argument of a command. A name with no leading dash is positional.
 struct Argument {
   std::string name;
@@ -54,15 +60,19 @@ struct Opening {
   OpenOptions options() const;
 };
 
-/// What `word` means for an option. Throws ValueError, which lists the words.
+/// What `word` means for an option. Throws UsageError, which lists the words.
 template <class T>
 T choice(std::string_view option, const std::string& word, const std::map<std::string, T>& words) {
   if (words.contains(word)) return words.at(word);
   std::vector<std::string> known;
   known.reserve(words.size());
   for (const auto& entry : words) known.push_back(entry.first);
-  fail<ValueError>("expected one of {} for {}, found '{}'", join(known), option, word);
+  fail<UsageError>("expected one of {} for {}, found '{}'", join(known), option, word);
 }
+
+/// Both throw UsageError, which names the option.
+std::int64_t at_least(std::string_view option, std::int64_t value, std::int64_t least);
+std::int64_t memory_size(const std::string& text);
 
 /// Both escape what could drive a terminal, so they are safe for names from a file.
 void print_json(const Json& json);

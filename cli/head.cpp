@@ -91,7 +91,7 @@ class Head final : public Command {
   }
 
   int run(bool as_json) override {
-    if (count_ < 0) fail<ValueError>("expected a number of rows of 0 or more, found {}", count_);
+    at_least("-n", count_, 0);
     const Dataset dataset = open(opening_.sources(), opening_.options());
     std::vector<int64_t> rows(std::min(count_, dataset.size()));
     std::iota(rows.begin(), rows.end(), 0);

@@ -28,7 +28,8 @@ void add(CLI::App& parser, const Argument& argument, T* value) {
     option->required(argument.required);
     if constexpr (std::is_same_v<T, std::vector<std::string>>) {
       // A list option takes one word each time, so that it cannot swallow the files after it.
-      if (argument.name.starts_with('-')) option->allow_extra_args(false)->delimiter(',');
+      if (argument.name.starts_with('-')) option->allow_extra_args(false);
+      if (argument.name.ends_with("--fields")) option->delimiter(',');
     } else {
       option->capture_default_str();
     }
@@ -84,6 +85,6 @@ int main(int argc, char** argv) {
     return batchmill::cli::run(argc, argv);
   } catch (const std::exception& error) {
     fmt::print(stderr, "batchmill: {}\n", batchmill::printable_lines(error.what()));
-    return 1;
+    return dynamic_cast<const batchmill::cli::UsageError*>(&error) ? 2 : 1;
   }
 }

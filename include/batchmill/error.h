@@ -1,6 +1,7 @@
 #pragma once
 
 #include <stdexcept>
+#include <string>
 
 namespace batchmill {
 
@@ -45,6 +46,18 @@ class ValueError : public Error {
 class TypeError : public Error {
  public:
   using Error::Error;
+};
+
+/// The system refused a write: a full disk, a missing permission, a file that another holds.
+class WriteError : public Error {
+ public:
+  WriteError(const std::string& message, int code) : Error(message), code_(code) {}
+
+  /// The value of `errno`.
+  int code() const { return code_; }
+
+ private:
+  int code_;
 };
 
 }  // namespace batchmill

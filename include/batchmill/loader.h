@@ -108,8 +108,10 @@ struct Stats {
 /// One pass over the data. Destroying it stops its threads.
 class Epoch {
  public:
+  /// For batchmill's own use; programs get one from `Loader::epoch`.
   struct State;
   explicit Epoch(std::unique_ptr<State> state);
+
   Epoch(Epoch&&) noexcept;
   Epoch& operator=(Epoch&&) noexcept;
   ~Epoch();
@@ -147,15 +149,19 @@ class Epoch {
 ///     for (const Batch& batch : loader.epoch()) use(batch.array("X"));
 class Loader {
  public:
+  /// For batchmill's own use.
   struct State;
+
   Loader(Dataset dataset, LoaderOptions options);
 
-  /// Throws for options that a loader would refuse, without reading any rows.
+  /// For batchmill's own use: throws for the bad options that show without reading anything.
   static void check(const Dataset& dataset, const LoaderOptions& options);
 
-  /// The next epoch. Its number is fixed when its first batch is asked for. Copies of a loader in
-  /// `workers` processes can share an epoch: each gets every `workers`-th batch, from `worker` on.
-  Epoch epoch(int worker = 0, int workers = 1);
+  /// The next epoch. Its number is fixed when its first batch is asked for.
+  Epoch epoch() { return share_of_epoch(0, 1); }
+
+  /// For batchmill's own use: every `workers`-th batch of the next epoch, from `worker` on.
+  Epoch share_of_epoch(int worker, int workers);
 
   /// Chooses the number of the next epoch. A loaded position within that same epoch is kept.
   void set_epoch(std::int64_t epoch);

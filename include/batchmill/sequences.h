@@ -66,7 +66,8 @@ struct Pack {
 enum class Side : std::uint8_t { Right, Left };
 
 struct Padding {
-  std::variant<std::int64_t, double> value = std::int64_t{0};
+  /// Unset means -100 for stored labels, and else 0.
+  std::optional<std::variant<std::int64_t, double>> value;
   /// Unset means the side of the field that this one follows, else the right.
   std::optional<Side> side;
   /// The padded length is a multiple of this.

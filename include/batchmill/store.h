@@ -14,18 +14,6 @@ namespace batchmill {
 
 class StoreFile;
 
-/// The system refused a write: a full disk, a missing permission, a file that another holds.
-class WriteError : public Error {
- public:
-  WriteError(const std::string& message, int code) : Error(message), code_(code) {}
-
-  /// The value of `errno`.
-  int code() const { return code_; }
-
- private:
-  int code_;
-};
-
 /// A group of an HDF5 file, to read and write arrays and attributes in the layout that Keras uses.
 ///
 /// Copies and subgroups share the file, and any thread may use them. A write that throws has

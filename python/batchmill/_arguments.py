@@ -3,6 +3,7 @@
 import importlib
 import operator
 from collections.abc import Iterable, Mapping
+from numbers import Integral, Real
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,11 +15,11 @@ _T = TypeVar("_T")
 def integer(name: str, value: Any, least: int = -(2**63), most: int = 2**63 - 1) -> int:
     if isinstance(value, bool) or not hasattr(value, "__index__"):
         raise TypeError(f"expected an integer for {name}, found {value!r}")
-    number = operator.index(value)
-    if not least <= number <= most:
-        bound = f"at least {least}" if number < least else f"at most {most}"
-        raise ValueError(f"expected {name} of {bound}, found {number}")
-    return number
+    whole = operator.index(value)
+    if not least <= whole <= most:
+        bound = f"at least {least}" if whole < least else f"at most {most}"
+        raise ValueError(f"expected {name} of {bound}, found {whole}")
+    return whole
 
 
 def choice(name: str, value: Any, choices: Mapping[Any, _T]) -> _T:
@@ -68,3 +69,11 @@ def optional_module(name: str, purpose: str) -> Any:
         raise ModuleNotFoundError(
             f"{purpose} needs {package}: pip install {package}", name=package
         ) from None
+
+
+def number(name: str, value: Any) -> int | float:
+    if isinstance(value, Integral | np.bool_):
+        return integer(name, int(value))
+    if not isinstance(value, Real):
+        raise TypeError(f"expected a number for {name}, found {value!r}")
+    return float(value)

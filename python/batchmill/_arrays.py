@@ -61,6 +61,8 @@ def native_value(name: str, value: Any) -> Any:
         csr = value.tocsr()
         parts = (native_array(name, part) for part in (csr.data, csr.indices, csr.indptr))
         return "csr", *parts, csr.shape[1]
+    if np.ma.isMaskedArray(value) and np.ma.is_masked(value):
+        raise TypeError(f"{name}: a batch has no mask; say what masked entries are with .filled()")
     if not isinstance(value, list | tuple):
         value = np.asarray(value)
         if value.dtype.kind in "SUT" or (value.dtype == object and all(map(_is_text, value.flat))):

@@ -1,15 +1,12 @@
-"""The single-cell names of the package."""
+"""Transforms of counts."""
 
 from dataclasses import dataclass
 from numbers import Real
 from typing import Literal
 
 from batchmill import _core
-from batchmill._anndata import from_anndata
 from batchmill._arguments import choice
 from batchmill._transform import Transform
-
-__all__ = ["Log1p", "NormalizeTotal", "from_anndata"]
 
 
 @dataclass(frozen=True)

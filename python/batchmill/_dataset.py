@@ -41,7 +41,7 @@ class Dataset:
         return dataset_html(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _remake, (self._recipe, len(self))
+        return _remake, (self._recipe, len(self), repr(self.schema))
 
     def __copy__(self) -> Dataset:
         return self
@@ -162,12 +162,16 @@ def _row_key(key: Any) -> Any:
     return operator.index(key)
 
 
-def _remake(recipe: Callable[[], Dataset], rows: int) -> Dataset:
+def _remake(recipe: Callable[[], Dataset], rows: int, schema: str) -> Dataset:
     dataset = recipe()
     if len(dataset) != rows:
         raise _core.FormatError(
             f"the dataset had {rows} rows when it was pickled, but its files now hold "
             f"{len(dataset)}"
+        )
+    if repr(dataset.schema) != schema:
+        raise _core.FormatError(
+            f"the dataset had {schema} when it was pickled, but now has {dataset.schema!r}"
         )
     return dataset
 
@@ -178,15 +182,21 @@ def named_items(name: str, value: Any) -> list[tuple[str, Any]]:
     return list(value.items())
 
 
-def natives(datasets: Iterable[Dataset]) -> list[_core.Dataset]:
+def _listed(datasets: Iterable[Dataset]) -> list[Dataset]:
     items = [datasets] if isinstance(datasets, Dataset) else list(datasets)
     for item in items:
         if not isinstance(item, Dataset):
             raise TypeError(f"expected batchmill datasets, found {type(item).__name__}")
-    return [item._native for item in items]
+    return items
 
 
 def concat(datasets: Iterable[Dataset]) -> Dataset:
     """The rows of each dataset in turn. Categories are unified and dtypes promoted."""
-    datasets = [datasets] if isinstance(datasets, Dataset) else list(datasets)
-    return Dataset(_core.concat(natives(datasets)), partial(concat, datasets))
+    items = _listed(datasets)
+    return Dataset(_core.concat([item._native for item in items]), partial(concat, items))
+
+
+def zip(datasets: Iterable[Dataset]) -> Dataset:
+    """The fields of all the datasets, which must have equal lengths and distinct field names."""
+    items = _listed(datasets)
+    return Dataset(_core.zip([item._native for item in items]), partial(zip, items))

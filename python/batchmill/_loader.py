@@ -193,7 +193,7 @@ class Loader:
     def explain(self) -> str:
         """Which shuffle and read path were chosen and why, and what would be faster."""
         native = self._native
-        return Explanation.of(native.explain(), len(self.dataset), lambda: native.preview(16))
+        return Explanation._of(native.explain(), len(self.dataset), lambda: native.preview(16))
 
     def stats(self) -> dict[str, Any]:
         """Totals over all epochs: rows, bytes read and decoded, rows dropped, time waited."""
@@ -227,10 +227,10 @@ class Loader:
 
     def _running(self) -> _Epoch | None:
         latest = self._latest and self._latest()
-        return latest if latest and latest.number is not None else None
+        return latest if latest and latest._number is not None else None
 
     def _end_iteration_unless_in(self, epoch: int) -> None:
-        if (running := self._running()) and running.number != epoch:
+        if (running := self._running()) and running._number != epoch:
             running.close()
 
     def _is_resuming(self) -> bool:
@@ -268,7 +268,7 @@ class _Epoch(Iterator[Batch]):
         self._ended = False
         self._turn = threading.Lock()
         # The epoch's number, for as long as it runs.
-        self.number: int | None = None
+        self._number: int | None = None
 
     def __next__(self) -> Batch:
         with self._turn:
@@ -280,15 +280,19 @@ class _Epoch(Iterator[Batch]):
                 self.close()
                 raise StopIteration
         rows, fields, lengths = parts
-        for step in self._loader._before_conversion:
-            fields = step(fields)
-        batch = of_parts(self._convert(fields), rows, lengths)
-        for transform in self._loader._callables:
-            batch = transform(batch)
+        try:
+            for step in self._loader._before_conversion:
+                fields = step(fields)
+            batch = of_parts(self._convert(fields), rows, lengths)
+            for transform in self._loader._callables:
+                batch = transform(batch)
+        except StopIteration as error:
+            # The caller's loop would take it for the end of the epoch.
+            raise RuntimeError("a transform raised StopIteration") from error
         return batch
 
     def close(self) -> None:
-        self._native, self._ended, self.number = None, True, None
+        self._native, self._ended, self._number = None, True, None
 
     def _begin(self) -> Any:
         loader = self._loader
@@ -315,6 +319,6 @@ class _Epoch(Iterator[Batch]):
         finally:
             # An interruption before the epoch has begun leaves the loader as it was.
             if made.next_epoch() != number:
-                self._native, self.number = native, number
+                self._native, self._number = native, number
                 loader._latest = weakref.ref(self)
                 loader._move_to(Start(number + 1))

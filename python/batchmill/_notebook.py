@@ -102,7 +102,7 @@ class Explanation(str):
     _first_batches: Callable[[], Sequence[Sequence[int]]]
 
     @classmethod
-    def of(cls, text: str, rows: int, first_batches: Callable[[], Sequence[Sequence[int]]]) -> str:
+    def _of(cls, text: str, rows: int, first_batches: Callable[[], Sequence[Sequence[int]]]) -> str:
         explanation = cls(text)
         explanation._rows, explanation._first_batches = rows, first_batches
         return explanation

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING
 
 from batchmill import _arguments, _core, _sources
 from batchmill._cell_options import CellOptions, set_cell_options
-from batchmill._dataset import Dataset
+from batchmill._dataset import Dataset, named_items
 from batchmill._table_options import TableOptions, set_table_options
 
 if TYPE_CHECKING:
@@ -54,3 +54,28 @@ def open(
     names = None if fields is None else _arguments.names("fields", fields)
     native = _core.open(_sources.native_sources(sources), native_options(names, options))
     return Dataset(native, partial(open, _sources.portable(sources), names, **options))
+
+
+def open_splits(
+    splits: Mapping[str, _sources.Source],
+    fields: str | Iterable[str] | None = None,
+    **options: Unpack[OpenOptions],
+) -> dict[str, Dataset]:
+    """Open each split's files, as datasets with one schema and one set of category codes."""
+    listed = {name: _sources.listed(source) for name, source in named_items("splits", splits)}
+    names = None if fields is None else _arguments.names("fields", fields)
+    opened = _core.open_splits(
+        [(name, _sources.native_sources(items)) for name, items in listed.items()],
+        native_options(names, options),
+    )
+    portable = {name: _sources.portable(items) for name, items in listed.items()}
+    return {
+        name: Dataset(native, partial(_open_split, name, portable, names, options))
+        for name, native in opened
+    }
+
+
+def _open_split(
+    name: str, splits: Mapping[str, _sources.Source], fields: list[str] | None, options: OpenOptions
+) -> Dataset:
+    return open_splits(splits, fields, **options)[name]

@@ -82,13 +82,13 @@ def _narrowed(name: str, array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[A
     remedy = 'or call jax.config.update("jax_enable_x64", True)'
     if dtype.kind not in "iu":
         warn(
-            f"{name}: JAX rounds {array.dtype} to {dtype}; Cast the field to accept that, {remedy}"
+            f"{name!r}: JAX rounds {array.dtype} to {dtype}; Cast it to accept that, {remedy}"
         )
     elif array.size:
         for value in (int(array.min()), int(array.max())):
             if not np.iinfo(dtype).min <= value <= np.iinfo(dtype).max:
                 raise ValueError(
-                    f"{name}: {value} does not fit {dtype}, to which JAX narrows {array.dtype}; "
+                    f"{name!r}: {value} does not fit {dtype}, to which JAX narrows {array.dtype}; "
                     f"leave the field out, {remedy}"
                 )
     return array.astype(dtype)

@@ -2,13 +2,9 @@
 
 from abc import abstractmethod
 from dataclasses import KW_ONLY, dataclass
-from numbers import Integral, Real
-from typing import Any
-
-import numpy as np
 
 from batchmill import _core
-from batchmill._arguments import choice, integer
+from batchmill._arguments import choice, integer, number
 from batchmill._loader_options import Batching
 from batchmill._transform import Transform
 
@@ -50,7 +46,7 @@ class _TokenBatching(Batching):
         native.labels = choice("labels", self.labels, {False: False, True: True})
         native.section_rows = integer("section_rows", self.section_rows)
         if self.jitter is not None:
-            native.jitter = float(_number("jitter", self.jitter))
+            native.jitter = float(number("jitter", self.jitter))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,12 +95,13 @@ class Pack(_TokenBatching):
 class Pad(Transform):
     """Pad a ragged field with `value` on one `side`, to a length that is a `multiple`.
 
+    The value is by default 0, or -100 for stored labels.
     The side is by default that of a padded field with the same lengths, else "right". `mask` adds
     an `attention_mask`, and `labels` a copy of the values with -100 on padding; give a string for
     another name. Rows with two varying axes are padded on both.
     """
 
-    value: float = 0
+    value: float | None = None
     side: str | None = None
     _: KW_ONLY
     multiple: int = 1
@@ -113,7 +110,8 @@ class Pad(Transform):
 
     def _native(self) -> _core.Transform:
         padding = _core.Padding()
-        padding.value = _number("value", self.value)
+        if self.value is not None:
+            padding.value = number("value", self.value)
         if self.side is not None:
             sides = {"right": _core.Side.RIGHT, "left": _core.Side.LEFT}
             padding.side = choice("side", self.side, sides)
@@ -125,11 +123,3 @@ class Pad(Transform):
             elif choice(option, asked, {False: False, True: True}):
                 setattr(padding, option, usual)
         return _core.pad(self.field, padding)
-
-
-def _number(name: str, value: Any) -> int | float:
-    if isinstance(value, Integral | np.bool_):
-        return integer(name, int(value))
-    if not isinstance(value, Real):
-        raise TypeError(f"expected a number for {name}, found {value!r}")
-    return float(value)

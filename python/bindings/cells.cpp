@@ -1,6 +1,5 @@
 #include <nanobind/stl/variant.h>
 
-#include "batchmill/split.h"
 #include "bindings.h"
 #include "dataset/adapted_columns.h"
 #include "dataset/memory_columns.h"
@@ -83,16 +82,6 @@ void bind_columns(nb::module_& module) {
   });
 }
 
-nb::list split(const Dataset& dataset, const std::vector<double>& fractions, std::uint64_t seed,
-               const std::optional<std::string>& by, const std::optional<std::string>& stratify) {
-  nb::list parts;
-  for (const auto& rows :
-       without_gil([&] { return split_rows(dataset, fractions, {seed, by, stratify}); })) {
-    parts.append(to_python(Array::copy_of(rows)));
-  }
-  return parts;
-}
-
 const Area options_area(bind_options, true);
 
 const Area area([](nb::module_& module) {
@@ -100,14 +89,8 @@ const Area area([](nb::module_& module) {
   module.def("set_cell_options",
              [](OpenOptions& options, const CellOptions& cells) { options.cells = cells; });
   module.def("join_cells", join_cells, WithoutGil());
-  module.def("read_csr", [](const Dataset& dataset, nb::handle array, const std::string& field) {
-    const std::vector<int64_t> rows = integers_from(array);
-    return to_python(without_gil([&] { return dataset.read(rows, SparseOutput::Csr); })[field]);
-  });
   module.def("normalize_total", normalize_total);
   module.def("log_one_plus", log_one_plus);
-  module.def("split_rows", split, nb::arg(), nb::arg(), nb::arg(), nb::arg("by").none(),
-             nb::arg("stratify").none());
 });
 
 }  // namespace

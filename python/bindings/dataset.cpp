@@ -1,5 +1,6 @@
 #include <nanobind/stl/variant.h>
 
+#include "batchmill/split.h"
 #include "bindings.h"
 #include "core/text.h"
 
@@ -26,6 +27,16 @@ void bind_field(nb::module_& module) {
       .def_prop_ro("text", type_text);
 }
 
+nb::list split(const Dataset& dataset, const std::vector<double>& fractions, std::uint64_t seed,
+               const std::optional<std::string>& by, const std::optional<std::string>& stratify) {
+  nb::list parts;
+  for (const auto& rows :
+       without_gil([&] { return split_rows(dataset, fractions, {seed, by, stratify}); })) {
+    parts.append(to_python(Array::copy_of(rows)));
+  }
+  return parts;
+}
+
 void bind_dataset(nb::module_& module) {
   nb::class_<Dataset>(module, "Dataset")
       .def("size", &Dataset::size)
@@ -48,6 +59,12 @@ void bind_dataset(nb::module_& module) {
                                 const std::vector<std::string>& choices) {
     return unknown_name(what, name, choices);
   });
+  module.def("read_csr", [](const Dataset& dataset, nb::handle array, const std::string& field) {
+    const std::vector<int64_t> rows = integers_from(array);
+    return to_python(without_gil([&] { return dataset.read(rows, SparseOutput::Csr); })[field]);
+  });
+  module.def("split_rows", split, nb::arg(), nb::arg(), nb::arg(), nb::arg("by").none(),
+             nb::arg("stratify").none());
   module.def("concat", concat, WithoutGil());
   module.def("zip", zip);
   module.def("from_arrays", [](const nb::dict& arrays) {

@@ -37,7 +37,7 @@ void bind_options(nb::module_& module) {
       .value("DENSE", SparseOutput::Dense)
       .value("CSR", SparseOutput::Csr);
   nb::class_<BlockShuffle>(module, "BlockShuffle").def(nb::init<int64_t, int64_t>());
-  nb::class_<Transform>(module, "Transform").def("describe", &Transform::describe);
+  const nb::class_<Transform> transform(module, "Transform");
 
   nb::class_<LoaderOptions>(module, "LoaderOptions")
       .def(nb::init())
@@ -88,7 +88,7 @@ void bind_loader(nb::module_& module) {
   nb::class_<Loader>(module, "Loader")
       .def(nb::init<Dataset, LoaderOptions>(), WithoutGil())
       .def_static("check", Loader::check, WithoutGil())
-      .def("epoch", &Loader::epoch, nb::arg("worker") = 0, nb::arg("workers") = 1)
+      .def("epoch", &Loader::share_of_epoch, nb::arg("worker") = 0, nb::arg("workers") = 1)
       .def("set_epoch", &Loader::set_epoch)
       .def("next_epoch", &Loader::next_epoch)
       .def("size", &Loader::size, WithoutGil())

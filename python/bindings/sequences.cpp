@@ -60,7 +60,7 @@ void bind_sequences(nb::module_& module) {
       .def("cut", cut, nb::arg("lengths"), nb::arg("key").none(), WithoutGil());
   nb::class_<Padding>(module, "Padding")
       .def(nb::init())
-      .def_rw("value", &Padding::value)
+      .def_rw("value", &Padding::value, nb::arg().none())
       .def_rw("side", &Padding::side)
       .def_rw("multiple", &Padding::multiple)
       .def_rw("mask", &Padding::mask)

@@ -1,3 +1,6 @@
+#include <sys/stat.h>
+
+#include <array>
 #include <cstring>
 
 #include "bindings.h"
@@ -13,6 +16,7 @@ class FileObjectSource final : public ByteSource {
   FileObjectSource(nb::handle file, std::string name) : file_(share(file)), name_(std::move(name)) {
     file.attr("seek")(0, 2);
     size_ = nb::cast<int64_t>(file.attr("tell")());
+    stamp_ = stamp();
   }
 
   std::string name() const override { return name_; }
@@ -41,10 +45,35 @@ class FileObjectSource final : public ByteSource {
     }
   }
 
+  void check_unchanged() const override {
+    if (!stamp_) return;
+    const Locked locked;
+    if (const auto now = stamp(); now && now != stamp_) {
+      fail<FormatError>("{}: the file was changed after it was opened; open it again", name_);
+    }
+  }
+
  private:
+  using Stamp = std::array<int64_t, 3>;
+
+  // The size and modification time, if the object has a descriptor. It needs the GIL.
+  std::optional<Stamp> stamp() const {
+    struct stat now{};
+    try {
+      int descriptor = -1;
+      nb::try_cast(nb::handle(file_.get()).attr("fileno")(), descriptor);
+      if (fstat(descriptor, &now) != 0 || !S_ISREG(now.st_mode)) return std::nullopt;
+    } catch (const nb::python_error& error) {
+      if (!error.matches(PyExc_Exception)) throw;
+      return std::nullopt;
+    }
+    return Stamp{now.st_size, now.st_mtim.tv_sec, now.st_mtim.tv_nsec};
+  }
+
   std::shared_ptr<PyObject> file_;
   std::string name_;
   int64_t size_;
+  std::optional<Stamp> stamp_;
 };
 
 }  // namespace

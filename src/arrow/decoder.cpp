@@ -37,9 +37,15 @@ Shape sizes_in(std::string_view text) {
 }
 
 // The shape of a fixed-size list's values: its size, unless it is Arrow's tensor type.
-Shape fixed_axes(const Stretch& list, int64_t size) {
+Shape fixed_axes(const Stretch& list, int64_t size, std::string& problem) {
   const std::string_view about = list.metadata("ARROW:extension:metadata");
   if (list.metadata("ARROW:extension:name") != "arrow.fixed_shape_tensor") return {size};
+  if (const size_t key = about.find("\"permutation\""); key != about.npos) {
+    const std::string_view value = about.substr(key, about.find_first_of("]}", key) - key);
+    const bool is_list = value.find('[') < value.find(',');
+    if (is_list && !std::ranges::is_sorted(sizes_in(value)))
+      problem = "its tensor axes are permuted";
+  }
   const size_t key = about.find("\"shape\"");
   const Shape shape = key == about.npos ? Shape() : sizes_in(about.substr(key));
   const bool fits = !shape.empty() && std::ranges::min(shape) >= 0 && product(shape) == size;
@@ -182,7 +188,7 @@ struct Decoder {
     }
     if (is_fixed) {
       const int64_t size = std::stoll(std::string(format.substr(3)));
-      std::ranges::copy(fixed_axes(at, size), std::back_inserter(axes.shape));
+      std::ranges::copy(fixed_axes(at, size, axes.problem), std::back_inserter(axes.shape));
       return visit(at.child(0, at.begin * size, at.count * size), name, std::move(axes));
     }
     for (int64_t i = 0; i < at.type->n_children; ++i) {

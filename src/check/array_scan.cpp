@@ -236,7 +236,7 @@ void ArrayScan::add_columns(Findings& findings) {
   std::erase_if(role_.bounds, [&](const Bounds& bounds) {
     const ColumnPtr column = hdf5::column_of(node, {bounds.members});
     const Field& field = column->field();
-    if (field.kind == Kind::Dense && field.shape.empty() && is_integer(field.dtype)) {
+    if (has_flat_integers(*column)) {
       columns_.push_back(column);
       return false;
     }

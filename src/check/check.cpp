@@ -10,7 +10,6 @@
 #include "core/progress.h"
 #include "core/text.h"
 #include "formats/archives/archive_formats.h"
-#include "formats/cells/cell_formats.h"
 #include "formats/packed_files.h"
 #include "io/sources.h"
 #include "io/url.h"
@@ -194,7 +193,7 @@ class Checker {
                   Findings& findings) {
     const OpenOptions& how = options_.open;
     const bool selected = how.fields || how.group;
-    FileFields fields{file.name, is_cell_format(format)};
+    FileFields fields{file.name, format.family == Family::Cells};
     // A plain file need not be one table, unless the options say that it is.
     const bool is_table =
         fields.single_cell || selected || !how.ragged.empty() || !how.slices.empty();

@@ -6,6 +6,7 @@
 #include "core/host.h"
 #include "core/text.h"
 #include "dataset/concat.h"
+#include "formats/cells/cell_formats.h"
 #include "formats/cells/gene_join.h"
 #include "formats/tables/fields.h"
 #include "hdf5/columns.h"
@@ -91,7 +92,8 @@ void compare_file(const FileFields& own, const FileFields& usual, const CheckOpt
                                  std::string_view there) {
     const std::string message = fmt::format("this file {}, but {} {}", here, usual.file, there);
     // Single-cell files are joined on the annotations that all of them have.
-    const bool allowed = own.single_cell && usual.single_cell && name.starts_with("obs");
+    const bool allowed =
+        own.single_cell && usual.single_cell && (is_annotation(name) || name == "obs_names");
     allowed ? findings.note(name, message) : findings.problem(name, message);
   };
   std::map<std::string, ColumnPtr> left;
@@ -116,7 +118,8 @@ std::vector<NamedColumn> plain_columns(const std::vector<hdf5::Node>& arrays) {
     if (array->shape().empty() || array->shape()[0] == 0) continue;
     for (const std::vector<std::string>& members : hdf5::member_paths(array->type())) {
       if (!hdf5::column_problem(*array, members).empty()) continue;
-      columns.push_back({member_name(node.path(), members), hdf5::column_of(node, {members})});
+      columns.push_back(
+          {hdf5::member_name(node.path(), members), hdf5::column_of(node, {members})});
     }
   }
   return columns;

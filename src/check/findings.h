@@ -22,7 +22,6 @@ class Findings {
   Findings(CheckReport& report, std::string file, int64_t limit)
       : report_(report), file_(std::move(file)), limit_(limit) {}
 
-  const std::string& file() const { return file_; }
   int64_t limit() const { return limit_; }
 
   /// `message` may start with the file and the field, as those of errors do. The same message for

@@ -34,11 +34,8 @@ struct Axes {
 };
 
 Axes axes_of(const Node& group) {
-  auto format = group.text_attribute("encoding-type");
-  if (!format) format = group.text_attribute("h5sparse_format");
+  auto [format, shape] = cells::sparse_attributes(group);
   const bool by_column = format && format->starts_with("csc");
-  auto shape = group.integers_attribute("shape");
-  if (!shape) shape = group.integers_attribute("h5sparse_shape");
   if (!shape && has_array(group, "barcodes") && has_array(group, "shape") &&
       group["shape"].array()->shape() == Shape{2}) {
     // 10x Genomics stores genes by cells as CSC, which is cells by genes as CSR.
@@ -58,8 +55,7 @@ std::shared_ptr<const std::vector<int64_t>> read_offsets(const Column& indptr) {
   try {
     return std::make_shared<const std::vector<int64_t>>(read_integers(indptr));
   } catch (const FormatError&) {
-    const Field& field = indptr.field();
-    if (field.kind != Kind::Dense || !field.shape.empty() || !is_integer(field.dtype)) throw;
+    if (!has_flat_integers(indptr) || indptr.layout().unbacked) throw;
     return nullptr;
   }
 }
@@ -78,8 +74,9 @@ bool check_offsets(const std::vector<int64_t>& offsets, int64_t values, const Ro
     const int64_t begin = offsets[at];
     const int64_t end = offsets[at + 1];
     if (end < begin) {
-      report(at, fmt::format("decreases from {} to {}{}", begin, end,
-                             begin > kGiB && end < 0 ? ", as when 32-bit offsets overflow" : ""));
+      report(at,
+             fmt::format("decreases from {} to {}{}", begin, end,
+                         begin > kGiB && end < kGiB ? ", as when 32-bit offsets overflow" : ""));
     } else if (end > values) {
       report(at, fmt::format("points past the {} values that are stored", values));
     }

@@ -28,7 +28,7 @@ void ignore_masked(const Array& mask, const Array& labels) {
 Collator::Collator(const Table& table, CollateOptions options) : options_(std::move(options)) {
   const std::vector<std::string> names = table.names();
   for (const auto& [name, column] : table.columns) {
-    FieldPipeline& pipeline = pipelines_.emplace_back(FieldPipeline{&table, column});
+    FieldPipeline& pipeline = pipelines_.emplace_back(FieldPipeline{column});
     pipeline.stages.emplace_back(column->field()).name = name;
   }
   for (const TransformPtr& transform : options_.transforms) {
@@ -47,11 +47,7 @@ Collator::Collator(const Table& table, CollateOptions options) : options_(std::m
     fail<ValueError>("row_field='{}' is already the name of a field", *options_.row_field);
   }
   choose_ragged_forms();
-  for (FieldPipeline& pipeline : pipelines_) {
-    pipeline.table = nullptr;
-    columns_.push_back(pipeline.column);
-    columns_.insert(columns_.end(), pipeline.side_inputs.begin(), pipeline.side_inputs.end());
-  }
+  for (const FieldPipeline& pipeline : pipelines_) columns_.push_back(pipeline.column);
 }
 
 void Collator::choose_ragged_forms() {
@@ -74,13 +70,10 @@ Batch Collator::collate(const PlannedBatch& planned, std::span<const Picked> inp
   Batch batch;
   batch.rows = Array::copy_of(planned.rows);
   batch.fields.reserve(pipelines_.size() + 1);
+  const BatchContext context{planned.key, memory};
   for (size_t i = 0; i < pipelines_.size(); ++i) {
-    const FieldPipeline& pipeline = pipelines_[i];
-    const size_t sides = pipeline.side_inputs.size();
-    const BatchContext context{planned.rows, planned.key, memory, inputs.subspan(1, sides)};
-    naming([&] { return pipeline.column->origin(); },
-           [&] { add_field(i, inputs[0], planned, context, batch); });
-    inputs = inputs.subspan(1 + sides);
+    naming([&] { return columns_[i]->origin(); },
+           [&] { add_field(i, inputs[i], planned, context, batch); });
   }
   for (const RaggedForm& form : forms_) {
     if (form.labels && form.stored_mask) {
@@ -125,8 +118,7 @@ int64_t Collator::bytes(int64_t rows, std::span<const Extent> extents) const {
   int64_t total = 16 * rows;
   for (size_t i = 0; i < pipelines_.size(); ++i) {
     const FieldPipeline& pipeline = pipelines_[i];
-    const Extent extent = extents[0];
-    extents = extents.subspan(1 + pipeline.side_inputs.size());
+    const Extent extent = extents[i];
     const Field& field = pipeline.field();
     int64_t out = decoded_bytes(field, rows, extent.elements);
     if (field.kind == Kind::Sparse) {

@@ -12,6 +12,8 @@
 
 namespace batchmill {
 
+struct Table;
+
 struct CollateOptions {
   std::vector<TransformPtr> transforms;
   SparseOutput sparse = SparseOutput::Dense;

@@ -14,9 +14,6 @@
 namespace batchmill {
 namespace {
 
-template <class Index>
-constexpr Index kIgnored = std::numeric_limits<Index>::max();
-
 // One row of a step's result. `indices` is null unless it is sparse.
 template <class T, class Index>
 struct Row {

@@ -8,9 +8,6 @@
 namespace batchmill {
 namespace {
 
-template <class Index>
-constexpr Index kIgnored = std::numeric_limits<Index>::max();
-
 // Signed integers are added as unsigned ones, so that they wrap as in NumPy.
 template <class Visitor>
 void visit_addable(DType dtype, const Visitor& visit) {

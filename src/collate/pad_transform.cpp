@@ -10,8 +10,10 @@ class Pad final : public Transform {
       : Transform(std::move(field)), padding_(std::move(padding)) {}
 
   std::string describe() const override {
-    std::string text = std::visit(
-        [&](auto value) { return fmt::format("Pad('{}', {}", field(), value); }, padding_.value);
+    std::string text = fmt::format("Pad('{}'", field());
+    if (padding_.value) {
+      text += std::visit([](auto value) { return fmt::format(", {}", value); }, *padding_.value);
+    }
     if (padding_.side) text += padding_.side == Side::Left ? ", side='left'" : ", side='right'";
     if (padding_.multiple != 1) text += fmt::format(", multiple={}", padding_.multiple);
     if (padding_.mask) text += fmt::format(", mask='{}'", *padding_.mask);

@@ -11,8 +11,6 @@
 
 namespace batchmill {
 
-struct Table;
-
 /// A batch's rows of one column: row i lies in slot `slots[i]` of `rows`.
 struct Picked {
   const Rows* rows = nullptr;
@@ -29,13 +27,9 @@ struct Picked {
 };
 
 struct BatchContext {
-  /// The row numbers in the dataset.
-  std::span<const int64_t> rows;
   /// A function of the seed, the epoch and the batch's place in it.
   uint64_t key = 0;
   Allocator& memory;
-  /// The same rows of the pipeline's `side_inputs`.
-  std::span<const Picked> side_inputs;
 };
 
 /// Work on one field of a whole batch. Many threads may call a step at once.
@@ -56,11 +50,7 @@ class Step {
 
 /// How one field gets from its column into a batch. Transforms add to it.
 struct FieldPipeline {
-  /// The dataset that the field belongs to.
-  const Table* table = nullptr;
   ColumnPtr column;
-  /// Other columns that the steps read.
-  std::vector<ColumnPtr> side_inputs;
   std::vector<std::shared_ptr<const Step>> steps;
   /// The field as the column has it and as each step leaves it, with its name.
   std::vector<Field> stages;

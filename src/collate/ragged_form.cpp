@@ -45,6 +45,12 @@ class Forms {
   std::vector<RaggedForm> choose(const std::optional<std::string>& row_field) && {
     if (row_field) added_.insert(*row_field);
     for (size_t i = 0; i < forms_.size(); ++i) start(i);
+    // Whatever the batching, stored labels that were padded with 0 would be trained on.
+    if (const auto stored = find(kLabelsName); stored && holds_ids(field(*stored)) &&
+                                               is_signed(field(*stored).dtype) &&
+                                               !(rule_ && rule_->options.field == kLabelsName)) {
+      stored_labels_.insert(*stored);
+    }
     // The token field leads first, and then each field with padding of its own.
     if (rule_) lead_tokens(*find(rule_->options.field));
     for (size_t i = 0; i < forms_.size(); ++i) {
@@ -125,7 +131,6 @@ class Forms {
     lead(tokens);
   }
 
-  // Stored labels that were padded with 0 would be trained on.
   void take_as_labels(size_t i) {
     if (!holds_ids(field(i))) return;
     widen(i);
@@ -174,8 +179,8 @@ class Forms {
   }
 
   void finish(size_t i) {
-    if (const std::optional<Padding>& own = pipelines_[i].padding) {
-      std::visit([&](auto value) { set_fill(forms_[i], value, field(i)); }, own->value);
+    if (const std::optional<Padding>& own = pipelines_[i].padding; own && own->value) {
+      std::visit([&](auto value) { set_fill(forms_[i], value, field(i)); }, *own->value);
     } else if (stored_labels_.contains(i)) {
       set_fill(forms_[i], kIgnoredLabel, field(i));
     }

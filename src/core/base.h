@@ -55,4 +55,12 @@ constexpr int64_t share(int64_t total, int64_t part, int64_t parts) {
 /// overflows.
 int64_t product(std::span<const int64_t> sizes);
 
+/// The sum of two such sizes. Throws Damage if it overflows.
+inline int64_t sum(int64_t a, int64_t b) {
+  int64_t total = 0;
+  if (__builtin_add_overflow(a, b, &total))
+    fail<Damage>("the sizes {} and {} are too large to add", a, b);
+  return total;
+}
+
 }  // namespace batchmill

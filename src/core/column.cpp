@@ -25,7 +25,8 @@ Buffer offsets_of(const Column& column, std::span<const Run> runs, int64_t slots
     rows.assign(part.begin(), part.end());
     column.lengths(rows, part.data());
   }
-  std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
+  naming([&] { return column.origin(); },
+         [&] { std::partial_sum(offsets.begin(), offsets.end(), offsets.begin(), sum); });
   return array.data;
 }
 
@@ -36,6 +37,7 @@ void Layout::absorb(const Layout& other) {
   scratch_bytes = std::max(scratch_bytes, other.scratch_bytes);
   in_memory &= other.in_memory;
   remote |= other.remote;
+  unbacked |= other.unbacked;
   if (other.view_key != 0) view_key = key_of(view_key, other.view_key);
   for (const std::string& note : other.notes) {
     if (std::ranges::find(notes, note) == notes.end()) notes.push_back(note);
@@ -60,7 +62,24 @@ Rows request_rows(const Column& column, std::span<const Run> runs, int64_t slots
   return target.rows;
 }
 
+void refuse_unbacked(const std::string& origin, int64_t rows) {
+  fail<FormatError>(
+      "{}: it claims {} rows, which is over the limit of 1,024 for each byte of the file", origin,
+      count_text(rows));
+}
+
+void require_backed(const Column& column, int64_t rows) {
+  if (is_unbacked(rows, 0) && column.layout().unbacked) refuse_unbacked(column.origin(), rows);
+}
+
+bool has_flat_integers(const Column& column) {
+  const Field& field = column.field();
+  return field.kind == Kind::Dense && field.shape.empty() &&
+         (is_integer(field.dtype) || column.rows() == 0);
+}
+
 Rows read_range(const Column& column, int64_t begin, int64_t end) {
+  require_backed(column, end - begin);
   ReadJob job(heap());
   const Run run{begin, end - begin, 0};
   Rows rows = request_rows(column, {&run, run.count > 0 ? 1U : 0U}, run.count, job);
@@ -75,6 +94,7 @@ std::vector<int64_t> read_integers(const Column& column) {
     fail<FormatError>("{}: expected one integer a row, found {}", column.origin(),
                       type_text(field));
   }
+  require_backed(column, column.rows());
   std::vector<int64_t> values(column.rows());
   if (values.empty()) return values;
   Target target;

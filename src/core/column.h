@@ -25,6 +25,8 @@ struct Layout {
   /// Whether reading is only a copy.
   bool in_memory = false;
   bool remote = false;
+  /// Whether it claims more rows than a file of its size could hold, which costs a file nothing.
+  bool unbacked = false;
   /// Tells apart views of the same size over the same data. It never depends on a path.
   uint64_t view_key = 0;
   /// How the values are stored and read, for people.
@@ -75,6 +77,20 @@ Rows allocate_rows(const Column& column, std::span<const Run> runs, int64_t slot
 /// the Target.
 Rows request_rows(const Column& column, std::span<const Run> runs, int64_t slots, ReadJob& job,
                   int depth = 0);
+
+/// Whether a file of `file_bytes` is too small for `rows` rows, however well they were compressed.
+constexpr bool is_unbacked(int64_t rows, int64_t file_bytes) {
+  return rows > 16 * kMiB && rows / kKiB > file_bytes;
+}
+
+/// Throws the FormatError for such rows.
+[[noreturn]] void refuse_unbacked(const std::string& origin, int64_t rows);
+
+/// Call it before memory is filled for each of `rows` rows of a column.
+void require_backed(const Column& column, int64_t rows);
+
+/// Whether a column has one integer a row. One with no rows may be of any number type.
+bool has_flat_integers(const Column& column);
 
 /// Reads rows [begin, end) now, on all cores.
 Rows read_range(const Column& column, int64_t begin, int64_t end);

@@ -33,18 +33,6 @@ template <class T>
 constexpr bool kComplex =
     std::is_same_v<T, std::complex<float>> || std::is_same_v<T, std::complex<double>>;
 
-template <class T>
-T load(const std::byte* items, int64_t index) {
-  // A file may hold any byte where a bool belongs.
-  if constexpr (std::is_same_v<T, bool>) {
-    return items[index] != std::byte{0};
-  } else {
-    T value;
-    std::memcpy(&value, items + index * sizeof(T), sizeof(T));
-    return value;
-  }
-}
-
 template <class To, class From>
 To cast_value(From value) {
   if constexpr (std::is_same_v<To, bool>) {

@@ -2,6 +2,7 @@
 
 #include <complex>
 #include <cstdint>
+#include <cstring>
 #include <type_traits>
 
 #include "core/base.h"
@@ -74,5 +75,18 @@ void check_exact(const std::byte* source, DType from, DType to, int64_t count);
 
 /// Reverses the bytes of each number, in place.
 void swap_bytes(std::byte* items, DType dtype, int64_t count);
+
+/// Item `index` of native items that need not be aligned.
+template <class T>
+T load(const std::byte* items, int64_t index) {
+  // A file may hold any byte where a bool belongs.
+  if constexpr (std::is_same_v<T, bool>) {
+    return items[index] != std::byte{0};
+  } else {
+    T value;
+    std::memcpy(&value, items + index * sizeof(T), sizeof(T));
+    return value;
+  }
+}
 
 }  // namespace batchmill

@@ -113,9 +113,15 @@ void check_interrupt() {
   check();
 }
 
+std::string first_variable(std::initializer_list<const char*> names) {
+  for (const char* name : names) {
+    if (const char* value = std::getenv(name); value && *value) return value;
+  }
+  return {};
+}
+
 int env_integer(const char* name, int fallback) {
-  const char* variable = std::getenv(name);
-  const std::string_view text = variable ? variable : "";
+  const std::string text = first_variable({name});
   if (text.empty()) return fallback;
   int value = 0;
   const char* end = text.data() + text.size();

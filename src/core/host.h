@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <initializer_list>
 #include <string>
 
 /// What the library asks of the program and the machine around it.
@@ -22,5 +23,8 @@ int usable_threads();
 
 /// An environment variable as an integer, or `fallback` if it is unset or empty.
 int env_integer(const char* name, int fallback);
+
+/// The first of these variables that is set and not empty, else an empty string.
+std::string first_variable(std::initializer_list<const char*> names);
 
 }  // namespace batchmill

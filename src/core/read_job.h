@@ -25,6 +25,11 @@ struct Traffic {
   }
 };
 
+/// Reading through a gap of this size costs about as much as starting another read.
+inline int64_t cheap_gap(const ByteSource& source) {
+  return source.remote() ? 64 * kKiB : 8 * kKiB;
+}
+
 /// What one thread keeps between tasks.
 struct Scratch {
   WorkBuffer stored;

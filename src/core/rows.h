@@ -21,6 +21,10 @@ struct Run {
 /// The runs that put `rows[i]` in slot i.
 std::vector<Run> runs_of(std::span<const int64_t> rows);
 
+/// The index of a sparse entry that is to be passed over.
+template <class Index>
+inline constexpr Index kIgnored = std::numeric_limits<Index>::max();
+
 /// Decoded rows of one column, in numbered slots. An *element* is what a length counts: a stored
 /// value of a sparse row, a step along a ragged axis, a byte of a string.
 struct Rows {
@@ -31,8 +35,7 @@ struct Rows {
   Buffer values;
   /// Unless dense: `count + 1` int64 element offsets.
   Buffer offsets_data;
-  /// Sparse: the column of each value, in any order and with repeats. The largest value of
-  /// `index_dtype` marks an entry that is to be ignored.
+  /// Sparse: the column of each value, in any order and with repeats, or `kIgnored`.
   Buffer indices;
   DType index_dtype = DType::UInt32;
   /// Strings: one int64 a slot, at first its capacity. A column may lower it, or set it to

@@ -7,7 +7,7 @@
 #include "core/derived_column.h"
 #include "core/dtype.h"
 #include "core/string_slots.h"
-#include "dataset/concat.h"
+#include "dataset/concat_column.h"
 
 namespace batchmill {
 namespace {
@@ -19,7 +19,7 @@ void number_entries(const T* values, int64_t first_column, int64_t count, const 
   for (int64_t i = 0; i < count; ++i) {
     const int64_t column = first_column + i;
     const auto index = static_cast<Index>(map ? map[column] : column);
-    out[i] = values[i] == T{} ? std::numeric_limits<Index>::max() : index;
+    out[i] = values[i] == T{} ? kIgnored<Index> : index;
   }
 }
 

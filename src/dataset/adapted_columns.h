@@ -5,7 +5,7 @@
 /// Columns that bring stored values into the form in which they are joined and handed out.
 namespace batchmill {
 
-/// The rows of a dense matrix as sparse ones, in which zeros are not stored. A sparse column is
+/// The rows of a dense matrix as sparse ones, whose zeros are marked as ignored. A sparse column is
 /// returned as it is.
 ColumnPtr as_sparse(ColumnPtr matrix);
 

@@ -1,22 +1,12 @@
 #include "dataset/composite_columns.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "core/dtype.h"
 #include "core/text.h"
 
 namespace batchmill {
 namespace {
-
-template <class T>
-T load(const std::byte* items, int64_t index) {
-  T value;
-  std::memcpy(&value, items + index * sizeof(T), sizeof(T));
-  return value;
-}
-
-using SharedRuns = std::shared_ptr<const std::vector<Run>>;
 
 int64_t row_in_slot(const std::vector<Run>& runs, int64_t slot) {
   const auto run = std::ranges::find_if(
@@ -26,8 +16,7 @@ int64_t row_in_slot(const std::vector<Run>& runs, int64_t slot) {
 
 void require_flat(const Column& column, bool integers) {
   const Field& field = column.field();
-  const bool typed = !integers || is_integer(field.dtype) || column.rows() == 0;
-  if (field.kind != Kind::Dense || !field.shape.empty() || !typed) {
+  if (integers ? !has_flat_integers(column) : field.kind != Kind::Dense || !field.shape.empty()) {
     fail<FormatError>("{}: expected a flat array of {}, found {}", column.origin(),
                       integers ? "integers" : "numbers", type_text(field));
   }
@@ -196,7 +185,7 @@ class CategoricalColumn final : public DescribedColumn {
 }  // namespace
 
 ColumnPtr sparse_column(std::string origin, ColumnPtr data, ColumnPtr indices, OffsetsPtr offsets,
-                        int64_t width, Names names) {
+                        int64_t width) {
   require_flat(*data, false);
   require_flat(*indices, true);
   if (data->rows() != indices->rows()) {
@@ -206,7 +195,6 @@ ColumnPtr sparse_column(std::string origin, ColumnPtr data, ColumnPtr indices, O
     fail<FormatError>("{}: expected 0 to {} columns, found {}", origin, INT32_MAX, width);
   }
   Field field{.kind = Kind::Sparse, .dtype = data->field().dtype, .shape = {width}};
-  field.columns = std::move(names);
   return std::make_shared<SparseColumn>(std::move(field), std::move(origin), std::move(data),
                                         std::move(indices), std::move(offsets));
 }

@@ -14,7 +14,7 @@ using Names = std::shared_ptr<const std::vector<std::string>>;
 
 /// CSR rows, `width` wide. Indices are checked as they are read.
 ColumnPtr sparse_column(std::string origin, ColumnPtr data, ColumnPtr indices, OffsetsPtr offsets,
-                        int64_t width, Names names = nullptr);
+                        int64_t width);
 
 /// Row i is the rows of `values` between offsets i and i + 1.
 ColumnPtr ragged_column(ColumnPtr values, OffsetsPtr offsets);
@@ -22,7 +22,8 @@ ColumnPtr ragged_column(ColumnPtr values, OffsetsPtr offsets);
 /// Codes of any integer type, which are checked as they are read. -1 means missing.
 ColumnPtr categorical_column(ColumnPtr codes, std::vector<Label> categories, bool ordered = false);
 
-/// The same rows under another description, which may differ only in names and labels.
+/// The same rows under another description, which may differ only in names, labels and axes of
+/// size 1.
 ColumnPtr described_column(ColumnPtr column, Field field);
 
 }  // namespace batchmill

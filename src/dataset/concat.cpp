@@ -8,6 +8,7 @@
 #include "core/labels.h"
 #include "core/text.h"
 #include "dataset/adapted_columns.h"
+#include "dataset/concat_column.h"
 #include "dataset/memory_columns.h"
 
 namespace batchmill {
@@ -89,9 +90,12 @@ ColumnPtr join_columns(std::vector<ConcatPart> parts) {
   for (const ConcatPart& part : parts) {
     const Field& own = part.column->field();
     if (own.kind != field.kind || own.shape != field.shape ||
-        !own.categories != !field.categories || own.enum_values != field.enum_values) {
+        !own.categories != !field.categories) {
       fail<ValueError>("{} is {}, but {} is {}", part.column->origin(), type_text(own),
                        first.origin(), type_text(first.field()));
+    }
+    if (own.enum_values != field.enum_values) {
+      fail<ValueError>("{} has other enum members than {}", part.column->origin(), first.origin());
     }
     if (own.columns && !named) {
       named = part.column.get();
@@ -124,10 +128,10 @@ Table concat_tables(const std::vector<Table>& tables) {
       fail<ValueError>("dataset {} has the fields {}, but dataset {} has {}", table - tables.data(),
                        join(table->names()), filled[0] - tables.data(), join(names));
     }
+    const int64_t before = std::exchange(joined.rows, sum(joined.rows, table->rows));
     for (const int64_t end : table->segment_ends) {
-      if (end > 0) joined.segment_ends.push_back(joined.rows + end);
+      if (end > 0) joined.segment_ends.push_back(before + end);
     }
-    joined.rows += table->rows;
   }
   for (size_t i = 0; i < names.size(); ++i) {
     std::vector<ConcatPart> parts;

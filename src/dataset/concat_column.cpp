@@ -1,8 +1,8 @@
+#include "dataset/concat_column.h"
+
 #include <algorithm>
 #include <map>
 #include <numeric>
-
-#include "dataset/concat.h"
 
 namespace batchmill {
 namespace {

@@ -2,27 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
+#include "core/derived_column.h"
 #include "dataset/table.h"
 
 namespace batchmill {
 namespace {
 
-constexpr int64_t kSampledRows = 1024;
 // Cuts are picked from this many times as many edges, which keeps the ranges near equal.
 constexpr int64_t kEdgesPerCut = 8;
-
-double mean_row_bytes(const Column& column) {
-  std::vector<int64_t> rows(std::min(kSampledRows, column.rows()));
-  std::vector<int64_t> lengths(rows.size());
-  const int64_t count = std::ssize(rows);
-  for (int64_t i = 0; i < count; ++i) rows[i] = share(column.rows(), i, count);
-  if (column.field().kind != Kind::Dense) column.lengths(rows, lengths.data());
-  const int64_t elements = std::reduce(lengths.begin(), lengths.end());
-  return static_cast<double>(decoded_bytes(column.field(), count, elements)) /
-         static_cast<double>(count);
-}
 
 Blocks edges_of(const Column* column, int64_t rows, int64_t count) {
   const int64_t wanted = std::max<int64_t>(1, rows / count / kEdgesPerCut);

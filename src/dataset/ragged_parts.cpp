@@ -105,8 +105,7 @@ ColumnPtr unpadded(const ColumnPtr& padded, const ColumnPtr& lengths) {
 
 ColumnPtr ragged_from_parts(const ColumnPtr& values, const ColumnPtr& bounds, Form form) {
   const Field& field = bounds->field();
-  if (field.kind != Kind::Dense || !field.shape.empty() ||
-      (!is_integer(field.dtype) && bounds->rows() > 0)) {
+  if (!has_flat_integers(*bounds)) {
     fail<FormatError>("{}: expected a flat array of integers, found {}", bounds->origin(),
                       type_text(field));
   }

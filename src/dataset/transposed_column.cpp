@@ -251,7 +251,7 @@ class TransposedColumn final : public Column {
 }  // namespace
 
 ColumnPtr transposed_column(std::string origin, ColumnPtr data, ColumnPtr indices,
-                            OffsetsPtr offsets, int64_t rows, Names names) {
+                            OffsetsPtr offsets, int64_t rows) {
   // The parts of a CSC matrix are those of its transpose as CSR, and are checked as such.
   Field field = sparse_column(origin, data, indices, offsets, rows)->field();
   if (offsets->rows() > INT32_MAX) {
@@ -259,7 +259,6 @@ ColumnPtr transposed_column(std::string origin, ColumnPtr data, ColumnPtr indice
                       offsets->rows());
   }
   field.shape = {offsets->rows()};
-  field.columns = std::move(names);
   return std::make_shared<TransposedColumn>(std::move(field), rows, std::move(origin),
                                             std::move(data), std::move(indices),
                                             std::move(offsets));

@@ -35,7 +35,7 @@ ColumnCost measure(const Column& column) {
   scan_rows(cost.is_dense ? 0 : column.rows(), [&](std::span<const int64_t> rows) {
     lengths.resize(rows.size());
     column.lengths(rows, lengths.data());
-    elements += std::reduce(lengths.begin(), lengths.end());
+    elements = std::accumulate(lengths.begin(), lengths.end(), elements, sum);
     return true;
   });
   cost.bytes = decoded_bytes(column.field(), column.rows(), elements);

@@ -139,7 +139,7 @@ void Epoch::State::finish() {
   if (loader->current == cursor) loader->current = nullptr;
 }
 
-Epoch Loader::epoch(int worker, int workers) {
+Epoch Loader::share_of_epoch(int worker, int workers) {
   if (worker < 0 || worker >= workers) {
     fail<ValueError>("expected a worker of 0 or more and below {}, found {}", workers, worker);
   }

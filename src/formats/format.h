@@ -22,11 +22,16 @@ struct Input {
   static Input of(SourcePtr source, const OpenOptions& options);
 };
 
+/// Which of the options of `open` a format takes. Files of `Cells` may differ in their fields.
+enum class Family : std::uint8_t { Tables, Cells, Archives, Other };
+
 /// To add a format, define one of these in a file of its own and list it in format.cpp.
 struct Format {
   std::string_view name;
+  Family family;
   bool (*matches)(const Input& input);
-  /// Reads metadata only, and only that of the fields selected.
+  /// Of HDF5 it reads only the selected fields' metadata, names and categories. An archive is
+  /// decoded whole.
   Table (*open)(const Input& input, const OpenOptions& options);
 };
 

@@ -1,7 +1,7 @@
 #include "formats/inputs.h"
 
 #include <algorithm>
-#include <set>
+#include <map>
 
 #include "core/held_messages.h"
 #include "core/host.h"
@@ -37,13 +37,28 @@ std::string base_name_of(const ByteSource& source) {
   return name.substr(name.rfind('/') + 1);
 }
 
+// Files of one name and size are still told apart by samples from all through them.
+bool look_alike(const ByteSource& one, const ByteSource& other) {
+  if (base_name_of(one) != base_name_of(other) || one.size() != other.size()) return false;
+  constexpr int64_t kSamples = 16;
+  std::vector<std::byte> own(std::min(one.size(), 64 * kKiB));
+  std::vector<std::byte> others(own.size());
+  for (int64_t i = 0; i < kSamples; ++i) {
+    const int64_t offset = share(one.size() - std::ssize(own), i, kSamples - 1);
+    one.read(offset, own);
+    other.read(offset, others);
+    if (own != others) return false;
+  }
+  return true;
+}
+
 // Adds those of one source's files that hold data.
 void add_usable(std::span<const FoundFile> files, std::span<KnownInput> identified,
                 const OpenOptions& options, std::vector<KnownInput>& out) {
   // A folder often holds an archive beside what came out of it, and no row may come twice.
-  std::set<std::string> plain;
+  std::map<std::string, SourcePtr> plain;
   for (const KnownInput& known : identified) {
-    if (known.format) plain.insert(base_name_of(*known.input.source));
+    if (known.format) plain.emplace(base_name_of(*known.input.source), known.input.source);
   }
   for (size_t i = 0; i < files.size(); ++i) {
     const Input& input = identified[i].input;
@@ -56,12 +71,16 @@ void add_usable(std::span<const FoundFile> files, std::span<KnownInput> identifi
       continue;
     }
     if (incidental && name.ends_with(".gz") && plain.contains(name.substr(0, name.size() - 3))) {
+      notice(input.source->name() + " is skipped, as it lies unpacked in the same folder");
       continue;
     }
     const std::vector<SourcePtr> members = unpacked_hdf5_files(input);
     if (members.empty() && !incidental) refuse_format(input);
     for (const SourcePtr& member : members) {
-      if (!incidental || !plain.contains(base_name_of(*member))) {
+      const auto twin = plain.find(base_name_of(*member));
+      if (incidental && twin != plain.end() && look_alike(*member, *twin->second)) {
+        notice(member->name() + " is skipped, as it lies unpacked in the same folder");
+      } else {
         out.push_back(identify(member, options));
       }
     }

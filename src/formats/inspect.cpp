@@ -25,9 +25,10 @@ void add_items(const Node& node, std::vector<StoredItem>& items) {
   if (!array) return items.push_back({.path = node.path(), .problem = unreadable});
   for (const std::vector<std::string>& members : hdf5::member_paths(array->type())) {
     const hdf5::Leaf leaf = hdf5::leaf_of(array->type(), members);
-    StoredItem& item = items.emplace_back(StoredItem{
-        member_name(node.path(), members), array->shape(), leaf.type.text, array->storage_text(),
-        unreadable.empty() ? hdf5::column_problem(*array, members) : unreadable});
+    StoredItem& item = items.emplace_back(
+        StoredItem{hdf5::member_name(node.path(), members), array->shape(), leaf.type.text,
+                   array->storage_text(),
+                   unreadable.empty() ? hdf5::column_problem(*array, members) : unreadable});
     item.shape.insert(item.shape.end(), leaf.dims.begin(), leaf.dims.end());
     if (!leaf.inner_members.empty()) item.type = "sequence of " + leaf.item().type.text;
   }

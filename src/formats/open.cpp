@@ -8,17 +8,9 @@
 #include "formats/cells/cell_formats.h"
 #include "formats/inputs.h"
 #include "formats/parts.h"
-#include "formats/tables/hdf5_table.h"
 
 namespace batchmill {
 namespace {
-
-enum class Family : std::uint8_t { Tables, Cells, Archives };
-
-Family family_of(const Format& format) {
-  if (is_cell_format(format)) return Family::Cells;
-  return &format == table_formats().data() ? Family::Tables : Family::Archives;
-}
 
 void check_options(const OpenOptions& options, Family family, std::string_view subject) {
   const auto require = [&](bool given, Family owner, std::string_view what) {
@@ -56,7 +48,7 @@ void add_sources(Parts& parts, const std::vector<Source>& sources, const OpenOpt
       files.push_back({source.name(), [](const OpenOptions&) { return Table(); }});
       continue;
     }
-    const Family family = family_of(*known.format);
+    const Family family = known.format->family;
     check_options(options, family, fmt::format("{} is {}", source.name(), known.format->name));
     const auto open_file = [&, family](const OpenOptions& own) {
       return family == Family::Archives ? known.format->open(known.input, for_archive(own))

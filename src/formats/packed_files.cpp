@@ -9,6 +9,7 @@
 #include "core/text.h"
 #include "formats/archive_stream.h"
 #include "formats/gzip_stream.h"
+#include "formats/signatures.h"
 #include "io/file_lock.h"
 #include "io/home_folder.h"
 #include "io/sha256.h"
@@ -23,9 +24,6 @@ namespace fs = std::filesystem;
 // Enough to find the signature behind a user block of any usual size.
 constexpr int64_t kHeadBytes = 128 * kKiB;
 constexpr int64_t kPieceBytes = 4 * kMiB;
-
-constexpr std::string_view kGzipStart = "\x1f\x8b\x08";
-constexpr std::string_view kZipStart = "PK\x03\x04";
 
 using Bytes = std::span<const std::byte>;
 
@@ -46,7 +44,7 @@ void visit_hdf5_members(const Input& input, const Visitor& visit) {
     return !hdf5::has_signature(*memory_source(head.data, size)) ||
            visit(name, {head.data.get(), static_cast<size_t>(size)}, pull);
   };
-  if (input.head.starts_with(kZipStart)) {
+  if (is_zip(input.head)) {
     ArchiveStream stream(*input.source);
     while (const std::optional<std::string> name = stream.next()) {
       if (!visit_if_hdf5(*name, [&](std::span<std::byte> out) { return stream.read(out); })) break;
@@ -172,7 +170,7 @@ std::vector<SourcePtr> unpacked(const Input& input) {
 }  // namespace
 
 std::vector<SourcePtr> unpacked_hdf5_files(const Input& input) {
-  if (!input.head.starts_with(kGzipStart) && !input.head.starts_with(kZipStart)) return {};
+  if (!is_gzip(input.head) && !is_zip(input.head)) return {};
   return naming([&] { return input.source->name(); }, [&] { return unpacked(input); });
 }
 

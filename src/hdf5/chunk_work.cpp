@@ -8,10 +8,6 @@
 namespace batchmill::hdf5 {
 namespace {
 
-// Reading through a gap of this size costs about as much as starting another read.
-constexpr int64_t kLocalGap = 8 * kKiB;
-constexpr int64_t kRemoteGap = 64 * kKiB;
-
 // One chunk, with a TileCopy for each view that wants a part of it.
 class Tile {
  public:
@@ -99,7 +95,7 @@ void unpack(const StoredArray& array, const Extent& extent, codec::Input stored,
 void fetch(const StoredArray& array, std::span<const Extent> extents, int64_t read_bytes,
            Scratch& scratch) {
   const ByteSource& source = *array.source();
-  const int64_t gap = source.remote() ? kRemoteGap : kLocalGap;
+  const int64_t gap = cheap_gap(source);
   // A large local read that can go straight to its place is cheaper alone than merged.
   const auto stands_alone = [&](const Extent& extent) {
     return !source.remote() && extent.size >= gap && destination(extent);

@@ -11,9 +11,7 @@ namespace {
 using Class = Type::Class;
 
 std::string origin_of(const StoredArray& array, const std::vector<std::string>& members) {
-  std::string origin = array.node().origin();
-  for (const std::string& member : members) origin += "/" + member;
-  return origin;
+  return member_name(array.node().origin(), members);
 }
 
 RowCut cut_of(const StoredArray& array, const std::vector<std::string>& members, const Leaf& leaf,

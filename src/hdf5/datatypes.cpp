@@ -23,7 +23,7 @@ std::string owned_text(char* raw) {
   return text;
 }
 
-std::string member_name(hid_t type, unsigned index) {
+std::string name_of_member(hid_t type, unsigned index) {
   return owned_text(H5Tget_member_name(type, index));
 }
 
@@ -80,7 +80,7 @@ void describe_enum(Type& out, hid_t type) {
     check(H5Tget_member_value(type, i, &value), kAction);
     const hid_t wide = is_signed(out.dtype) ? H5T_NATIVE_INT64 : H5T_NATIVE_UINT64;
     check(H5Tconvert(base, wide, 1, &value, nullptr, H5P_DEFAULT), kAction);
-    out.enum_values.emplace_back(member_name(type, i), value);
+    out.enum_values.emplace_back(name_of_member(type, i), value);
   }
   const decltype(out.enum_values) h5py_bool{{"FALSE", 0}, {"TRUE", 1}};
   if (out.size == 1 && out.standard && std::ranges::is_permutation(out.enum_values, h5py_bool)) {
@@ -109,7 +109,7 @@ void describe_compound(Type& out, hid_t type, int64_t heap_record, int depth) {
   for (int i = 0; i < check(H5Tget_nmembers(type), kAction); ++i) {
     const Handle member(H5Tget_member_type(type, i), kAction);
     Type& part = out.parts.emplace_back(describe(member, heap_record, depth + 1));
-    part.name = member_name(type, i);
+    part.name = name_of_member(type, i);
     part.offset = static_cast<int64_t>(H5Tget_member_offset(type, i));
     out.has_known_size &= part.has_known_size;
     const int64_t growth = part.size - static_cast<int64_t>(H5Tget_size(member));

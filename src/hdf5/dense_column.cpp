@@ -175,17 +175,13 @@ class DenseColumn final : public Column {
     Layout layout;
     layout.band_rows = static_cast<double>(band_rows());
     layout.remote = array.source()->remote();
+    layout.unbacked = array.is_unbacked(rows());
     if (filters > 0) {
       layout.scratch_bytes = chunk_bytes * (filters > 1 || !reader_.direct ? 3 : 2);
     } else {
       layout.scratch_bytes = chunk_bytes / (view_.row_axis == 0 ? array.chunk()[0] : 1);
     }
-    const std::string& reason = array.library_reason();
-    layout.notes.push_back(
-        reader_.direct ? array.storage_text() + "; read directly on all threads"
-                       : fmt::format("{}; read through libhdf5, one thread at a time, because {}",
-                                     array.storage_text(),
-                                     reason.empty() ? "its numbers have unusual bits" : reason));
+    layout.notes.push_back(array.reading_text(reader_.direct));
     return layout;
   }
 
@@ -232,8 +228,7 @@ void pack(View& view) {
 }  // namespace
 
 ColumnPtr dense_column(std::shared_ptr<const StoredArray> array, Selection selection) {
-  std::string origin = array->node().origin();
-  for (const std::string& member : selection.members) origin += "/" + member;
+  std::string origin = member_name(array->node().origin(), selection.members);
   const Shape& shape = array->shape();
   if (selection.row_axis >= shape.size()) {
     fail<FormatError>("{}: expected at least {} axes, found the shape {}", origin,

@@ -49,6 +49,7 @@ class HeapColumn final : public Column {
     layout.straddles = layout.band_rows > 1;
     layout.scratch_bytes = 256 * kKiB;
     layout.remote = values_.heap.source->remote();
+    layout.unbacked = is_unbacked(rows(), values_.heap.source->size());
     layout.notes.push_back(storage_text_ +
                            "; values in the global heap, read directly on all threads");
     return layout;

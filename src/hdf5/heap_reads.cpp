@@ -212,7 +212,7 @@ class HeapCollector final : public ReadJob::Collector {
 
   // How many of these to fetch in one read.
   size_t neighbours(std::span<const Collection> collections, int64_t most) const {
-    const int64_t gap = heap_->source->remote() ? 64 * kKiB : 8 * kKiB;
+    const int64_t gap = cheap_gap(*heap_->source);
     size_t count = 1;
     while (count < collections.size() &&
            collections[count].address <= collections[count - 1].end + gap &&

@@ -32,13 +32,11 @@ class LibraryHeapColumn final : public Column {
         sources_(array_->require_readable()) {}
 
   Layout layout() const override {
-    const std::string& reason = array_->library_reason();
     Layout layout;
     if (!array_->filters().empty()) layout.band_rows = static_cast<double>(band_rows());
     layout.remote = array_->source()->remote();
-    layout.notes.push_back(fmt::format("{}; read through libhdf5, one thread at a time, because {}",
-                                       array_->storage_text(),
-                                       reason.empty() ? "its numbers have unusual bits" : reason));
+    layout.unbacked = array_->is_unbacked(rows());
+    layout.notes.push_back(array_->reading_text(false));
     return layout;
   }
 
@@ -48,6 +46,7 @@ class LibraryHeapColumn final : public Column {
 
   void lengths(std::span<const int64_t> wanted, int64_t* out) const override {
     const auto& all = lengths_.get([&] {
+      require_backed(*this, rows());
       std::vector<int64_t> lengths(rows(), kIsText ? string_row_bytes(field(), 0) : 0);
       visit_rows({0, rows(), 0}, [&](int64_t row, const Value* values) {
         cut_.visit_items([&](int64_t item) { lengths[row] += length_of(values[item]); });

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <array>
 
+#include "core/column.h"
 #include "core/text.h"
 #include "hdf5/datatypes.h"
 #include "hdf5/driver.h"
 #include "hdf5/file.h"
 #include "hdf5/limits.h"
+#include "hdf5/locked_naming.h"
 #include "hdf5/misses.h"
 #include "hdf5/outside_data.h"
 
@@ -128,11 +130,25 @@ std::vector<SourcePtr> StoredArray::require_readable() const {
     }
   }
   if (is_chunked_ || library_reason_.empty()) return {source()};
-  return locked([&] {
-    std::vector<SourcePtr> sources{source()};
-    naming([&] { return node_.origin(); }, [&] { add_outside_sources(node_, sources); });
-    return sources;
-  });
+  return locked_naming([&] { return node_.origin(); },
+                       [&] {
+                         std::vector<SourcePtr> sources{source()};
+                         add_outside_sources(node_, sources);
+                         return sources;
+                       });
+}
+
+std::string StoredArray::reading_text(bool direct) const {
+  if (direct) return storage_text_ + "; read directly on all threads";
+  return fmt::format("{}; read through libhdf5, one thread at a time, because {}", storage_text_,
+                     library_reason_.empty() ? "its numbers have unusual bits" : library_reason_);
+}
+
+bool StoredArray::is_unbacked(int64_t rows) const {
+  if (!batchmill::is_unbacked(rows, source()->size())) return false;
+  int64_t bytes = 0;
+  for (const SourcePtr& one : require_readable()) bytes += one->size();
+  return batchmill::is_unbacked(rows, bytes);
 }
 
 ChunkPlace StoredArray::find_chunk(hid_t dataset, const Shape& origin) const {

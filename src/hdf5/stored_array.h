@@ -46,6 +46,12 @@ class StoredArray {
   /// Why only `H5Dread` can read it; empty if its chunks can be read directly.
   const std::string& library_reason() const { return library_reason_; }
 
+  /// How it is stored, and whether it is read directly or why not, for people.
+  std::string reading_text(bool direct) const;
+
+  /// Whether the files that it lies in are too small for `rows` rows.
+  bool is_unbacked(int64_t rows) const;
+
   /// Throws FormatError if a filter, or a file that it draws on, is missing or not allowed. Returns
   /// all the sources that its values come from.
   std::vector<SourcePtr> require_readable() const;

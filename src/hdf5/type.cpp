@@ -64,4 +64,9 @@ std::vector<std::vector<std::string>> member_paths(const Type& type) {
   return paths;
 }
 
+std::string member_name(std::string name, const std::vector<std::string>& members) {
+  for (const std::string& member : members) name += name.empty() ? member : "/" + member;
+  return name;
+}
+
 }  // namespace batchmill::hdf5

@@ -29,7 +29,7 @@ struct Type {
   enum class Padding : std::uint8_t { Nulls, Terminator, Spaces };
 
   Class kind = Class::Unsupported;
-  /// For people: "float32", "object reference".
+  /// For people: "float32", "reference".
   std::string text;
   int64_t size = 0;
   /// False if `size` and the offsets of members are not known for certain.
@@ -78,5 +78,8 @@ Leaf leaf_of(const Type& type, const std::vector<std::string>& members);
 /// The path to each leaf of a type, through arrays and sequences too. A type with no members has
 /// one path, which is empty.
 std::vector<std::vector<std::string>> member_paths(const Type& type);
+
+/// "events/px", from "events" and the path through its members.
+std::string member_name(std::string name, const std::vector<std::string>& members);
 
 }  // namespace batchmill::hdf5

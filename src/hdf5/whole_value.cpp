@@ -5,6 +5,7 @@
 #include "core/dtype.h"
 #include "hdf5/datatypes.h"
 #include "hdf5/file.h"
+#include "hdf5/locked_naming.h"
 #include "hdf5/misses.h"
 #include "hdf5/stored_array.h"
 
@@ -131,8 +132,8 @@ std::optional<StoredValue> read_attribute(const Node& node, const std::string& n
   const auto read = [&] {
     return read_attribute_of(node.file().object(node.hard_path()), name, node.file().id());
   };
-  return naming([&] { return fmt::format("{}: the attribute '{}'", node.origin(), name); },
-                [&] { return locked(read); });
+  return locked_naming([&] { return fmt::format("{}: the attribute '{}'", node.origin(), name); },
+                       read);
 }
 
 StoredValue read_whole(const Node& node) {
@@ -144,7 +145,7 @@ StoredValue read_whole(const Node& node) {
                         return H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, out);
                       });
   };
-  return naming([&] { return node.origin(); }, [&] { return locked(read); });
+  return locked_naming([&] { return node.origin(); }, read);
 }
 
 bool holds_utf8(const Node& node, const Members& members) {

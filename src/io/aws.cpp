@@ -6,6 +6,7 @@
 #include <array>
 #include <fstream>
 
+#include "core/host.h"
 #include "core/sync.h"
 #include "core/text.h"
 #include "io/connection.h"

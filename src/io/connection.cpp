@@ -320,11 +320,4 @@ std::optional<int64_t> parse_count(std::string_view text) {
   return count;
 }
 
-std::string first_variable(std::initializer_list<const char*> names) {
-  for (const char* name : names) {
-    if (const char* value = std::getenv(name); value && *value) return value;
-  }
-  return {};
-}
-
 }  // namespace batchmill

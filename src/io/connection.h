@@ -63,7 +63,4 @@ std::optional<std::string> send_request(const Url& url, const std::vector<std::s
 /// A count of zero or more in decimal digits, and nothing else.
 std::optional<int64_t> parse_count(std::string_view text);
 
-/// The first of these variables that is set and not empty, else an empty string.
-std::string first_variable(std::initializer_list<const char*> names);
-
 }  // namespace batchmill

@@ -1,15 +1,13 @@
 #include "io/home_folder.h"
 
-#include <cstdlib>
-
 #include "core/base.h"
+#include "core/host.h"
 
 namespace batchmill {
 
 std::filesystem::path home_folder() {
   const auto variable = [](const char* name) {
-    const char* value = std::getenv(name);
-    return std::filesystem::path(value ? value : "");
+    return std::filesystem::path(first_variable({name}));
   };
   if (auto own = variable("BATCHMILL_HOME"); !own.empty()) return own;
   if (const auto cache = variable("XDG_CACHE_HOME"); cache.is_absolute())

@@ -3,6 +3,7 @@
 #include <glob.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <filesystem>
 
 #include "core/base.h"
@@ -34,13 +35,27 @@ std::vector<std::string> folder_files(const std::string& folder) {
 
 std::vector<std::string> glob_files(const std::string& pattern) {
   glob_t matches{};
-  const int status = glob(pattern.c_str(), GLOB_NOSORT | GLOB_MARK, nullptr, &matches);
+  // Passing over a folder that cannot be read would silently drop its rows.
+  const auto stops = [](const char*, int code) {
+    return code == ENOENT || code == ENOTDIR ? 0 : 1;
+  };
+  const int status = glob(pattern.c_str(), GLOB_NOSORT | GLOB_MARK, stops, &matches);
   std::vector<std::string> paths;
   if (status == 0) paths.assign(matches.gl_pathv, matches.gl_pathv + matches.gl_pathc);
   globfree(&matches);
+  if (status == GLOB_ABORTED) fail<Error>("{}: cannot list a folder that it matches", pattern);
   std::erase_if(paths, [](const std::string& path) { return path.ends_with('/'); });
   if (paths.empty()) fail<FileNotFoundError>("{}: no file matches this pattern", pattern);
   return paths;
+}
+
+// With no "." or "..". A ".." after a symbolic link leads where the system says, not the spelling.
+fs::path folder_of(const ByteSource& source) {
+  const fs::path folder = fs::path(source.location()).parent_path();
+  std::error_code error;
+  const bool goes_up = std::ranges::count(folder, fs::path("..")) > 0;
+  const fs::path real = goes_up ? fs::canonical(folder, error) : folder;
+  return ((error ? folder : real) / "file").lexically_normal().parent_path();
 }
 
 }  // namespace
@@ -72,12 +87,13 @@ std::string locate_beside(const ByteSource& source, const std::string& name, boo
     fail<Damage>("it refers to the file '{}', but data in memory has no folder to look in", name);
   }
   if (!scheme_of(source.location()).empty()) return locate_beside_url(source, name, allow_outside);
-  const fs::path folder = fs::path(source.location()).parent_path();
+  const fs::path folder = folder_of(source);
   fs::path path = (folder / name).lexically_normal();
   std::error_code ignored;
   // Like libhdf5, look beside the file when an absolute path from another machine leads nowhere.
   if (fs::path(name).is_absolute() && !fs::exists(path, ignored)) path = folder / path.filename();
-  if (!allow_outside && *path.lexically_relative(folder).begin() == "..") refuse_outside(name);
+  const fs::path way = path.lexically_relative(folder);
+  if (!allow_outside && (way.empty() || *way.begin() == "..")) refuse_outside(name);
   if (!fs::exists(path, ignored)) {
     fail<Damage>("it refers to the file '{}', but {} does not exist", name, path.string());
   }

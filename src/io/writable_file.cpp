@@ -10,7 +10,7 @@
 #include <random>
 #include <system_error>
 
-#include "batchmill/store.h"
+#include "core/host.h"
 #include "io/writable.h"
 
 namespace batchmill {
@@ -30,8 +30,7 @@ fs::path target_of(fs::path path) {
 }
 
 bool uses_locks() {
-  const char* variable = std::getenv("HDF5_USE_FILE_LOCKING");
-  const std::string_view setting = variable ? variable : "";
+  const std::string setting = first_variable({"HDF5_USE_FILE_LOCKING"});
   return setting != "FALSE" && setting != "0";
 }
 

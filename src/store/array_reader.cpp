@@ -16,8 +16,8 @@ Table ArrayReader::make_leaves(const std::vector<hdf5::AxisRange>& ranges) {
   const hdf5::Node& node = array_->node();
   std::vector<NamedColumn> columns;
   hdf5::assemble(array_->type(), {}, [&](const Members& members, const hdf5::Leaf& /*leaf*/) {
-    NamedColumn named{node.path(), hdf5::column_of(node, {members, 0, ranges})};
-    for (const std::string& member : members) named.name += "/" + member;
+    NamedColumn named{hdf5::member_name(node.path(), members),
+                      hdf5::column_of(node, {members, 0, ranges})};
     utf8_.push_back(named.column->field().kind == Kind::String && hdf5::holds_utf8(node, members));
     columns.push_back(std::move(named));
     return Array{};

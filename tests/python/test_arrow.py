@@ -238,3 +238,10 @@ def test_from_arrow_reports_a_failing_stream_and_other_objects():
         bm.from_arrow(pa.chunked_array([[1]]))
     with pytest.raises(TypeError, match="found dict"):
         bm.from_arrow({"n": [1]})
+
+
+def test_a_permuted_tensor_is_refused_and_not_transposed():
+    cubes = np.arange(24).reshape(2, 3, 4)
+    turned = pa.FixedShapeTensorArray.from_numpy_ndarray(cubes.transpose(0, 2, 1))
+    with pytest.raises(TypeError, match="its tensor axes are permuted"):
+        bm.from_arrow(pa.table({"t": turned}), "t")

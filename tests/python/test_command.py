@@ -95,3 +95,21 @@ def test_the_demo_learns_its_synthetic_cell_types(build):
     assert "synthetic" in printed
     assert "Streamed 12,000 shuffled rows" in printed
     assert float(re.search(r"Held-out accuracy .*: ([\d.]+)%", printed)[1]) > 80
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "head --genes no",
+        "head -n -1",
+        "bench --shuffle no",
+        "bench -m junk",
+        "bench -t -1",
+        "inspect -b 0",
+        "check --limit 0",
+    ],
+)
+def test_a_bad_value_of_a_flag_is_bad_usage(command, arguments, tmp_path):
+    assert "expected" in command(
+        *arguments.split(), write_h5(tmp_path / "a.h5", x=np.ones(3)), status=2
+    )

@@ -200,3 +200,16 @@ def test_text_and_numeric_categories_do_not_mix(tmp_path):
     paths = [write_h5ad(tmp_path / name, np.ones((2, 2)), own) for name, own in labels.items()]
     with pytest.raises(ValueError, match=r"b\.h5ad: obs/label.*numbers.*text"):
         bm.open(paths)
+
+
+def test_stop_iteration_in_a_transform_does_not_pass_for_the_end():
+    one = iter([1])
+    loader = bm.Loader(bm.from_arrays({"x": np.arange(4)}), 1, transforms=[lambda _: next(one)])
+    with pytest.raises(RuntimeError, match="a transform raised StopIteration"):
+        list(loader)
+
+
+def test_masked_entries_are_not_served_as_data():
+    with pytest.raises(TypeError, match=r"x: .*filled"):
+        bm.from_arrays({"x": np.ma.array([1, 2], mask=[False, True])})
+    assert bm.from_arrays({"x": np.ma.array([1, 2])})[:]["x"].tolist() == [1, 2]

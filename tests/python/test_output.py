@@ -230,10 +230,10 @@ def test_jax_narrows_nothing_unseen(jax):
     edges = bm.from_arrays({"id": np.array([-(2**31), 2**31 - 1, 2**31])})
     batches = iter(bm.Loader(edges, 2, to="jax"))
     assert next(batches)["id"].tolist() == [-(2**31), 2**31 - 1]
-    with pytest.raises(ValueError, match=r"id: 2147483648 does not fit int32.*jax_enable_x64"):
+    with pytest.raises(ValueError, match=r"'id': 2147483648 does not fit int32.*jax_enable_x64"):
         next(batches)
     thirds = bm.from_arrays({"x": np.array([1 / 3])})
-    with pytest.warns(UserWarning, match="x: JAX rounds float64 to float32"):
+    with pytest.warns(UserWarning, match="'x': JAX rounds float64 to float32"):
         first(thirds, 1, to="jax")
     with jax.enable_x64(True), warnings.catch_warnings(action="error"):
         assert first(edges, 3, to="jax")["id"].tolist()[2] == 2**31

@@ -161,6 +161,9 @@ def test_a_pickled_dataset_notices_that_its_file_has_other_rows(path):
     write_h5(path, x=VALUES[:10])
     with pytest.raises(bm.FormatError, match="had 4000 rows"):
         pickle.loads(pickled)
+    write_h5(path, y=VALUES)
+    with pytest.raises(bm.FormatError, match="when it was pickled, but now has"):
+        pickle.loads(pickled)
 
 
 @pytest.mark.parametrize("imports", ["h5py, batchmill", "batchmill, h5py"])

@@ -225,3 +225,23 @@ def test_padding_that_does_not_suit_a_field_is_refused(options, error, message):
     ds = bm.from_arrays({"input_ids": IDS, "frames": frames, "n": np.arange(2)})
     with pytest.raises(error, match=message):
         bm.Loader(ds, None if "batching" in options else 2, **options)
+
+
+@pytest.mark.parametrize(
+    "batches", [{"batch_size": 2}, {"batching": bm.TokenBudget(4, sort=False)}]
+)
+@pytest.mark.parametrize(
+    "pads, short",
+    [
+        ([], [7, -100]),
+        ([bm.Pad("labels", side="left")], [-100, 7]),
+        ([bm.Pad("labels", 0)], [7, 0]),
+    ],
+)
+def test_stored_labels_are_padded_with_the_ignored_label_unless_told(batches, pads, short):
+    ds = bm.from_arrays({"input_ids": [[1, 2], [3]], "labels": [[5, 6], [7]]})
+    (batch,) = bm.Loader(ds, **batches, transforms=pads)
+    assert dict(zip(batch.rows.tolist(), batch["labels"].tolist(), strict=True)) == {
+        0: [5, 6],
+        1: short,
+    }

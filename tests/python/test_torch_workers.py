@@ -155,6 +155,8 @@ def test_a_map_style_datasets_own_loader_is_not_split():
 
 def test_a_random_sampler_under_workers_gives_each_row_once():
     sampler = data.BatchSampler(data.RandomSampler(range(20)), 2, drop_last=False)
-    loader = bm.Loader(bm.from_arrays({"n": np.arange(20)}), batching=sampler, transforms=[dict])
+    loader = bm.Loader(
+        bm.from_arrays({"n": np.arange(20)}), batching=sampler, transforms=[lambda batch: batch]
+    )
     outer = data.DataLoader(loader, batch_size=None, num_workers=2)
     assert sorted(int(n) for batch in outer for n in batch["n"]) == list(range(20))

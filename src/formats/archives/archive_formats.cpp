@@ -2,9 +2,11 @@
 
 #include <array>
 
+#include "core/host.h"
 #include "core/text.h"
 #include "formats/archives/file_set.h"
 #include "formats/archives/unpack.h"
+#include "formats/signatures.h"
 #include "io/sources.h"
 #include "io/url.h"
 
@@ -30,8 +32,7 @@ std::optional<Table> open_set(const FileSet& set, const OpenOptions& options) {
 bool is_archive(const Input& input) {
   const std::string_view head = input.head;
   const bool tar = head.size() > 262 && head.substr(257, 5) == "ustar";
-  return (tar || is_gzip(head) || head.starts_with("PK\x03\x04")) &&
-         has_member(*input.source, is_known_name);
+  return (tar || is_gzip(head) || is_zip(head)) && has_member(*input.source, is_known_name);
 }
 
 Table open_archive(const Input& input, const OpenOptions& options) {
@@ -62,9 +63,9 @@ Table open_alone(const Input& input, const OpenOptions& options) {
 
 std::span<const Format> archive_formats() {
   static constexpr std::array<Format, 3> kFormats{{
-      {"CIFAR batch", is_cifar10_batch, open_alone},
-      {"IDX", is_idx, open_alone},
-      {"CIFAR or IDX archive", is_archive, open_archive},
+      {"CIFAR batch", Family::Archives, is_cifar10_batch, open_alone},
+      {"IDX", Family::Archives, is_idx, open_alone},
+      {"CIFAR or IDX archive", Family::Archives, is_archive, open_archive},
   }};
   return kFormats;
 }
@@ -74,6 +75,7 @@ std::optional<Table> open_archive_folder(const std::vector<Source>& sources,
   // Every open comes through here, so this gives up at the first file of another kind.
   FileSet set{.named = true};
   std::vector<std::string> names;
+  std::vector<std::string> packed;
   for (const Source& source : sources) {
     const auto* pattern = std::get_if<std::string>(&source);
     if (!pattern && !std::get<SourcePtr>(source)) return {};
@@ -87,12 +89,19 @@ std::optional<Table> open_archive_folder(const std::vector<Source>& sources,
         set.files.push_back(file.source);
       } else if (!file.incidental && base_name(name) != "readme.html") {
         return {};
+      } else if (name.ends_with(".h5.gz") || name.ends_with(".hdf5.gz") || name.ends_with(".zip")) {
+        packed.push_back(base_name(name));
       }
     }
     names.push_back(pattern ? public_name(*pattern) : std::get<SourcePtr>(source)->name());
   }
   set.name = join(names, ", ", 2);
-  return open_set(set, options);
+  std::optional<Table> table = open_set(set, options);
+  if (table && !packed.empty()) {
+    warn(fmt::format("{}: only its CIFAR or IDX files are read, and not {}", set.name,
+                     join(packed, ", ", 5)));
+  }
+  return table;
 }
 
 }  // namespace batchmill

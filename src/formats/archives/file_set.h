@@ -23,8 +23,8 @@ struct FileSet {
 /// The last part of a path, URL or name of an archive's member.
 std::string base_name(std::string_view path);
 
-/// "train" or "test": the split asked for, or else the first of them that `has` any files. Unset
-/// means all files. Throws KeyError if the split asked for is not there.
+/// "train" or "test": the split asked for, else the first that is there, unless the files were
+/// named. Unset means all files. Throws KeyError if the split asked for is not there.
 std::optional<std::string> choose_split(const FileSet& set, const OpenOptions& options,
                                         bool has_train, bool has_test);
 

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "core/dtype.h"
+#include "core/host.h"
 #include "core/text.h"
 #include "dataset/concat.h"
 #include "dataset/memory_columns.h"
@@ -10,6 +11,7 @@
 #include "formats/archives/idx.h"
 #include "formats/archives/unpack.h"
 #include "formats/gzip_stream.h"
+#include "formats/signatures.h"
 
 namespace batchmill {
 namespace {
@@ -127,6 +129,9 @@ std::optional<Table> open_idx(const FileSet& set, const OpenOptions& options) {
   for (const IdxFile& file : files) {
     if (!split || file.split == split || (set.named && file.split.empty())) {
       by_field[file.field].push_back(file);
+    } else if (file.split.empty()) {
+      warn(fmt::format("{}: {} is left out, as its name tells no split; open it by its name",
+                       set.name, names_of({file})));
     }
   }
   const size_t parts = by_field[fields.front()].size();

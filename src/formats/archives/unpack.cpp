@@ -11,6 +11,7 @@
 #include "core/host.h"
 #include "core/text.h"
 #include "formats/archive_stream.h"
+#include "formats/signatures.h"
 
 namespace batchmill {
 namespace {
@@ -94,8 +95,6 @@ Array gunzip(std::span<const std::byte> in) {
 }
 
 }  // namespace
-
-bool is_gzip(std::string_view head) { return head.starts_with("\x1f\x8b\x08"); }
 
 Array plain_bytes(const ByteSource& source) {
   Array stored = Array::empty(DType::UInt8, {source.size()});

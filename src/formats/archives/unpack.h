@@ -19,8 +19,6 @@ constexpr int64_t most_unpacked_bytes(int64_t packed_bytes) {
 inline constexpr int64_t kMostMembers = 10'000;
 
 /// `head` is the start of a file.
-bool is_gzip(std::string_view head);
-
 /// The bytes of a file as uint8, expanded if it is gzip. Throws Damage for a wrong checksum or too
 /// much expansion.
 Array plain_bytes(const ByteSource& source);

@@ -40,10 +40,6 @@ std::vector<Member> members_of(std::vector<Table>& tables, const std::vector<std
   return members;
 }
 
-bool is_annotation(const std::string& field) {
-  return field.starts_with("obs/") || field.starts_with("obsm/") || field.starts_with("layers/");
-}
-
 // The fields of all the files, in the order first met. `obs_names` may be there unasked, in a file
 // that has nothing else to count its cells by.
 std::vector<std::string> all_fields(const std::vector<Member>& members) {
@@ -176,6 +172,10 @@ Dataset join_cells(const std::vector<Dataset>& datasets, const std::vector<std::
   all.cells = options;
   align_cells(tables, names, all);
   return Dataset(concat_tables(tables));
+}
+
+bool is_annotation(const std::string& field) {
+  return field.starts_with("obs/") || field.starts_with("obsm/") || field.starts_with("layers/");
 }
 
 }  // namespace batchmill

@@ -1,6 +1,5 @@
 #include "formats/cells/cell_formats.h"
 
-#include <algorithm>
 #include <array>
 
 #include "formats/cells/readers.h"
@@ -22,7 +21,7 @@ constexpr Format cell_format(std::string_view name) {
     return cells::select_entries(List(input.root.value(), options.cells), options,
                                  input.source->name());
   };
-  return {name, matches, open};
+  return {name, Family::Cells, matches, open};
 }
 
 }  // namespace
@@ -35,10 +34,6 @@ std::span<const Format> cell_formats() {
                                        cell_format<is_loom, loom_entries>("loom"),
                                        cell_format<is_tenx, tenx_entries>("10x Genomics")};
   return kFormats;
-}
-
-bool is_cell_format(const Format& format) {
-  return std::ranges::any_of(cell_formats(), [&](const Format& own) { return &own == &format; });
 }
 
 }  // namespace batchmill

@@ -9,8 +9,8 @@ namespace batchmill {
 /// The single-cell formats, which all use AnnData's field names.
 std::span<const Format> cell_formats();
 
-/// Files of these formats may differ in their fields, which `align_cells` settles.
-bool is_cell_format(const Format& format);
+/// Whether a field may be missing from some files of a collection.
+bool is_annotation(const std::string& field);
 
 /// Brings the tables of the files called `names` to one set of fields and genes, before they are
 /// concatenated, and adds the fields that the options ask for.

@@ -32,10 +32,7 @@ OffsetsPtr offsets_of(const Node& group, const Column& data, int64_t count, std:
 }
 
 ColumnPtr sparse_matrix(const Node& group) {
-  auto format = group.text_attribute("encoding-type");
-  if (!format) format = group.text_attribute("h5sparse_format");
-  auto shape = group.integers_attribute("shape");
-  if (!shape) shape = group.integers_attribute("h5sparse_shape");
+  const auto [format, shape] = sparse_attributes(group);
   if (!shape || shape->size() != 2 || std::ranges::min(*shape) < 0) {
     fail<FormatError>("{}: expected two sizes in the attribute 'shape', found {}", group.origin(),
                       shape ? shape_text(*shape) : "none");
@@ -48,6 +45,10 @@ ColumnPtr sparse_matrix(const Node& group) {
     fail<FormatError>("{}: expected a CSR or CSC matrix, found '{}'", group.origin(), *format);
   }
   const ColumnPtr data = column_of(group["data"]);
+  // Nothing else in a CSC matrix vouches for its rows.
+  if (is_unbacked((*shape)[0], group["data"].array()->source()->size())) {
+    refuse_unbacked(group.origin(), (*shape)[0]);
+  }
   return transposed_column(group.origin(), data, column_of(group["indices"]),
                            offsets_of(group, *data, (*shape)[1], "columns"), (*shape)[0]);
 }
@@ -165,6 +166,14 @@ Entries frame_entries(const Node& frame) {
     entries.emplace_back(entry_of(frame, index)).listed = false;
   }
   return entries;
+}
+
+SparseAttributes sparse_attributes(const Node& group) {
+  auto format = group.text_attribute("encoding-type");
+  if (!format) format = group.text_attribute("h5sparse_format");
+  auto shape = group.integers_attribute("shape");
+  if (!shape) shape = group.integers_attribute("h5sparse_shape");
+  return {format, shape};
 }
 
 }  // namespace batchmill::cells

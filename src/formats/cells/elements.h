@@ -13,6 +13,13 @@ Opened open_element(const hdf5::Node& node);
 /// Like `open_element`, but throws FormatError for a group.
 ColumnPtr element_column(const hdf5::Node& node);
 
+/// What a sparse matrix's group says of it, under today's names or those before anndata 0.7.
+struct SparseAttributes {
+  std::optional<std::string> format;
+  std::optional<Shape> shape;
+};
+SparseAttributes sparse_attributes(const hdf5::Node& group);
+
 /// CSR, from a group's `data`, `indices` and `indptr`.
 ColumnPtr csr_column(const hdf5::Node& group, int64_t rows, int64_t width);
 

@@ -77,7 +77,8 @@ class Finder {
     const auto array = node.array();
     std::vector<StoredField> fields;
     for (std::vector<std::string>& members : hdf5::member_paths(array->type())) {
-      fields.push_back({member_name(name_of(node.path()), members), array, std::move(members)});
+      fields.push_back(
+          {hdf5::member_name(name_of(node.path()), members), array, std::move(members)});
     }
     return fields;
   }
@@ -211,11 +212,6 @@ bool has_any_row(const Node& base) {
       },
       [&](const std::string&, const std::string&) { any = true; });
   return any;
-}
-
-std::string member_name(std::string name, const std::vector<std::string>& members) {
-  for (const std::string& member : members) name += name.empty() ? member : "/" + member;
-  return name;
 }
 
 }  // namespace batchmill

@@ -18,7 +18,4 @@ std::vector<NamedColumn> select_columns(const hdf5::Node& base, const OpenOption
 /// Whether any dataset at or below `base` has a row.
 bool has_any_row(const hdf5::Node& base);
 
-/// "events/px", from "events" and the path through its members.
-std::string member_name(std::string name, const std::vector<std::string>& members);
-
 }  // namespace batchmill

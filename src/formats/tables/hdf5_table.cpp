@@ -88,7 +88,8 @@ Table open_table(const Input& input, const OpenOptions& options) {
 
 std::span<const Format> table_formats() {
   static constexpr std::array kFormats{
-      Format{"HDF5", [](const Input& input) { return input.root.has_value(); }, open_table}};
+      Format{"HDF5", Family::Tables, [](const Input& input) { return input.root.has_value(); },
+             open_table}};
   return kFormats;
 }
 

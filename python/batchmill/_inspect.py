@@ -1,0 +1,58 @@
+"""Looking inside files."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from batchmill import _core, _sources
+from batchmill._open import OpenOptions, native_options
+
+if TYPE_CHECKING:
+    from typing import Unpack
+
+
+@dataclass(frozen=True)
+class StoredItem:
+    """One array in a file, or one member of a compound one."""
+
+    file: str
+    path: str
+    shape: tuple[int, ...]
+    type: str
+    storage: str
+    """Its layout, chunk shape and filters."""
+    problem: str | None
+    """Why it cannot be a field, if it cannot."""
+
+
+def inspect(source: _sources.Source, **options: Unpack[OpenOptions]) -> list[StoredItem]:
+    """List the arrays in HDF5 files from metadata alone, whether or not `open` would take them."""
+    files = _core.inspect(
+        _sources.native_sources(_sources.listed(source)), native_options(None, options)
+    )
+    return [
+        StoredItem(name, one.path, tuple(one.shape), one.type, one.storage, one.problem or None)
+        for name, items in files
+        for one in items
+    ]
+
+
+def attributes(
+    source: _sources.OneSource, path: str = "/", *, allow_outside_links: bool = False
+) -> dict[str, Any]:
+    """The attributes of a group or dataset in one HDF5 file.
+
+    Numbers come as NumPy scalars and arrays, and text as `str` and lists of it. Attributes of other
+    types are left out with a warning.
+    """
+    if not isinstance(path, str):
+        raise TypeError(f"expected the path of a group or dataset, found {path!r}")
+    values = _core.attributes(
+        _sources.native_sources(_sources.listed(source)),
+        path,
+        native_options(None, {"allow_outside_links": allow_outside_links}),
+    )
+    return {name: value[()] if isinstance(value, np.ndarray) else value for name, value in values}

@@ -1,0 +1,60 @@
+"""Which files a path leads to: none is passed over in silence, and links stay in their folder."""
+
+import os
+import struct
+import zipfile
+
+import h5py
+import numpy as np
+import pytest
+from support import write_h5
+
+import batchmill as bm
+
+
+@pytest.mark.parametrize(
+    "folder, path", [(".", "./c/main.h5"), ("b", "../c/main.h5"), ("c", "./main.h5")]
+)
+def test_links_are_judged_by_the_real_folder_however_it_is_spelt(
+    folder, path, tmp_path, monkeypatch
+):
+    for name in "bc":
+        (tmp_path / name).mkdir()
+        write_h5(tmp_path / name / "other.h5", x=np.array([ord(name)]))
+    with h5py.File(tmp_path / "c/main.h5", "w") as file:
+        file["near"] = h5py.ExternalLink("other.h5", "x")
+        file["far"] = h5py.ExternalLink("../b/other.h5", "x")
+    monkeypatch.chdir(tmp_path / folder)
+    assert bm.open(path, "near")[0]["near"] == ord("c")
+    with pytest.raises(bm.FormatError, match="outside the file's folder"):
+        bm.open(path, "far")
+
+
+def test_a_zip_member_is_skipped_only_for_its_own_copy(tmp_path, monkeypatch):
+    monkeypatch.setenv("BATCHMILL_HOME", str(tmp_path / "home"))
+    (tmp_path / "set").mkdir()
+    write_h5(tmp_path / "set/data.h5", x=np.array([1, 2]))
+    write_h5(tmp_path / "other.h5", x=np.array([3, 4]))
+    with zipfile.ZipFile(tmp_path / "set/more.zip", "w") as archive:
+        archive.write(tmp_path / "set/data.h5", "s1/data.h5")
+        archive.write(tmp_path / "other.h5", "s2/data.h5")
+    assert bm.open(tmp_path / "set")[:]["x"].tolist() == [1, 2, 3, 4]
+
+
+def test_a_folder_that_a_pattern_cannot_list_is_an_error(tmp_path):
+    (tmp_path / "a/part").mkdir(parents=True)
+    (tmp_path / "b").mkdir()
+    write_h5(tmp_path / "a/part/1.h5", x=np.array([1]))
+    # Permissions do not stop root, but a loop of links does.
+    os.symlink("part", tmp_path / "b/part")
+    with pytest.raises(bm.Error, match="cannot list a folder"):
+        bm.open([tmp_path / "a/part/*.h5", tmp_path / "b/part/*.h5"])
+
+
+@pytest.mark.parametrize("other", ["extra-labels-idx1-ubyte", "more.h5.gz"])
+def test_what_is_left_out_beside_idx_files_is_named(other, tmp_path):
+    labels = struct.pack(">4BI2B", 0, 0, 8, 1, 2, 5, 6)
+    (tmp_path / "train-labels-idx1-ubyte").write_bytes(labels)
+    (tmp_path / other).write_bytes(labels if "idx" in other else b"packed")
+    with pytest.warns(UserWarning, match=other):
+        assert bm.open(tmp_path)[:]["label"].tolist() == [5, 6]
