@@ -42,19 +42,26 @@ bool Engine::refill() {
   return tickets_.size() > before;
 }
 
+// The window that starts at a ticket, for which the source is asked as far as needed.
+Tickets Engine::window_from(size_t first) {
+  Tickets window;
+  for (int64_t bytes = 0; first + window.size() < tickets_.size() || refill();) {
+    check_interrupt();
+    const auto& ticket = tickets_[first + window.size()];
+    bytes += ticket->input_bytes;
+    if (bytes > setup_->window_bytes && !window.empty()) break;
+    window.push_back(ticket);
+    if (ticket->planned.ends_window) break;
+  }
+  return window;
+}
+
 void Engine::feed() {
   while ((source_ || submitted_ < tickets_.size()) && workers_->wants_window()) {
-    Tickets window;
-    for (int64_t bytes = 0; submitted_ + window.size() < tickets_.size() || refill();) {
-      check_interrupt();
-      const auto& ticket = tickets_[submitted_ + window.size()];
-      bytes += ticket->input_bytes;
-      if (bytes > setup_->window_bytes && !window.empty()) break;
-      window.push_back(ticket);
-      if (ticket->planned.ends_window) break;
-    }
+    Tickets window = window_from(submitted_);
+    Tickets next = setup_->carry_bytes > 0 ? window_from(submitted_ + window.size()) : Tickets();
     submitted_ += window.size();
-    if (!window.empty()) workers_->submit(std::move(window));
+    if (!window.empty()) workers_->submit(std::move(window), std::move(next));
   }
 }
 

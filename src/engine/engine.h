@@ -33,6 +33,7 @@ class Engine {
 
  private:
   void restart_after_fork();
+  Tickets window_from(size_t first);
   void feed();
   bool refill();
 

@@ -54,10 +54,13 @@ double decodes(const Planner& planner, const ColumnCost& column) {
     const double per_block = band / static_cast<double>(order.block_rows);
     const double passes =
         std::ceil(std::min(rows, static_cast<double>(order.window_rows)) / window);
-    // A window's edge cuts a band, which both windows then decode.
-    const double at_edges = order.window_rows < planner.costs().rows && per_block <= 1
-                                ? band / static_cast<double>(order.window_rows)
-                                : 0;
+    // A window's edge cuts a band, which both windows decode unless its rest can be carried over.
+    const double carried = static_cast<double>(planner.carry_bytes()) / band /
+                           planner.budget().row_bytes(planner.costs());
+    const double at_edges =
+        order.window_rows < planner.costs().rows && per_block <= 1
+            ? std::max(0.0, 1 - carried) * band / static_cast<double>(order.window_rows)
+            : 0;
     const double in_blocks = column.layout.straddles ? 1 + per_block : std::max(1.0, per_block);
     return passes * std::min(std::ceil(rows / window), in_blocks + at_edges);
   }

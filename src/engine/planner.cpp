@@ -1,6 +1,7 @@
 #include "engine/planner.h"
 
 #include <algorithm>
+#include <cmath>
 #include <unordered_map>
 
 #include "core/host.h"
@@ -83,6 +84,20 @@ Planner::Planner(Dataset dataset, LoaderOptions options)
 
 Reading Planner::reading() const {
   return size_reading(costs_, budget_, options_.threads ? *options_.threads : usable_threads());
+}
+
+int64_t Planner::carry_bytes() const {
+  const ColumnCost& heaviest = costs_.columns[costs_.heaviest()];
+  if (!heaviest.is_dense || budget_.holds_everything(costs_) || options_.sampler ||
+      choice_.order.kind == Order::Kind::Exact) {
+    return 0;
+  }
+  const Reading own = reading();
+  const int64_t unused = budget_.scratch - own.readers * (budget_.decode_bytes + own.read_bytes);
+  const auto band = static_cast<int64_t>(heaviest.layout.band_rows * budget_.row_bytes(costs_));
+  const bool pays =
+      heaviest.layout.band_rows >= 2 && band >= budget_.window_bytes / 16 && unused >= band / 4;
+  return pays ? std::min(unused, band) : 0;
 }
 
 Position Planner::continued(Position position) const {
@@ -187,6 +202,13 @@ std::shared_ptr<const EngineSetup> Planner::make_setup(std::shared_ptr<TrafficMe
   auto setup = std::make_shared<EngineSetup>(EngineSetup{collator_, costs_, budget_, reading()});
   setup->resident = load_resident(*collator_, costs_, budget_, setup->reading);
   setup->window_bytes = useful_window_bytes(*setup);
+  if (const int64_t bytes = carry_bytes(); bytes > 0) {
+    const size_t heaviest = costs_.heaviest();
+    setup->bands = collator_->columns()[heaviest]->blocks(
+        std::llround(costs_.columns[heaviest].layout.band_rows));
+    // Through a view that reorders its rows, a row's number does not tell its band.
+    if (!setup->bands.order) setup->carry_bytes = bytes;
+  }
   setup->meter = std::move(meter);
   setup->meter->add(setup->resident.traffic);
   return setup;

@@ -26,6 +26,9 @@ class Planner {
   const std::optional<TokenSurvey>& tokens() const { return tokens_; }
   Reading reading() const;
 
+  /// The room for rows that are carried from one window to the next; 0 where that would not pay.
+  int64_t carry_bytes() const;
+
   /// `position` with a last stint on this world size, to which steps can be added.
   Position continued(Position position) const;
 

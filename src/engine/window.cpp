@@ -54,9 +54,13 @@ std::vector<Run> assign_slots(const Tickets& tickets, int64_t rows, std::vector<
   return runs;
 }
 
+bool is_dense_read(const EngineSetup& setup, size_t column) {
+  return setup.costs.columns[column].is_dense && !setup.resident.holds(column);
+}
+
 bool any_dense_read(const EngineSetup& setup) {
   for (size_t i = 0; i < setup.costs.columns.size(); ++i) {
-    if (setup.costs.columns[i].is_dense && !setup.resident.holds(i)) return true;
+    if (is_dense_read(setup, i)) return true;
   }
   return false;
 }
@@ -80,7 +84,8 @@ Ticket weigh(PlannedBatch planned, int64_t number, const EngineSetup& setup) {
   return {std::move(planned), number, bytes, setup.collator->bytes(rows, extents)};
 }
 
-Window::Window(const Tickets& tickets, const EngineSetup& setup, Arena& arena, Allocator& batches)
+Window::Window(const Tickets& tickets, const Tickets& next, const EngineSetup& setup, Arena& arena,
+               Allocator& batches, Carry* carry)
     : setup_(setup),
       columns_(setup.collator->columns().size()),
       is_own_(columns_.size()),
@@ -91,6 +96,8 @@ Window::Window(const Tickets& tickets, const EngineSetup& setup, Arena& arena, A
     starts_.push_back(std::exchange(places, places + ticket->planned.rows.size()));
     bytes += ticket->input_bytes;
   }
+  // A window of one batch cannot be halved, to tell its own damage from that of the next.
+  const bool carries = carry && tickets.size() > 1;
   std::vector<Run> runs;
   for (size_t i = 0; i < columns_.size(); ++i) {
     if (setup.resident.holds(i)) continue;
@@ -113,13 +120,32 @@ Window::Window(const Tickets& tickets, const EngineSetup& setup, Arena& arena, A
     const Column& column = *setup.collator->columns()[i];
     is_own_[i] = tickets.size() == 1 && setup.costs.columns[i].is_dense;
     columns_[i] = allocate_rows(column, runs, count, is_own_[i] ? batches : arena);
-    if (count > 0) column.read(runs, {columns_[i]}, *job_);
+    const std::vector<Run> left = carries ? carry->give(i, runs, columns_[i]) : std::vector<Run>();
+    if (const auto& wanted = carries ? left : runs; !wanted.empty()) {
+      column.read(wanted, {columns_[i]}, *job_);
+    }
   }
+  if (carries) refill(*carry, runs, next);
   for (const SourcePtr& source : setup.resident.sources) {
     // Asking a server would cost a round trip for rows that are already here.
     if (!source->remote()) job_->watch(source);
   }
   stages_ = job_->seal();
+}
+
+void Window::refill(Carry& carry, std::span<const Run> runs, const Tickets& next) {
+  std::vector<int64_t> rows;
+  for (const auto& ticket : next) {
+    rows.insert(rows.end(), ticket->planned.rows.begin(), ticket->planned.rows.end());
+  }
+  rows = rows_sharing_bands(setup_.bands, runs, std::move(rows));
+  const double bytes = static_cast<double>(rows.size()) * setup_.budget.row_bytes(setup_.costs);
+  // A part of them would save nothing: the band would be decoded again for the rest.
+  if (next.size() < 2 || bytes > static_cast<double>(setup_.carry_bytes)) rows.clear();
+  carry.start(std::move(rows), setup_.carry_bytes);
+  for (size_t i = 0; i < columns_.size(); ++i) {
+    if (is_dense_read(setup_, i)) carry.request(i, *setup_.collator->columns()[i], *job_);
+  }
 }
 
 void Window::end_reading() {

@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "engine/carry.h"
 #include "engine/resident.h"
 
 namespace batchmill {
@@ -30,6 +31,9 @@ struct EngineSetup {
   Resident resident;
   /// Batches are read together until they weigh this much, or until one ends its window.
   int64_t window_bytes = 0;
+  /// The room for a Carry, or 0 if windows need none, and the bands that it follows.
+  int64_t carry_bytes = 0;
+  Blocks bands;
   std::shared_ptr<TrafficMeter> meter;
 };
 
@@ -50,7 +54,9 @@ class Window {
  public:
   /// Plans the reads, with their results in `arena`. A window of one batch reads its dense
   /// fields straight into buffers from `batches`, which saves their copy.
-  Window(const Tickets& tickets, const EngineSetup& setup, Arena& arena, Allocator& batches);
+  /// A larger one takes what it can from `carry`, if that is given, and refills it for `next`.
+  Window(const Tickets& tickets, const Tickets& next, const EngineSetup& setup, Arena& arena,
+         Allocator& batches, Carry* carry);
 
   const Stages& stages() const { return stages_; }
 
@@ -61,6 +67,8 @@ class Window {
   Batch collate(size_t index, const Ticket& ticket, Allocator& memory) const;
 
  private:
+  void refill(Carry& carry, std::span<const Run> runs, const Tickets& next);
+
   const EngineSetup& setup_;
   /// The slot of each row of each ticket, and where each ticket's begin.
   std::vector<int64_t> slots_;

@@ -41,6 +41,7 @@ Workers::Workers(std::shared_ptr<const EngineSetup> setup)
   for (int i = 0; i < setup_->reading.readers; ++i) {
     free_scratch_.push_back(std::make_unique<Scratch>());
   }
+  if (setup_->carry_bytes > 0) carry_.emplace();
   try {
     for (int i = 0; i < setup_->reading.threads; ++i) threads_.emplace_back(&Workers::work, this);
   } catch (...) {
@@ -67,9 +68,9 @@ bool Workers::wants_window() {
   return std::ssize(entries_) <= setup_->budget.windows;
 }
 
-void Workers::submit(Tickets tickets) {
+void Workers::submit(Tickets tickets, Tickets next) {
   const Guard guard(mutex_);
-  entries_.push_back({std::move(tickets)});
+  entries_.push_back({std::move(tickets), std::move(next)});
   work_changed_.notify_one();
 }
 
@@ -127,11 +128,15 @@ bool Workers::try_gather(Guard& guard) {
 bool Workers::try_plan(Guard& guard) {
   const auto entry = std::ranges::find(entries_, Entry::Phase::Waiting, &Entry::phase);
   if (entry == entries_.end() || free_arenas_.empty()) return false;
+  if (carry_ && entry != entries_.begin() && std::prev(entry)->phase != Entry::Phase::Ready) {
+    return false;
+  }
   entry->phase = Entry::Phase::Planning;
   entry->arena = std::move(free_arenas_.back());
   free_arenas_.pop_back();
   entry->error = unlocked(guard, [&] {
-    entry->window = std::make_unique<Window>(entry->tickets, *setup_, *entry->arena, *pool_);
+    entry->window = std::make_unique<Window>(entry->tickets, entry->next, *setup_, *entry->arena,
+                                             *pool_, carry_ ? &*carry_ : nullptr);
   });
   entry->phase = Entry::Phase::Reading;
   advance(entry);
@@ -163,6 +168,7 @@ bool Workers::try_read(Guard& guard) {
 // Moves on a window that has no task running.
 void Workers::advance(Entries::iterator entry) {
   entry->started = entry->ended = 0;
+  if (entry->error && carry_) carry_->clear();
   if (entry->error && entry->tickets.size() > 1 && is_damage(entry->error))
     return narrow_down(entry);
   if (entry->error || entry->stage == entry->window->stages().size()) {

@@ -22,8 +22,9 @@ class Workers {
   /// Whether a window that is submitted now would be the next to start.
   bool wants_window();
 
-  /// Tickets are numbered without gaps, within a window and from one to the next.
-  void submit(Tickets tickets);
+  /// Tickets are numbered without gaps, within a window and from one to the next. `next` is the
+  /// window that will follow, if the setup has a carry.
+  void submit(Tickets tickets, Tickets next);
 
   /// The batch of the oldest ticket not yet taken, or nothing if it takes a while. Throws the error
   /// that belongs to that batch, on this call and on every later one.
@@ -37,6 +38,7 @@ class Workers {
     enum class Phase : std::uint8_t { Waiting, Planning, Reading, Ready };
 
     Tickets tickets;
+    Tickets next;
     Phase phase = Phase::Waiting;
     std::unique_ptr<Arena> arena;
     std::unique_ptr<Window> window;
@@ -68,6 +70,8 @@ class Workers {
   std::condition_variable work_changed_;
   std::condition_variable result_came_;
   std::atomic<bool> stopping_ = false;
+  /// Only the window that is being planned or read touches it.
+  std::optional<Carry> carry_;
   Entries entries_;
   std::vector<std::unique_ptr<Arena>> free_arenas_;
   std::vector<std::unique_ptr<Scratch>> free_scratch_;
