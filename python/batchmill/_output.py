@@ -81,9 +81,7 @@ def _narrowed(name: str, array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[A
     """Outside its 64-bit mode JAX would do this itself, and let integers wrap round unseen."""
     remedy = 'or call jax.config.update("jax_enable_x64", True)'
     if dtype.kind not in "iu":
-        warn(
-            f"{name!r}: JAX rounds {array.dtype} to {dtype}; Cast it to accept that, {remedy}"
-        )
+        warn(f"{name!r}: JAX rounds {array.dtype} to {dtype}; Cast it to accept that, {remedy}")
     elif array.size:
         for value in (int(array.min()), int(array.max())):
             if not np.iinfo(dtype).min <= value <= np.iinfo(dtype).max:

@@ -1,8 +1,9 @@
 #include <algorithm>
 #include <bit>
-#include <cstring>
+#include <optional>
 
 #include "collate/gather.h"
+#include "collate/stream_buffer.h"
 #include "core/dtype.h"
 
 namespace batchmill {
@@ -44,9 +45,29 @@ void visit_rows(const Picked& picked, const Index* all_indices, const Visitor& v
   }
 }
 
+// Makes a row piece by piece in the cache, and sends each piece on past it.
 template <class T, class Index>
-[[gnu::noinline]] void scatter(const T* values, std::span<const Index> indices, T* out) {
-  if (is_canonical(indices)) {
+void stream_row(const T* values, std::span<const Index> indices, std::span<T> out,
+                StreamBuffer& buffer) {
+  auto* const piece = reinterpret_cast<T*>(buffer.data());
+  const Index* index = indices.data();
+  const Index* const last = index + indices.size();
+  for (size_t begin = 0; begin < out.size();) {
+    const size_t end = std::min(out.size(), begin + StreamBuffer::room_at(&out[begin]) / sizeof(T));
+    for (; index != last && *index < end; ++index) piece[*index - begin] = *values++;
+    buffer.flush(std::as_writable_bytes(out.subspan(begin, end - begin)));
+    begin = end;
+  }
+}
+
+template <class T, class Index>
+[[gnu::noinline]] void scatter(const T* values, std::span<const Index> indices, std::span<T> out,
+                               StreamBuffer* stream) {
+  const bool canonical = is_canonical(indices);
+  if (canonical && stream) return stream_row(values, indices, out, *stream);
+  // Clearing a row just before it is filled keeps it in the cache.
+  std::ranges::fill(std::as_writable_bytes(out), std::byte{0});
+  if (canonical) {
     for (const Index index : indices) out[index] = *values++;
     return;
   }
@@ -138,12 +159,13 @@ Array densify(const Field& field, const Picked& picked, Allocator& memory) {
   Array array = memory.array(field.dtype, {picked.size(), field.shape[0]});
   const int64_t row_bytes = field.shape[0] * item_size(field.dtype);
   std::byte* out = array.data.get();
+  std::optional<StreamBuffer> stream;
+  if (StreamBuffer::pays(picked.size(), row_bytes)) stream.emplace();
   visit_indices(*picked.rows, [&](const auto* all_indices) {
     visit_rows(picked, all_indices, [&](const std::byte* values, auto indices) {
-      // Clearing a row just before it is filled keeps it in the cache.
-      std::memset(out, 0, row_bytes);
       visit_addable(field.dtype, [&]<class T>(T) {
-        scatter(reinterpret_cast<const T*>(values), indices, reinterpret_cast<T*>(out));
+        scatter(reinterpret_cast<const T*>(values), indices,
+                std::span(reinterpret_cast<T*>(out), field.shape[0]), stream ? &*stream : nullptr);
       });
       out += row_bytes;
     });

@@ -35,6 +35,7 @@ struct Scratch {
   WorkBuffer stored;
   WorkBuffer decoded;
   WorkBuffer spare;
+  WorkBuffer joined;
   Traffic traffic;
 };
 

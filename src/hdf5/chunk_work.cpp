@@ -11,8 +11,9 @@ namespace {
 // One chunk, with a TileCopy for each view that wants a part of it.
 class Tile {
  public:
-  Tile(const StoredArray& array, const ChunkWork& work, bool one_element = false)
-      : array_(&array), work_(&work), one_element_(one_element) {}
+  Tile(const StoredArray& array, const Shape& shape, const ChunkWork& work,
+       bool one_element = false)
+      : array_(&array), shape_(&shape), work_(&work), one_element_(one_element) {}
 
   const ChunkWork& work() const { return *work_; }
   size_t row_axis() const { return work_->pieces[0].request->view->row_axis; }
@@ -20,8 +21,7 @@ class Tile {
 
   const TileCopy& copier(const Piece& piece) {
     const View* view = piece.request->view;
-    return copiers_.try_emplace(view, *view, array_->chunk(), work_->origin, one_element_)
-        .first->second;
+    return copiers_.try_emplace(view, *view, *shape_, work_->origin, one_element_).first->second;
   }
 
   // `bytes` holds the chunk from its byte `first`.
@@ -49,6 +49,7 @@ class Tile {
 
  private:
   const StoredArray* array_;
+  const Shape* shape_;
   const ChunkWork* work_;
   bool one_element_;
   std::map<const View*, TileCopy> copiers_;
@@ -126,7 +127,55 @@ void fetch(const StoredArray& array, std::span<const Extent> extents, int64_t re
   }
 }
 
+// Whether these are the written tiles of all channels of the same pixels.
+bool make_pixels(std::span<const ChunkWork> work, std::span<const ChunkPlace> places) {
+  const Shape& first = work[0].origin;
+  for (size_t i = 0; i < work.size(); ++i) {
+    const Shape& own = work[i].origin;
+    if (places[i].address == ChunkPlace::kUnwritten || std::cmp_not_equal(own.back(), i) ||
+        !std::equal(own.begin(), own.end() - 1, first.begin()) ||
+        work[i].pieces.data() != work[0].pieces.data()) {
+      return false;
+    }
+  }
+  return true;
+}
+
+void read_woven(const StoredArray& array, const ChunkWork& first,
+                std::span<const ChunkPlace> places, Scratch& scratch) {
+  Shape shape = array.chunk();
+  const int64_t plane_bytes = product(shape);
+  shape.back() = std::ssize(places);
+  const int64_t bytes = product(shape);
+  const codec::Output both = scratch.joined.take(2 * bytes);
+  Tile tile(array, shape, first);
+  tile.named([&] {
+    std::byte* plane = both.data();
+    for (const ChunkPlace& place : places) {
+      const codec::Output stored = scratch.stored.take(place.size);
+      array.source()->read(place.address, stored);
+      const codec::Input plain = codec::decode_chunk(array.filters(), place.skipped_filters, stored,
+                                                     plane_bytes, scratch, plane);
+      if (plain.data() != plane) std::ranges::copy(plain, plane);
+      plane += plane_bytes;
+      scratch.traffic += {.read = place.size, .decoded = plane_bytes};
+    }
+    codec::unshuffle(both.first(bytes), shape.back(), both.subspan(bytes));
+    tile.copy(first.pieces, both.data() + bytes);
+  });
+}
+
 }  // namespace
+
+int64_t woven_planes(const StoredArray& array) {
+  const Shape& chunk = array.chunk();
+  if (chunk.size() < 3 || chunk.back() != 1 || array.type().size != 1 || array.filters().empty()) {
+    return 1;
+  }
+  // Larger tiles would leave the cache between the steps.
+  const int64_t planes = array.shape().back();
+  return planes >= 2 && planes <= 4 && planes * product(chunk) <= kMiB ? planes : 1;
+}
 
 void read_chunks_directly(const StoredArray& array, std::span<const ChunkWork> work,
                           int64_t read_bytes, Scratch& scratch) {
@@ -138,10 +187,18 @@ void read_chunks_directly(const StoredArray& array, std::span<const ChunkWork> w
   std::vector<Tile> tiles;
   tiles.reserve(work.size());
   std::vector<Extent> extents;
+  // Remote tiles are fetched with their neighbours instead, since requests cost more than copies.
+  const size_t planes = array.source()->remote() ? 1 : woven_planes(array);
   for (size_t i = 0; i < work.size(); ++i) {
+    if (planes > 1 && i + planes <= work.size() &&
+        make_pixels(work.subspan(i, planes), std::span(places).subspan(i, planes))) {
+      read_woven(array, work[i], std::span(places).subspan(i, planes), scratch);
+      i += planes - 1;
+      continue;
+    }
     const ChunkPlace& place = places[i];
     const bool unwritten = place.address == ChunkPlace::kUnwritten;
-    Tile& tile = tiles.emplace_back(array, work[i], unwritten);
+    Tile& tile = tiles.emplace_back(array, array.chunk(), work[i], unwritten);
     if (unwritten) {
       tile.named([&] { tile.copy(work[i].pieces, array.fill_value().data()); });
     } else if (!array.filters().empty()) {
@@ -166,7 +223,7 @@ void read_chunks_through_library(const StoredArray& array, const std::vector<std
                                  std::span<const ChunkWork> work, Scratch& scratch) {
   const Shape& chunk = array.chunk();
   for (const ChunkWork& one : work) {
-    Tile tile(array, one);
+    Tile tile(array, chunk, one);
     const size_t row_axis = tile.row_axis();
     Shape start = one.origin;
     Shape count(chunk.size());

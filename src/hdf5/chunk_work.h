@@ -30,6 +30,10 @@ struct ChunkWork {
   std::span<const Piece> pieces;
 };
 
+/// h5py cuts colour images into a tile for each channel. Weaving a pixel's tiles together before
+/// they are copied is much faster than copying each byte by byte. Returns how many to weave, or 1.
+int64_t woven_planes(const StoredArray& array);
+
 /// Reads and decodes chunks outside the library's lock. Neighbours in the file are fetched in one
 /// read of up to `read_bytes`.
 void read_chunks_directly(const StoredArray& array, std::span<const ChunkWork> work,

@@ -81,8 +81,13 @@ class ChunkCollector final : public ReadJob::Collector {
     const bool remote = reader_->array->source()->remote();
     const int64_t task_bytes = job.read_bytes() * (remote && !in_part() ? 4 : 1);
     const int64_t pairs = std::ssize(groups_) * std::ssize(tiles_);
+    const bool weaves = woven_planes(*reader_->array) > 1;
+    const auto splits_pixels = [&](int64_t pair) {
+      const int64_t tile = pair % std::ssize(tiles_);
+      return weaves && tile > 0 && tiles_[tile].back() > tiles_[tile - 1].back();
+    };
     for (int64_t begin = 0, end = 0; begin < pairs; begin = end) {
-      for (int64_t bytes = 0; end < pairs && bytes < task_bytes; ++end) {
+      for (int64_t bytes = 0; end < pairs && (bytes < task_bytes || splits_pixels(end)); ++end) {
         const Group& group = groups_[end / std::ssize(tiles_)];
         // Distant chunks are separate requests, which should not wait for each other.
         if (remote && end > begin && end % std::ssize(tiles_) == 0 && group.follows_gap) break;
@@ -178,6 +183,9 @@ class DenseColumn final : public Column {
     layout.unbacked = array.is_unbacked(rows());
     if (filters > 0) {
       layout.scratch_bytes = chunk_bytes * (filters > 1 || !reader_.direct ? 3 : 2);
+      if (const int64_t planes = woven_planes(array); planes > 1) {
+        layout.scratch_bytes += 2 * planes * chunk_bytes;
+      }
     } else {
       layout.scratch_bytes = chunk_bytes / (view_.row_axis == 0 ? array.chunk()[0] : 1);
     }

@@ -166,3 +166,17 @@ def test_large_rows_that_are_read_straight_into_batches_stay_as_they_were(tmp_pa
     for options in {"batch_size": 20, "shuffle": True}, {"batching": lists}:
         kept = list(bm.Loader(ds, memory="8MiB", threads=1, **options))
         assert all(np.array_equal(batch["x"], values[batch.rows]) for batch in kept)
+
+
+@pytest.mark.parametrize("dtype", ["bool", "i1", "u2", "f4", "f8", "c16"])
+@pytest.mark.parametrize("width", [8_192, 9_001, 70_003])
+def test_large_dense_batches_of_sparse_rows_equal_scipy(dtype, width):
+    rng = np.random.default_rng(width)
+    size = 2**23 // (width * np.dtype(dtype).itemsize) + 3
+    rows = [np.unique([0, width - 1, *rng.integers(0, width, 200)]) for _ in range(2 * size)]
+    rows[1], rows[2], rows[3] = rows[1][:0], rows[2][::-1], np.arange(width)
+    indices, indptr = np.concatenate(rows), np.cumsum([0, *map(len, rows)])
+    values = rng.integers(1, 100, len(indices)).astype(dtype)
+    x = scipy.sparse.csr_matrix((values, indices, indptr), shape=(len(rows), width))
+    for batch in bm.Loader(bm.from_arrays({"x": x}), size, shuffle=True):
+        assert np.array_equal(batch["x"], x[batch.rows].toarray())

@@ -206,3 +206,24 @@ def test_bytes_and_file_objects_read_like_paths(path, form):
         source = {"bytes": data, "BytesIO": io.BytesIO(data), "file": file}[form]
         loader = bm.Loader(bm.open(source), 2, shuffle=True, cache=False)
         assert_epoch_equals(loader, {"x": VALUES})
+
+
+@pytest.mark.parametrize("channels", [2, 3, 4, 5])
+@pytest.mark.parametrize(
+    "filters",
+    [{"compression": "gzip"}, {"compression": "lzf", "shuffle": True}, {"fletcher32": True}],
+)
+def test_images_in_a_tile_for_each_channel_equal_h5py(channels, filters, tmp_path):
+    images = np.random.default_rng(0).integers(0, 256, (23, 9, 11, channels), dtype="u1")
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        x = file.create_dataset(
+            "x", images.shape, "u1", chunks=(5, 4, 7, 1), fillvalue=9, **filters
+        )
+        x[:15] = images[:15]
+        x[15:, :, :, 1:] = images[15:, :, :, 1:]
+        expected = x[...]
+    rows = [22, 3, 4, 3, 14, 15, 0]
+    for cut in [np.s_[:, :, :], np.s_[2:8:3, 5:, ::2], np.s_[:, :, 1:]]:
+        ds = bm.open(tmp_path / "a.h5", slices={"x": cut})
+        assert np.array_equal(ds[:]["x"], expected[:, *cut])
+        assert np.array_equal(ds[rows]["x"], expected[rows][:, *cut])
