@@ -131,16 +131,19 @@ class Benchmark:
     """Files to read into the page cache before each entry that is not cold."""
 
 
-def _set_cache(entry: Entry, warm: Sequence[Path]) -> None:
-    for path in entry.cold or warm:
+def _drop_from_cache(paths: Sequence[Path]) -> None:
+    for path in paths:
         with open(path, "rb", buffering=0) as file:
-            if entry.cold:
-                os.fsync(file.fileno())
-                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-            else:
-                buffer = bytearray(1 << 20)
-                while file.readinto(buffer):
-                    pass
+            os.fsync(file.fileno())
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def _read_into_cache(paths: Sequence[Path]) -> None:
+    buffer = bytearray(1 << 20)
+    for path in paths:
+        with open(path, "rb", buffering=0) as file:
+            while file.readinto(buffer):
+                pass
 
 
 def _measure(entry: Entry) -> Figures:
@@ -169,8 +172,11 @@ def run(benchmark: Benchmark, rounds: int, only: str = "") -> dict[str, Any]:
         figures = dict(taken[0]) if taken else {}
         for entry in entries:
             if not (entry.once and taken):
-                _set_cache(entry, benchmark.warm)
+                _drop_from_cache(entry.cold)
+                _read_into_cache(() if entry.cold else benchmark.warm)
                 figures[entry.name] = _measure(entry)
+                # Random reads leave the file in small pages, which would slow whichever came next.
+                _drop_from_cache(entry.cold)
         taken.append(figures)
     goals = []
     for goal in benchmark.goals:

@@ -10,6 +10,13 @@
 
 namespace batchmill {
 
+struct ByteRange {
+  std::int64_t address = 0;
+  std::int64_t size = 0;
+
+  std::int64_t end() const { return address + size; }
+};
+
 /// Bytes at an offset. Derive from it to read from storage of your own. Many threads may call a
 /// source at once.
 class ByteSource {
@@ -22,6 +29,9 @@ class ByteSource {
 
   /// Fills all of `out`, or throws.
   virtual void read(std::int64_t offset, std::span<std::byte> out) const = 0;
+
+  /// A hint that these ranges are about to be read, one after another.
+  virtual void will_read(std::span<const ByteRange> /*ranges*/) const {}
 
   /// Throws if the bytes are no longer those that were opened.
   virtual void check_unchanged() const {}

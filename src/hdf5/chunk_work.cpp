@@ -93,6 +93,18 @@ void unpack(const StoredArray& array, const Extent& extent, codec::Input stored,
   });
 }
 
+void announce(const ByteSource& source, std::span<const Extent> extents) {
+  const int64_t gap = cheap_gap(source);
+  std::vector<ByteRange> ranges;
+  for (const Extent& extent : extents) {
+    if (ranges.empty() || extent.address > ranges.back().end() + gap)
+      ranges.push_back({extent.address});
+    ranges.back().size =
+        std::max(ranges.back().size, extent.address + extent.size - ranges.back().address);
+  }
+  source.will_read(ranges);
+}
+
 void fetch(const StoredArray& array, std::span<const Extent> extents, int64_t read_bytes,
            Scratch& scratch) {
   const ByteSource& source = *array.source();
@@ -216,6 +228,7 @@ void read_chunks_directly(const StoredArray& array, std::span<const ChunkWork> w
   if (!std::ranges::is_sorted(extents, {}, &Extent::address)) {
     std::ranges::sort(extents, {}, &Extent::address);
   }
+  announce(*array.source(), extents);
   fetch(array, extents, read_bytes, scratch);
 }
 

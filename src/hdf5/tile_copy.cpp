@@ -25,6 +25,7 @@ void visit_size(int64_t size, const Visitor& visit) {
   if (size == 2) return visit(std::integral_constant<size_t, 2>{});
   if (size == 4) return visit(std::integral_constant<size_t, 4>{});
   if (size == 8) return visit(std::integral_constant<size_t, 8>{});
+  if (size == 16) return visit(std::integral_constant<size_t, 16>{});
   visit(size);
 }
 
@@ -119,6 +120,18 @@ void TileCopy::copy_small_tiles(const std::byte* source, int64_t rows, std::byte
     }
     moves = std::move(finer);
   }
+  // A short run is cheaper as moves of a constant size, of which the last two may overlap.
+  int64_t size = run_ * item_bytes_;
+  if (size > 16 && size <= 128) {
+    std::vector<Move> parts;
+    for (const Move& move : moves) {
+      for (int64_t at = 0; at < size; at += 16) {
+        parts.push_back({move.from + std::min(at, size - 16), move.to + std::min(at, size - 16)});
+      }
+    }
+    moves = std::move(parts);
+    size = 16;
+  }
   // Rows lie too far apart for the processor to foresee which cache lines come next.
   std::vector<int64_t> lines;
   for (const Move& move : moves) {
@@ -127,7 +140,7 @@ void TileCopy::copy_small_tiles(const std::byte* source, int64_t rows, std::byte
   constexpr int64_t kRowsAhead = 4;
   const int64_t in_step = row_.source_step;
   const int64_t out_step = row_.target_step * item_bytes_;
-  visit_size(run_ * item_bytes_, [&](auto size) {
+  visit_size(size, [&](auto fixed) {
     for (int64_t row = 0; row < rows; ++row) {
       const std::byte* const from = source + row * in_step;
       std::byte* const to = out + row * out_step;
@@ -135,7 +148,7 @@ void TileCopy::copy_small_tiles(const std::byte* source, int64_t rows, std::byte
         for (const int64_t line : lines) __builtin_prefetch(to + kRowsAhead * out_step + line, 1);
       }
 #pragma GCC unroll 4
-      for (const Move move : moves) std::memcpy(to + move.to, from + move.from, size);
+      for (const Move move : moves) std::memcpy(to + move.to, from + move.from, fixed);
     }
   });
 }

@@ -11,13 +11,6 @@ namespace batchmill {
 
 inline constexpr int64_t kCacheBlockBytes = 32 * kKiB;
 
-struct ByteRange {
-  int64_t address = 0;
-  int64_t size = 0;
-
-  int64_t end() const { return address + size; }
-};
-
 /// Fills `out` if all of it is in the cache.
 bool read_from_cache(const ByteSource& source, int64_t offset, std::span<std::byte> out);
 

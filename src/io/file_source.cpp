@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -82,6 +83,21 @@ class FileSource final : public ByteSource {
       offset += count;
       out = out.subspan(count);
     }
+  }
+
+  // A disk serves many requests at once much faster than one by one. For pages that are cached
+  // the advice would only cost time, so one range is tried first.
+  void will_read([[maybe_unused]] std::span<const ByteRange> ranges) const override {
+#ifdef RWF_NOWAIT
+    if (ranges.size() < 2) return;
+    const DescriptorPtr file = descriptor();
+    char byte = 0;
+    const iovec one{&byte, 1};
+    if (preadv2(file->fd, &one, 1, ranges.back().end() - 1, RWF_NOWAIT) == 1) return;
+    for (const ByteRange& range : ranges) {
+      posix_fadvise(file->fd, range.address, range.size, POSIX_FADV_WILLNEED);
+    }
+#endif
   }
 
   void check_unchanged() const override {
