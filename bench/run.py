@@ -25,7 +25,7 @@ MODULES = [
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("modules", nargs="*", default=MODULES)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--only", default="", help="run the entries whose name holds this")
     parser.add_argument("--publish", action="store_true", help="rewrite the table and the chart")
     options = parser.parse_args()

@@ -183,7 +183,7 @@ def named_items(name: str, value: Any) -> list[tuple[str, Any]]:
 
 
 def _listed(datasets: Iterable[Dataset]) -> list[Dataset]:
-    items = [datasets] if isinstance(datasets, Dataset) else list(datasets)
+    items: list[Dataset] = [datasets] if isinstance(datasets, Dataset) else list(datasets)
     for item in items:
         if not isinstance(item, Dataset):
             raise TypeError(f"expected batchmill datasets, found {type(item).__name__}")

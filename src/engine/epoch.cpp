@@ -95,7 +95,7 @@ void Epoch::State::start() {
   }
   if (workers > 1) source = every_nth(std::move(source), worker, workers);
   engine = std::make_unique<Engine>(setup, std::move(source));
-  for (const Stint& stint : position.stints) done += stint.steps;
+  done = position.steps();
   if (planner.options().progress && rank == 0) {
     progress.emplace(fmt::format("epoch {}", position.epoch),
                      schedule ? std::optional(started->size) : std::nullopt, "rows");

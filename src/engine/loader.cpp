@@ -6,9 +6,7 @@
 namespace batchmill {
 
 int64_t epoch_size(const Position& position, const Schedule& schedule, int rank) {
-  int64_t size = schedule.steps(rank);
-  for (size_t i = 0; i + 1 < position.stints.size(); ++i) size += position.stints[i].steps;
-  return size;
+  return position.steps() - position.stints.back().steps + schedule.steps(rank);
 }
 
 Loader::Loader(Dataset dataset, LoaderOptions options)
@@ -27,9 +25,7 @@ void Loader::set_epoch(int64_t epoch) {
   if (!state_->current) return;
   // A caller who counts batches never asks past the last one, so its epoch seems to run on.
   const Cursor& cursor = *state_->current;
-  int64_t done = 0;
-  for (const Stint& stint : cursor.position.stints) done += stint.steps;
-  const bool spent = !state_->planner.options().sampler && done >= cursor.size;
+  const bool spent = !state_->planner.options().sampler && cursor.position.steps() >= cursor.size;
   if (!cursor.running || (spent && cursor.position.epoch != epoch)) state_->current = nullptr;
 }
 

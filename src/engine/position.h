@@ -15,6 +15,13 @@ struct Position {
   /// Empty at the start of an epoch, which is then free to choose its order.
   std::vector<Stint> stints;
   Order order;
+
+  /// The batches that each rank has taken, over all stints.
+  int64_t steps() const {
+    int64_t total = 0;
+    for (const Stint& stint : stints) total += stint.steps;
+    return total;
+  }
 };
 
 /// What a position is only valid for: each entry is a name for people and a short value.
