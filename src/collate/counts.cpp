@@ -9,6 +9,7 @@
 
 #include "batchmill/cells.h"
 #include "collate/pipeline.h"
+#include "core/cloned.h"
 #include "core/dtype.h"
 
 namespace batchmill {
@@ -87,7 +88,7 @@ struct Scaling {
 
 // For finite x > -1, to within two units in the last place. Unlike the C library's it vectorises,
 // and gives the same bits everywhere.
-float plain_log1p(float x) {
+BATCHMILL_INLINED float plain_log1p(float x) {
   constexpr std::int32_t kRootHalfBits = 0x3f3504f3;
   constexpr int kMantissaBits = 23;
   constexpr float kLn2High = 0.693359375F;
@@ -106,7 +107,7 @@ float plain_log1p(float x) {
   return power * kLn2High + (f - (s * (f - tail) - (lost_in_rounding + power * kLn2Low)));
 }
 
-void take_log1p(float* values, int64_t count) {
+BATCHMILL_CLONED void log1p_of_floats(float* values, int64_t count) {
   const auto is_plain = [](float x) {
     return static_cast<int>(x > -1) & static_cast<int>(x <= std::numeric_limits<float>::max());
   };
@@ -118,6 +119,8 @@ void take_log1p(float* values, int64_t count) {
   }
   for (float& x : std::span(values, count)) x = is_plain(x) != 0 ? plain_log1p(x) : std::log1p(x);
 }
+
+void take_log1p(float* values, int64_t count) { log1p_of_floats(values, count); }
 
 void take_log1p(double* values, int64_t count) {
   for (double& x : std::span(values, count)) x = std::log1p(x);

@@ -66,15 +66,17 @@ template <class T, class Index>
   const bool canonical = is_canonical(indices);
   if (canonical && stream) return stream_row(values, indices, out, *stream);
   // Clearing a row just before it is filled keeps it in the cache.
-  std::ranges::fill(std::as_writable_bytes(out), std::byte{0});
+  if (!stream) std::ranges::fill(std::as_writable_bytes(out), std::byte{0});
+  T* const row = stream ? reinterpret_cast<T*>(stream->data()) : out.data();
   if (canonical) {
-    for (const Index index : indices) out[index] = *values++;
+    for (const Index index : indices) row[index] = *values++;
     return;
   }
   for (const Index index : indices) {
-    if (index != kIgnored<Index>) out[index] = static_cast<T>(out[index] + *values);
+    if (index != kIgnored<Index>) row[index] = static_cast<T>(row[index] + *values);
     ++values;
   }
+  if (stream) stream->flush(std::as_writable_bytes(out));
 }
 
 struct Entry {
@@ -160,7 +162,7 @@ Array densify(const Field& field, const Picked& picked, Allocator& memory) {
   const int64_t row_bytes = field.shape[0] * item_size(field.dtype);
   std::byte* out = array.data.get();
   std::optional<StreamBuffer> stream;
-  if (StreamBuffer::pays(picked.size(), row_bytes)) stream.emplace();
+  if (StreamBuffer::pays(picked.size(), row_bytes)) stream.emplace(row_bytes);
   visit_indices(*picked.rows, [&](const auto* all_indices) {
     visit_rows(picked, all_indices, [&](const std::byte* values, auto indices) {
       visit_addable(field.dtype, [&]<class T>(T) {
