@@ -209,6 +209,26 @@ ChunkPlace& StoredArray::place_at(const Shape& origin) const {
   return places_.try_emplace(index / kPagePlaces, kPagePlaces).first->second[index % kPagePlaces];
 }
 
+// Shuffled rows would load a node of the index for each chunk, as libhdf5's cache is kept small. So
+// the neighbours of a row's chunk are found while their node is at hand, if all places can be kept.
+void StoredArray::locate_neighbours(hid_t dataset, Shape origin) const {
+  constexpr int64_t kNeighbours = 16;
+  const bool whole_rows =
+      std::equal(chunk_.begin() + 1, chunk_.end(), shape_.begin() + 1, std::greater_equal{});
+  if (chunk_[0] != 1 || !whole_rows || source()->remote() ||
+      shape_[0] / kPagePlaces >= std::int64_t{kMostPages})
+    return;
+  const int64_t first = origin[0] / kNeighbours * kNeighbours;
+  try {
+    for (origin[0] = first; origin[0] < std::min(first + kNeighbours, shape_[0]); ++origin[0]) {
+      ChunkPlace& place = place_at(origin);
+      if (place.address == ChunkPlace::kUnknown) place = find_chunk(dataset, origin);
+    }
+  } catch (const Damage&) {
+    return;  // The read that needs that chunk will report it.
+  }
+}
+
 std::vector<ChunkPlace> StoredArray::locate(std::span<const Shape> origins) const {
   std::vector<ChunkPlace> places;
   places.reserve(origins.size());
@@ -230,6 +250,7 @@ std::vector<ChunkPlace> StoredArray::locate(std::span<const Shape> origins) cons
             [&] {
               if (dataset < 0) dataset = node_.file().object(node_.hard_path());
               place = find_chunk_if_fetched(dataset, origin);
+              locate_neighbours(dataset, origin);
             });
       }
       places.push_back(place);

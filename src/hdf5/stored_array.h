@@ -73,6 +73,7 @@ class StoredArray {
   void describe_chunks(int64_t creation);
   void describe_fill(int64_t creation, int64_t type);
   ChunkPlace find_chunk(int64_t dataset, const Shape& origin) const;
+  void locate_neighbours(int64_t dataset, Shape origin) const;
   ChunkPlace find_chunk_if_fetched(int64_t dataset, const Shape& origin) const;
   ChunkPlace& place_at(const Shape& origin) const;
 
