@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -30,3 +31,9 @@ def own_environment(tmp_path, monkeypatch):
     monkeypatch.setenv("BATCHMILL_HOME", str(tmp_path / "batchmill-home"))
     for name in ("RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def interruptible():
+    """A shell's background jobs ignore SIGINT, and the tests of Ctrl-C would then wait for ever."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
