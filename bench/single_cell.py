@@ -79,7 +79,7 @@ def benchmarks(work: Path) -> list[Benchmark]:
             [
                 Entry(ours, ann_loader, {"path": path, "whose": "batchmill"}),
                 Entry(small, ann_loader, {"path": path, "whose": "batchmill", "memory": "256MiB"}),
-                Entry(theirs, ann_loader, {"path": path, "whose": "anndata"}, once=True),
+                Entry(theirs, ann_loader, {"path": path, "whose": "anndata"}),
             ],
             [Goal("batchmill's / anndata's", ratio(ours, theirs), at_least=50)],
             warm=[path],
