@@ -3,11 +3,14 @@
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import h5py
 import numpy as np
 
 import batchmill as bm
+
+ROOT = Path(__file__).parents[2]
 
 
 def epoch_rows(loader):
