@@ -5,7 +5,7 @@
 #include "batchmill/matrix.h"
 #include "bindings.h"
 #include "core/text.h"
-#include "store/split_lists.h"
+#include "keras_store/split_lists.h"
 
 namespace batchmill::python {
 namespace {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <numeric>
 
+#include "containers/hdf5/columns.h"
 #include "core/dtype.h"
 #include "core/host.h"
 #include "core/text.h"
-#include "hdf5/columns.h"
 
 namespace batchmill::checking {
 namespace {

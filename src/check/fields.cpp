@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "containers/hdf5/columns.h"
 #include "core/host.h"
 #include "core/text.h"
 #include "dataset/concat.h"
 #include "formats/cells/cell_formats.h"
 #include "formats/cells/gene_join.h"
 #include "formats/tables/fields.h"
-#include "hdf5/columns.h"
 
 namespace batchmill::checking {
 namespace {

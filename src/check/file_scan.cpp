@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "check/array_scan.h"
+#include "containers/hdf5/stored_array.h"
+#include "containers/hdf5/whole_value.h"
 #include "core/host.h"
 #include "formats/tables/walk.h"
-#include "hdf5/stored_array.h"
-#include "hdf5/whole_value.h"
 
 namespace batchmill::checking {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "containers/hdf5/columns.h"
 #include "core/dtype.h"
 #include "core/text.h"
 #include "formats/cells/elements.h"
-#include "hdf5/columns.h"
 
 namespace batchmill::checking {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "check/findings.h"
-#include "hdf5/node.h"
+#include "containers/hdf5/node.h"
 
 namespace batchmill::checking {
 

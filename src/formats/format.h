@@ -5,8 +5,8 @@
 #include <string_view>
 
 #include "batchmill/open.h"
+#include "containers/hdf5/node.h"
 #include "dataset/table.h"
-#include "hdf5/node.h"
 
 namespace batchmill {
 

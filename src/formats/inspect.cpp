@@ -1,12 +1,12 @@
 #include "batchmill/inspect.h"
 
+#include "containers/hdf5/columns.h"
 #include "core/host.h"
 #include "core/text.h"
 #include "formats/inputs.h"
 #include "formats/tables/fields.h"
 #include "formats/tables/groups.h"
 #include "formats/tables/walk.h"
-#include "hdf5/columns.h"
 
 namespace batchmill {
 namespace {

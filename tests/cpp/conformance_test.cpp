@@ -6,12 +6,12 @@
 
 #include "batchmill/batchmill.h"
 #include "collate/gather.h"
+#include "containers/hdf5/columns.h"
 #include "core/dtype.h"
 #include "core/random.h"
 #include "dataset/composite_columns.h"
 #include "dataset/memory_columns.h"
 #include "dataset/table.h"
-#include "hdf5/columns.h"
 #include "sample_file.h"
 
 namespace batchmill {

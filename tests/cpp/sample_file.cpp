@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "hdf5/library.h"
+#include "containers/hdf5/library.h"
 
 namespace batchmill {
 

@@ -6,8 +6,8 @@
 #include "arrow/abi.h"
 #include "batchmill/arrow.h"
 #include "batchmill/error.h"
+#include "containers/hdf5/global_heap.h"
 #include "core/random.h"
-#include "hdf5/global_heap.h"
 
 namespace batchmill {
 namespace {

@@ -19,7 +19,7 @@ add_link_options(-fsanitize=fuzzer,address,undefined)
 set(sources
   core/array core/dtype core/memory core/sync core/text
   codec/decompress codec/filters codec/fletcher32 codec/pickle codec/pickle_graph codec/shuffle
-  engine/position formats/archives/cifar formats/archives/idx hdf5/global_heap)
+  engine/position formats/archives/cifar formats/archives/idx containers/hdf5/global_heap)
 list(TRANSFORM sources REPLACE ".+" "${root}/src/\\0.cpp")
 add_library(parsers STATIC ${sources})
 target_include_directories(parsers PUBLIC ${root}/include ${root}/src)

@@ -1,5 +1,5 @@
+#include "containers/hdf5/global_heap.h"
 #include "fuzz.h"
-#include "hdf5/global_heap.h"
 
 namespace batchmill::fuzz {
 

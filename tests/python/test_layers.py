@@ -18,7 +18,7 @@ def test_no_folder_includes_one_above_it():
         own = path.relative_to(ROOT / "src").parts[0]
         for name in includes(path):
             assert depth.get(name.partition("/")[0], len(rows)) >= depth[own], (path, name)
-            assert name not in ("hdf5.h", "hdf5/library.h") or own == "hdf5", path
+            assert name not in ("hdf5.h", "containers/hdf5/library.h") or own == "containers", path
 
 
 def test_public_headers_include_only_each_other_and_the_standard_library():

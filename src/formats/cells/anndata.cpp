@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "containers/hdf5/stored_array.h"
 #include "core/dtype.h"
 #include "core/text.h"
 #include "formats/cells/elements.h"
 #include "formats/cells/names.h"
 #include "formats/cells/readers.h"
-#include "hdf5/stored_array.h"
 
 namespace batchmill::cells {
 namespace {

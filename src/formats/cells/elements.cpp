@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "containers/hdf5/columns.h"
 #include "core/labels.h"
 #include "core/text.h"
 #include "dataset/adapted_columns.h"
 #include "dataset/transposed_column.h"
-#include "hdf5/columns.h"
 
 namespace batchmill::cells {
 namespace {

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "batchmill/open.h"
+#include "containers/hdf5/node.h"
 #include "dataset/table.h"
-#include "hdf5/node.h"
 
 /// What a single-cell file offers, as a tree that is opened only where fields are selected.
 namespace batchmill::cells {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "containers/hdf5/columns.h"
 #include "core/text.h"
 #include "dataset/memory_columns.h"
 #include "formats/cells/names.h"
 #include "formats/cells/readers.h"
-#include "hdf5/columns.h"
 
 namespace batchmill::cells {
 namespace {

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <set>
 
+#include "containers/hdf5/columns.h"
 #include "core/text.h"
 #include "dataset/adapted_columns.h"
 #include "formats/cells/elements.h"
 #include "formats/cells/names.h"
 #include "formats/cells/readers.h"
-#include "hdf5/columns.h"
 
 namespace batchmill::cells {
 namespace {

@@ -4,11 +4,11 @@
 #include <map>
 #include <set>
 
+#include "containers/hdf5/columns.h"
+#include "containers/hdf5/limits.h"
 #include "core/text.h"
 #include "dataset/ragged_parts.h"
 #include "formats/tables/walk.h"
-#include "hdf5/columns.h"
-#include "hdf5/limits.h"
 
 namespace batchmill {
 namespace {

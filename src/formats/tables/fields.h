@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "batchmill/open.h"
+#include "containers/hdf5/node.h"
 #include "dataset/table.h"
-#include "hdf5/node.h"
 
 namespace batchmill {
 

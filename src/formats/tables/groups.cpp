@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <map>
 
+#include "containers/hdf5/limits.h"
+#include "containers/hdf5/stored_array.h"
 #include "core/host.h"
 #include "core/text.h"
-#include "hdf5/limits.h"
-#include "hdf5/stored_array.h"
 
 namespace batchmill {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <set>
 
+#include "containers/hdf5/limits.h"
 #include "core/host.h"
-#include "hdf5/limits.h"
 
 namespace batchmill {
 

@@ -3,7 +3,7 @@
 #include <functional>
 #include <string>
 
-#include "hdf5/node.h"
+#include "containers/hdf5/node.h"
 
 namespace batchmill {
 

@@ -1,0 +1,270 @@
+#include "containers/hdf5/dense_column.h"
+
+#include <algorithm>
+#include <deque>
+#include <set>
+
+#include "containers/hdf5/chunk_work.h"
+#include "core/text.h"
+
+namespace batchmill::hdf5 {
+namespace {
+
+// Each task has a few words of bookkeeping for each chunk and piece.
+constexpr int64_t kLeastWorkBytes = 128;
+
+// What a job's requests must have in common to share decoded chunks.
+struct Reader {
+  std::shared_ptr<const StoredArray> array;
+  size_t row_axis;
+  bool direct;
+  std::vector<std::string> members;
+};
+
+// The origins of the chunks in the first band that hold anything of a view.
+std::vector<Shape> tiles_of(const View& view, const Shape& chunk) {
+  std::vector<Shape> origins{Shape(chunk.size())};
+  for (size_t axis = 0; axis < chunk.size(); ++axis) {
+    if (axis == view.row_axis) continue;
+    const AxisRange& range = view.ranges[axis];
+    std::vector<Shape> more;
+    for (Shape& origin : origins) {
+      for (int64_t i = 0; i < range.count;) {
+        origin[axis] = (range.start + i * range.step) / chunk[axis] * chunk[axis];
+        more.push_back(origin);
+        i = ceil_div(origin[axis] + chunk[axis] - range.start, range.step);
+      }
+    }
+    origins = std::move(more);
+  }
+  return origins;
+}
+
+class ChunkCollector final : public ReadJob::Collector {
+ public:
+  explicit ChunkCollector(const StoredArray& /*shared_by*/) {}
+  explicit ChunkCollector(const Reader& /*shared_by*/) {}
+
+  void request(const Reader& reader, const View& view, std::span<const Run> runs,
+               const Target& target, int64_t read_bytes) {
+    reader_ = &reader;
+    const Request& request = requests_.emplace_back(Request{&view, target});
+    const int64_t band = band_rows();
+    const int64_t most =
+        in_part() ? std::max<int64_t>(1, read_bytes / (chunk_bytes() / band)) : band;
+    for (Run run : runs) {
+      while (run.count > 0) {
+        const int64_t count = std::min({run.count, band - run.row % band, most});
+        pieces_.push_back({run.row, count, run.slot, &request});
+        run = {run.row + count, run.count - count, run.slot + count};
+      }
+    }
+  }
+
+  void add_tasks(ReadJob& job) override {
+    if (!std::ranges::is_sorted(pieces_, {}, &Piece::row)) {
+      std::ranges::sort(pieces_, {}, &Piece::row);
+    }
+    std::set<const View*> views;
+    std::set<Shape> tiles;
+    int64_t used = 0;
+    for (const Request& request : requests_) {
+      if (!views.insert(request.view).second) continue;
+      for (Shape& tile : tiles_of(*request.view, reader_->array->chunk())) tiles.insert(tile);
+    }
+    tiles_.assign(tiles.begin(), tiles.end());
+    for (const Piece& piece : pieces_) used += piece.count * row_bytes(*piece.request);
+    group_pieces(job.read_bytes());
+
+    // A task takes a stretch of the (group, tile) pairs. Remote reads are sized as they are stored,
+    // at a guess of their compression, since a request costs much more than its bytes.
+    const bool remote = reader_->array->source()->remote();
+    const int64_t task_bytes = job.read_bytes() * (remote && !in_part() ? 4 : 1);
+    const int64_t pairs = std::ssize(groups_) * std::ssize(tiles_);
+    const bool weaves = woven_planes(*reader_->array) > 1;
+    const auto splits_pixels = [&](int64_t pair) {
+      const int64_t tile = pair % std::ssize(tiles_);
+      return weaves && tile > 0 && tiles_[tile].back() > tiles_[tile - 1].back();
+    };
+    for (int64_t begin = 0, end = 0; begin < pairs; begin = end) {
+      for (int64_t bytes = 0; end < pairs && (bytes < task_bytes || splits_pixels(end)); ++end) {
+        const Group& group = groups_[end / std::ssize(tiles_)];
+        // Distant chunks are separate requests, which should not wait for each other.
+        if (remote && end > begin && end % std::ssize(tiles_) == 0 && group.follows_gap) break;
+        bytes += std::max(group.bytes, kLeastWorkBytes);
+      }
+      job.add([this, begin, end, read_bytes = job.read_bytes(),
+               used = std::exchange(used, 0)](Scratch& scratch) {
+        run(begin, end, read_bytes, scratch);
+        scratch.traffic.used += used;
+      });
+    }
+  }
+
+ private:
+  // Pieces of one band, and about what each of its chunks costs to read for them.
+  struct Group {
+    std::span<const Piece> pieces;
+    int64_t bytes;
+    bool follows_gap;
+  };
+
+  static int64_t row_bytes(const Request& request) {
+    return request.target.rows.width * item_size(request.view->leaf.type.dtype);
+  }
+  int64_t band_rows() const { return reader_->array->chunk()[reader_->row_axis]; }
+  int64_t chunk_bytes() const {
+    return product(reader_->array->chunk()) * reader_->array->type().size;
+  }
+  bool in_part() const { return reader_->array->filters().empty() && reader_->row_axis == 0; }
+
+  void group_pieces(int64_t read_bytes) {
+    const int64_t band = band_rows();
+    const int64_t whole = chunk_bytes();
+    const bool partial = in_part();
+    for (size_t begin = 0, end = 0; begin < pieces_.size(); begin = end) {
+      const int64_t first = pieces_[begin].row;
+      const int64_t band_end = (first / band + 1) * band;
+      int64_t bytes = 0;
+      for (; end < pieces_.size() && pieces_[end].row < band_end; ++end) {
+        if (partial && end > begin && (pieces_[end].row - first) * (whole / band) >= read_bytes)
+          break;
+        bytes += std::max(pieces_[end].count * (whole / band), kLeastWorkBytes);
+      }
+      const Piece* last = begin > 0 ? &pieces_[begin - 1] : nullptr;
+      const bool gap = last && (first - last->row - last->count) * (whole / band) >
+                                   (partial ? 64 * kKiB : std::max(whole, 64 * kKiB));
+      groups_.push_back(
+          {std::span(pieces_).subspan(begin, end - begin), partial ? bytes : whole, gap});
+    }
+  }
+
+  void run(int64_t begin, int64_t end, int64_t read_bytes, Scratch& scratch) const {
+    std::vector<ChunkWork> work;
+    for (int64_t pair = begin; pair < end; ++pair) {
+      const auto pieces = groups_[pair / std::ssize(tiles_)].pieces;
+      work.push_back({tiles_[pair % std::ssize(tiles_)], pieces});
+      work.back().origin[reader_->row_axis] = pieces[0].row / band_rows() * band_rows();
+    }
+    const StoredArray& array = *reader_->array;
+    try {
+      if (reader_->direct) return read_chunks_directly(array, work, read_bytes, scratch);
+      read_chunks_through_library(array, reader_->members, work, scratch);
+    } catch (const FormatError&) {
+      // A file that changed under us looks damaged, but the change is the cause to report.
+      array.source()->check_unchanged();
+      throw;
+    }
+  }
+
+  const Reader* reader_ = nullptr;
+  std::deque<Request> requests_;
+  std::vector<Piece> pieces_;
+  std::vector<Group> groups_;
+  std::vector<Shape> tiles_;
+};
+
+class DenseColumn final : public Column {
+ public:
+  DenseColumn(Field field, std::string origin, Reader reader, View view)
+      : Column(std::move(field), reader.array->shape()[view.row_axis], std::move(origin)),
+        reader_(std::move(reader)),
+        view_(std::move(view)),
+        sources_(reader_.array->require_readable()) {}
+
+  Layout layout() const override {
+    const StoredArray& array = *reader_.array;
+    const int64_t chunk_bytes =
+        product(array.chunk()) * std::max(array.type().size, view_.element_bytes);
+    const auto filters = std::ssize(array.filters());
+    Layout layout;
+    layout.band_rows = static_cast<double>(band_rows());
+    layout.remote = array.source()->remote();
+    layout.unbacked = array.is_unbacked(rows());
+    if (filters > 0) {
+      layout.scratch_bytes = chunk_bytes * (filters > 1 || !reader_.direct ? 3 : 2);
+      if (const int64_t planes = woven_planes(array); planes > 1) {
+        layout.scratch_bytes += 2 * planes * chunk_bytes;
+      }
+    } else {
+      layout.scratch_bytes = chunk_bytes / (view_.row_axis == 0 ? array.chunk()[0] : 1);
+    }
+    layout.notes.push_back(array.reading_text(reader_.direct));
+    return layout;
+  }
+
+  Blocks blocks(int64_t block_rows) const override {
+    return Blocks::regular(rows(), band_rows(), block_rows);
+  }
+
+  void read(std::span<const Run> runs, const Target& target, ReadJob& job) const override {
+    if (width_of(field()) == 0) return;
+    for (const SourcePtr& source : sources_) job.watch(source);
+    auto& collector = reader_.direct && view_.row_axis == 0
+                          ? job.collector<ChunkCollector>(*reader_.array)
+                          : job.collector<ChunkCollector>(reader_);
+    collector.request(reader_, view_, runs, target, job.read_bytes());
+  }
+
+ private:
+  int64_t band_rows() const {
+    const StoredArray& array = *reader_.array;
+    const Shape& chunk = array.chunk();
+    // A row that is spread over many plain chunks takes a read for each, so it is no cheaper alone.
+    const bool by_row =
+        reader_.direct && array.filters().empty() && view_.row_axis == 0 &&
+        std::ranges::equal(std::span(chunk).subspan(1), std::span(array.shape()).subspan(1),
+                           std::greater_equal{});
+    return by_row ? 1 : std::clamp<int64_t>(rows(), 1, chunk[view_.row_axis]);
+  }
+
+  Reader reader_;
+  View view_;
+  std::vector<SourcePtr> sources_;
+};
+
+// libhdf5 hands over the leaf alone, with no padding between its items.
+void pack(View& view) {
+  view.leaf.offset = 0;
+  view.element_bytes = item_size(view.leaf.type.dtype);
+  for (size_t axis = view.leaf.dims.size(); axis-- > 0;) {
+    view.leaf.steps[axis] = view.element_bytes;
+    view.element_bytes *= view.leaf.dims[axis];
+  }
+}
+
+}  // namespace
+
+ColumnPtr dense_column(std::shared_ptr<const StoredArray> array, Selection selection) {
+  std::string origin = member_name(array->node().origin(), selection.members);
+  const Shape& shape = array->shape();
+  if (selection.row_axis >= shape.size()) {
+    fail<FormatError>("{}: expected at least {} axes, found the shape {}", origin,
+                      selection.row_axis + 1, shape_text(shape));
+  }
+  View view{std::move(selection.ranges), selection.row_axis, array->type().size,
+            leaf_of(array->type(), selection.members)};
+  for (size_t axis = view.ranges.size(); axis < shape.size(); ++axis) {
+    view.ranges.push_back({0, shape[axis]});
+  }
+  const Type& type = view.leaf.type;
+  if (type.kind != Type::Class::Number) {
+    view.leaf.dims.push_back(type.size);
+    view.leaf.steps.push_back(1);
+  }
+  const bool direct = array->library_reason().empty() && type.standard;
+  if (!direct) pack(view);
+
+  Field field;
+  field.dtype = type.dtype;
+  field.enum_values = type.enum_values;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (axis != view.row_axis) field.shape.push_back(view.ranges[axis].count);
+  }
+  field.shape.insert(field.shape.end(), view.leaf.dims.begin(), view.leaf.dims.end());
+  Reader reader{std::move(array), view.row_axis, direct, std::move(selection.members)};
+  return std::make_shared<DenseColumn>(std::move(field), std::move(origin), std::move(reader),
+                                       std::move(view));
+}
+
+}  // namespace batchmill::hdf5

@@ -1,0 +1,101 @@
+#include "containers/hdf5/file.h"
+
+#include <filesystem>
+
+#include "containers/hdf5/driver.h"
+#include "io/sources.h"
+
+namespace batchmill::hdf5 {
+namespace {
+
+constexpr size_t kMostOpenFiles = 32;
+constexpr size_t kMostOpenObjects = 256;
+
+std::list<File*>& by_recency() {
+  static auto* const files = new std::list<File*>;
+  return *files;
+}
+
+Handle share_handle(hid_t id) {
+  check(H5Iinc_ref(id), "share an identifier");
+  return {id, "share an identifier"};
+}
+
+Handle dataset_access(const ByteSource& source) {
+  Handle access(H5Pcreate(H5P_DATASET_ACCESS), "open it");
+  // Each H5Dread of ours takes all that is wanted from a chunk, so a cache would only hold memory.
+  check(H5Pset_chunk_cache(access, 1, 0, 1), "open it");
+  const std::string folder = std::filesystem::path(source.location()).parent_path();
+  if (folder.starts_with('/')) {
+    check(H5Pset_virtual_prefix(access, folder.c_str()), "open it");
+    check(H5Pset_efile_prefix(access, folder.c_str()), "open it");
+  }
+  return access;
+}
+
+}  // namespace
+
+File::File(SourcePtr source, bool allow_outside_links)
+    : source_(std::move(source)), allow_outside_links_(allow_outside_links) {}
+
+File::~File() {
+  try {
+    const Lock lock;
+    close();
+  } catch (const Error&) {
+    return;  // The program is exiting, and nothing will use the list again.
+  }
+}
+
+void File::close() {
+  if (file_ < 0) return;
+  by_recency().erase(place_);
+  objects_.clear();
+  file_ = {};
+}
+
+Handle File::id() {
+  auto& files = by_recency();
+  // libhdf5 passes over some failed reads, and the caller may still hold what came of them.
+  throw_deferred();
+  if (is_spoiled(*source_)) close();
+  if (file_ >= 0) {
+    files.splice(files.begin(), files, place_);
+  } else {
+    source_->check_unchanged();
+    file_ = open_through_driver(source_);
+    place_ = files.insert(files.begin(), this);
+    if (files.size() > kMostOpenFiles) files.back()->close();
+  }
+  return share_handle(file_);
+}
+
+Handle File::object(const std::string& path) {
+  const Handle file = id();
+  if (const auto known = objects_.find(path); known != objects_.end()) {
+    return share_handle(known->second);
+  }
+  if (objects_.size() >= kMostOpenObjects) objects_.clear();
+  const hid_t dataset = H5Dopen2(file, path.c_str(), dataset_access(*source_));
+  if (dataset < 0) throw_deferred();
+  Handle opened(dataset >= 0 ? dataset : H5Oopen(file, path.c_str(), H5P_DEFAULT), "open it");
+  return share_handle(objects_.emplace(path, std::move(opened)).first->second);
+}
+
+std::shared_ptr<File> File::linked(const std::string& name) {
+  Link& link = linked_[name];
+  std::shared_ptr<File> file = link.file.lock();
+  if (!file) {
+    try {
+      if (!link.source)
+        link.source = open_source(locate_beside(*source_, name, allow_outside_links_));
+    } catch (const FileNotFoundError& error) {
+      // Only a request shows that a file on a server is missing.
+      fail<Damage>("it refers to the file '{}', but {}", name, error.what());
+    }
+    link.file = file = std::make_shared<File>(link.source, allow_outside_links_);
+  }
+  return file;
+}
+
+}  // namespace batchmill::hdf5

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <list>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "batchmill/byte_source.h"
+#include "containers/hdf5/library.h"
+
+namespace batchmill::hdf5 {
+
+class StoredArray;
+
+/// One HDF5 file. libhdf5 keeps much memory for each open file, so only the most recently used ones
+/// stay open, and the others reopen on demand. Hold a Lock for every call.
+class File {
+ public:
+  File(SourcePtr source, bool allow_outside_links);
+  File(const File&) = delete;
+  File& operator=(const File&) = delete;
+  ~File();
+
+  const SourcePtr& source() const { return source_; }
+  bool allow_outside_links() const { return allow_outside_links_; }
+
+  /// These identifiers stay valid for as long as the caller keeps them.
+  Handle id();
+  /// `path` must lead through hard links only.
+  Handle object(const std::string& path);
+
+  /// The file that a link in this one calls `name`.
+  std::shared_ptr<File> linked(const std::string& name);
+
+  /// The slot for the array at `path`, so that all columns over one array share it.
+  std::weak_ptr<const StoredArray>& array_at(const std::string& path) { return arrays_[path]; }
+
+ private:
+  // The source outlives the file, so that a call that is repeated finds the blocks fetched for it.
+  struct Link {
+    SourcePtr source;
+    std::weak_ptr<File> file;
+  };
+
+  void close();
+
+  SourcePtr source_;
+  bool allow_outside_links_;
+  Handle file_;
+  std::map<std::string, Handle> objects_;
+  std::list<File*>::iterator place_;
+  std::map<std::string, Link> linked_;
+  std::map<std::string, std::weak_ptr<const StoredArray>> arrays_;
+};
+
+}  // namespace batchmill::hdf5

@@ -1,0 +1,54 @@
+#include "containers/hdf5/lent_filters.h"
+
+#include <algorithm>
+#include <memory>
+
+#include "codec/codecs.h"
+#include "containers/hdf5/library.h"
+#include "containers/hdf5/limits.h"
+
+namespace batchmill::hdf5 {
+namespace {
+
+using Decoder = int64_t (*)(codec::Input, codec::Output);
+
+// libhdf5 does not tell a filter the decoded size, so this tries ever larger buffers.
+template <Decoder decode>
+size_t run_filter(unsigned flags, size_t /*count*/, const unsigned* /*parameters*/, size_t bytes,
+                  size_t* capacity, void** buffer) {
+  if ((flags & H5Z_FLAG_REVERSE) == 0) return 0;
+  const codec::Input in(static_cast<const std::byte*>(*buffer), bytes);
+  for (size_t room = std::max<size_t>(8 * bytes, kMiB);; room *= 8) {
+    room = std::min<size_t>(room, kMostChunkBytes);
+    std::unique_ptr<void, decltype(&H5free_memory)> out(H5allocate_memory(room, false),
+                                                        H5free_memory);
+    if (!out) return 0;
+    try {
+      const int64_t size = decode(in, {static_cast<std::byte*>(out.get()), room});
+      H5free_memory(std::exchange(*buffer, out.release()));
+      *capacity = room;
+      return size;
+    } catch (...) {
+      if (room < kMostChunkBytes) continue;
+      defer(std::current_exception());
+      return 0;
+    }
+  }
+}
+
+void lend(H5Z_filter_t id, const char* name, H5Z_func_t run) {
+  if (H5Zfilter_avail(id) > 0) return;
+  const H5Z_class2_t filter{H5Z_CLASS_T_VERS, id, 0, 1, name, nullptr, nullptr, run};
+  H5Zregister(&filter);
+}
+
+}  // namespace
+
+void lend_filters() {
+  lend(32000, "lzf", run_filter<codec::decode_lzf>);
+  lend(32001, "blosc", run_filter<codec::decode_blosc>);
+  lend(32004, "lz4", run_filter<codec::decode_lz4>);
+  lend(32015, "zstd", run_filter<codec::decode_zstd>);
+}
+
+}  // namespace batchmill::hdf5

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "batchmill/open.h"
+#include "containers/hdf5/tile_copy.h"
+#include "core/column.h"
+
+namespace batchmill::hdf5 {
+
+/// What to keep of each row, with its bounds settled.
+struct RowCut {
+  /// The shape of a whole row, and a range for each of its axes. Steps may be negative here.
+  Shape whole;
+  std::vector<AxisRange> ranges;
+  /// The shape of what is kept, which lacks the axes that were indexed.
+  Shape shape;
+
+  /// By NumPy's rules. Throws IndexError or ValueError, whose message starts with `origin`.
+  static RowCut of(Shape whole, std::span<const AxisSlice> slices, const std::string& origin);
+
+  /// Leaves the first `axes` axes to a reader that takes ascending ranges: returns those, and goes
+  /// on as the cut of the rows that it gives.
+  std::vector<AxisRange> delegate(size_t axes);
+
+  /// Calls `visit` with the position in a whole row of each item that is kept, in order.
+  template <class Visitor>
+  void visit_items(const Visitor& visit, size_t axis = 0, int64_t first = 0) const {
+    if (axis == ranges.size()) return visit(first);
+    const AxisRange& range = ranges[axis];
+    for (int64_t i = 0; i < range.count; ++i) {
+      visit_items(visit, axis + 1, first * whole[axis] + range.start + i * range.step);
+    }
+  }
+};
+
+/// Cuts the rows of a dense column in memory. Axes past those of the cut are kept whole.
+ColumnPtr cut_column(const ColumnPtr& column, RowCut cut);
+
+}  // namespace batchmill::hdf5
