@@ -1,27 +1,34 @@
 """Shuffled training batches straight from the files that you already have."""
 
-from batchmill import _core, catalog
-from batchmill._anndata import from_anndata
-from batchmill._arrays import from_arrays
-from batchmill._batch import Batch
-from batchmill._cells import Log1p, NormalizeTotal
-from batchmill._check import CheckedFile, CheckReport, Finding, check
+from batchmill import _core, _old_pickles, catalog
 from batchmill._core import Error, FormatError
-from batchmill._dataset import Dataset, concat, zip
-from batchmill._from_arrow import from_arrow
-from batchmill._images import ChannelsFirst, ChannelsLast, Normalize, RandomCrop, RandomFlip
-from batchmill._inspect import StoredItem, attributes, inspect
-from batchmill._loader import Loader
-from batchmill._loader_options import BlockShuffle
-from batchmill._open import open, open_splits
-from batchmill._schema import Field, Schema
-from batchmill._sequences import Pack, Pad, TokenBudget
-from batchmill._transform import Cast, Transform
+from batchmill._data.anndata import from_anndata
+from batchmill._data.arrays import from_arrays
+from batchmill._data.dataset import Dataset, concat, zip
+from batchmill._data.from_arrow import from_arrow
+from batchmill._data.schema import Field, Schema
+from batchmill._files.check import CheckedFile, CheckReport, Finding, check
+from batchmill._files.inspect import StoredItem, attributes, inspect
+from batchmill._files.open import open, open_splits
+from batchmill._loading.batch import Batch
+from batchmill._loading.loader import Loader
+from batchmill._loading.options import BlockShuffle
+from batchmill._transforms.base import Cast, Transform
+from batchmill._transforms.cells import Log1p, NormalizeTotal
+from batchmill._transforms.images import (
+    ChannelsFirst,
+    ChannelsLast,
+    Normalize,
+    RandomCrop,
+    RandomFlip,
+)
+from batchmill._transforms.sequences import Pack, Pad, TokenBudget
 
 __version__ = _core.version()
 
 # Tracebacks and pickles then use the public names.
 Error.__module__ = FormatError.__module__ = __name__
+_old_pickles.keep_loadable()
 
 __all__ = [
     "Batch",

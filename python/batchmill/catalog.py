@@ -9,8 +9,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from batchmill import _arguments, _core, _open
-from batchmill._dataset import Dataset
+from batchmill import _arguments, _core
+from batchmill._data.dataset import Dataset
+from batchmill._files.open import open as open_files
 
 __all__ = ["Info", "Resource", "Split", "fetch", "info", "list_datasets", "load", "register"]
 
@@ -162,7 +163,7 @@ def register(
         for one in (resources if isinstance(resources, Iterable) else [resources])
     ]
     _core.catalog_register(native, bool(replace))
-    _readers[name] = reader or (lambda paths, _: _open.open(paths))
+    _readers[name] = reader or (lambda paths, _: open_files(paths))
 
 
 def _text(name: str, value: Any) -> str:

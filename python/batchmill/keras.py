@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from batchmill._arguments import optional_module
-from batchmill._batch import Batch
-from batchmill._loader import Loader
+from batchmill._loading.batch import Batch
+from batchmill._loading.loader import Loader
 
 if TYPE_CHECKING:
     import keras

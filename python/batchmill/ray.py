@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from batchmill import _core
 from batchmill._arguments import optional_module
-from batchmill._dataset import Dataset
+from batchmill._data.dataset import Dataset
 
 if TYPE_CHECKING:
     import ray

@@ -9,7 +9,7 @@ import pytest
 from support import run_python
 
 import batchmill as bm
-from batchmill._check import check
+from batchmill._files.check import check
 
 
 def spoil(path, name, *origins):
@@ -131,7 +131,7 @@ def test_a_band_larger_than_a_piece_is_read_in_bounded_memory(tmp_path):
     spoil(path, "x", (0, 300 * 1024))
     code = """
         import sys
-        from batchmill._check import check
+        from batchmill._files.check import check
         def peak(): return int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
         before = peak()
         report = check(sys.argv[1], threads=2)

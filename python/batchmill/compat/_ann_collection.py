@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from batchmill._anndata import is_anndata, is_frame
 from batchmill._arguments import choice
+from batchmill._data.anndata import is_anndata, is_frame
 from batchmill.compat._ann_convert import check_convert
 from batchmill.compat._ann_index import Batches, axes_of, positions
 from batchmill.compat._ann_matrices import Matrices, shared_columns

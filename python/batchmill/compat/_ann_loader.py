@@ -12,8 +12,8 @@ import numpy as np
 import torch
 from torch.utils.data import DataLoader
 
-from batchmill._anndata import is_anndata, is_frame
 from batchmill._arguments import integer
+from batchmill._data.anndata import is_anndata, is_frame
 from batchmill.compat._ann_collection import AnnCollection, adopt, is_foreign
 from batchmill.compat._ann_convert import OnTop
 from batchmill.compat._ann_index import positions

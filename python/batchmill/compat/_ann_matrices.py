@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from batchmill import _core
 from batchmill._arguments import optional_module
-from batchmill._dataset import Dataset
-from batchmill._output import to_numpy
+from batchmill._data.dataset import Dataset
+from batchmill._loading.output import to_numpy
 from batchmill.compat._ann_parts import Part
 
 

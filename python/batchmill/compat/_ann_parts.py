@@ -10,10 +10,10 @@ from typing import Any
 
 import pandas as pd
 
-from batchmill._anndata import from_anndata, has_matrix, is_anndata, is_frame
 from batchmill._core import FormatError
-from batchmill._dataset import Dataset
-from batchmill._open import open as open_files
+from batchmill._data.anndata import from_anndata, has_matrix, is_anndata, is_frame
+from batchmill._data.dataset import Dataset
+from batchmill._files.open import open as open_files
 
 
 class ObjectPart:

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from batchmill._arrays import from_arrays
-from batchmill._batch import Batch
-from batchmill._loader import Loader
+from batchmill._data.arrays import from_arrays
+from batchmill._loading.batch import Batch
+from batchmill._loading.loader import Loader
 from batchmill.compat._ann_collection import AnnCollection
 from batchmill.compat._ann_convert import has_only_default
 from batchmill.compat._ann_view import AnnCollectionView

@@ -11,9 +11,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from batchmill import _core, _sources
+from batchmill import _core
 from batchmill._arguments import integer
-from batchmill._dataset import Dataset
+from batchmill._data.dataset import Dataset
+from batchmill._files.sources import portable
 from batchmill.compat import _stored
 from batchmill.compat._indexing import plan_read
 
@@ -46,7 +47,7 @@ class HDF5Matrix:
         self._start = integer("start", start)
         last = None if end is None else integer("end", end)
         self._native = _core.Matrix(path, self._name, self._start, last)
-        (self._path,) = _sources.portable([path])
+        (self._path,) = portable([path])
         self._normalizer = normalizer
 
         rows = self._native.shape()[0]

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from batchmill._arrays import native_array
-from batchmill._output import to_numpy
+from batchmill._data.arrays import native_array
+from batchmill._loading.output import to_numpy
 
 Stored = Any
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from batchmill._arguments import integer, optional_module
 from batchmill._messages import warn
-from batchmill._sequences import TokenBudget
+from batchmill._transforms.sequences import TokenBudget
 
 if TYPE_CHECKING:
     import torch

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from batchmill._imports import imported
+from batchmill._frameworks.imports import imported
 from batchmill._messages import notice
 
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from batchmill import _core
 from batchmill._arguments import choice
-from batchmill._transform import Transform
+from batchmill._transforms.base import Transform
 
 
 @dataclass(frozen=True)

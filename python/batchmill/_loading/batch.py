@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from batchmill import _imports, _output
+from batchmill._frameworks import imports
+from batchmill._loading import output
 
 
 class Batch(dict[str, Any]):
@@ -27,7 +28,7 @@ class Batch(dict[str, Any]):
         rows: Any = None,
         lengths: Mapping[str, Any] | None = None,
     ) -> None:
-        _imports.catch_up()
+        imports.catch_up()
         super().__init__(fields)
         self.rows: Any = getattr(fields, "rows", None) if rows is None else rows
         self.lengths: dict[str, Any] = {**(lengths or getattr(fields, "lengths", None) or {})}
@@ -45,7 +46,7 @@ class Batch(dict[str, Any]):
         NumPy and SciPy arrays become torch tensors, or JAX arrays if `device` is a JAX device or
         sharding. `options`, such as `non_blocking`, go to `torch.Tensor.to`.
         """
-        moved = {name: _output.moved(name, value, device, options) for name, value in self.items()}
+        moved = {name: output.moved(name, value, device, options) for name, value in self.items()}
         return Batch(moved, rows=self.rows, lengths=self.lengths)
 
 
@@ -59,7 +60,7 @@ def of_parts(fields: dict[str, Any], rows: Any, lengths: dict[str, Any]) -> Batc
 
 
 def _register_pytree(register: Any) -> None:
-    key = _imports.imported("jax.tree_util", "DictKey")
+    key = imports.imported("jax.tree_util", "DictKey")
 
     # Sorted like a dict. With `rows` in the tree's structure, each batch would compile anew.
     def flatten(batch: Batch) -> tuple[list[Any], tuple[str, ...]]:
@@ -71,7 +72,7 @@ def _register_pytree(register: Any) -> None:
 
 def _collate(items: list[Batch], *, collate_fn_map: Any = None) -> Batch:
     """torch would copy the first item, and with it that item's `rows`."""
-    collate = _imports.imported("torch.utils.data._utils.collate", "collate")
+    collate = imports.imported("torch.utils.data._utils.collate", "collate")
     fields = collate([dict(item) for item in items], collate_fn_map=collate_fn_map)
     rows = [item.rows for item in items]
     return Batch(
@@ -81,8 +82,8 @@ def _collate(items: list[Batch], *, collate_fn_map: Any = None) -> Batch:
     )
 
 
-_imports.once_imported("jax.tree_util", "register_pytree_with_keys", _register_pytree)
-_imports.once_imported(
+imports.once_imported("jax.tree_util", "register_pytree_with_keys", _register_pytree)
+imports.once_imported(
     "torch.utils.data._utils.collate",
     "default_collate_fn_map",
     lambda functions: functions.update({Batch: _collate}),

@@ -10,16 +10,19 @@ from dataclasses import replace
 from functools import cache as once
 from typing import Any
 
-from batchmill import _core, _imports, _output, _ranks, _workers
+from batchmill import _core
 from batchmill._arguments import integer
-from batchmill._batch import Batch, of_parts
-from batchmill._dataset import Dataset
-from batchmill._lightning import EpochSetter
-from batchmill._loader_options import Batching, BlockShuffle, LoaderOptions, split_transforms
+from batchmill._data.dataset import Dataset
+from batchmill._data.notebook import Explanation
+from batchmill._frameworks import imports, workers
+from batchmill._frameworks.lightning import EpochSetter
+from batchmill._frameworks.ranks import announce, torch_ranks
+from batchmill._frameworks.workers import Start
+from batchmill._loading import output
+from batchmill._loading.batch import Batch, of_parts
+from batchmill._loading.options import Batching, BlockShuffle, LoaderOptions, split_transforms
 from batchmill._messages import notice
-from batchmill._notebook import Explanation
-from batchmill._transform import Transform
-from batchmill._workers import Start
+from batchmill._transforms.base import Transform
 
 
 class Loader:
@@ -95,7 +98,7 @@ class Loader:
         if not isinstance(ds, Dataset):
             raise TypeError(f"expected a batchmill dataset, found {type(ds).__name__}")
         native_transforms, self._callables = split_transforms(transforms)
-        _output.check_output(to, device)
+        output.check_output(to, device)
         self._to, self._device = to, device
         self._densify = to == "torch" and device is not None and sparse == "dense"
         self.dataset = ds
@@ -120,7 +123,7 @@ class Loader:
             progress=progress,
         )
         _core.Loader.check(ds._native, self._options.native(len(ds)))
-        self._bookmark = _workers.Bookmark(Start(0))
+        self._bookmark = workers.Bookmark(Start(0))
         # The C++ loader is made at first use, when a launcher has set up the ranks.
         self._made: _core.Loader | None = None
         self._torch_ranks: tuple[int, int] | None = None
@@ -128,23 +131,23 @@ class Loader:
         self._made_start = Start(0)
         self._lists_used = False
         self._latest: weakref.ref[_Epoch] | None = None
-        _imports.catch_up()
+        imports.catch_up()
 
     def __getstate__(self) -> dict[str, Any]:
         # A spawned worker has no process group to ask.
-        ranks = self._find_torch_ranks() if _workers.is_spawning() else None
+        ranks = self._find_torch_ranks() if workers.is_spawning() else None
         return {**vars(self), "_made": None, "_latest": None, "_torch_ranks": ranks}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        _imports.catch_up()
+        imports.catch_up()
 
     def __iter__(self) -> Iterator[Batch]:
         return _Epoch(self)
 
     def __len__(self) -> int:
         """This rank's number of batches in the running epoch, else in the next."""
-        _imports.catch_up()
+        imports.catch_up()
         if isinstance(self._options.batching, Sized):
             return len(self._options.batching)
         return self._native.size()
@@ -207,7 +210,7 @@ class Loader:
             options = self._options
             if ranks:
                 options = replace(options, rank=ranks[0], world_size=ranks[1])
-                _ranks.announce(*ranks)
+                announce(*ranks)
             self._made = _core.Loader(self.dataset._native, options.native(len(self.dataset)))
             self._torch_ranks, self._made_start = ranks, Start(0)
         if (start := self._bookmark.get()) != self._made_start:
@@ -218,7 +221,7 @@ class Loader:
         return self._made
 
     def _find_torch_ranks(self) -> tuple[int, int] | None:
-        return (_ranks.torch_ranks() or self._torch_ranks) if self._options.finds_ranks else None
+        return (torch_ranks() or self._torch_ranks) if self._options.finds_ranks else None
 
     def _move_to(self, start: Start) -> None:
         """Note where the C++ loader now begins."""
@@ -256,7 +259,7 @@ def _tell_of_workers() -> None:
     notice("the workers of a DataLoader share one epoch; the loader is faster without them")
 
 
-_imports.once_imported("torch.utils.data", "IterableDataset", lambda base: base.register(Loader))
+imports.once_imported("torch.utils.data", "IterableDataset", lambda base: base.register(Loader))
 
 
 class _Epoch(Iterator[Batch]):
@@ -296,9 +299,9 @@ class _Epoch(Iterator[Batch]):
 
     def _begin(self) -> Any:
         loader = self._loader
-        _imports.catch_up()
+        imports.catch_up()
         first, stride = 0, 1
-        if info := _workers.worker_info():
+        if info := workers.worker_info():
             first, stride = loader._share_of_worker(info)
             if first >= stride:
                 return None
@@ -310,7 +313,7 @@ class _Epoch(Iterator[Batch]):
                     "object whose __iter__ starts afresh"
                 )
             loader._lists_used = True
-        self._convert = _output.converter(loader._to, loader._device, loader._densify)
+        self._convert = output.converter(loader._to, loader._device, loader._densify)
         made = loader._native
         number = made.next_epoch()
         native = made.epoch(first, stride) if stride > 1 else made.epoch()

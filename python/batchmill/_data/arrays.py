@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from batchmill import _core
-from batchmill._dataset import Dataset
+from batchmill._data.dataset import Dataset
 
 
 def native_array(name: str, value: Any) -> NDArray[Any]:

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from batchmill import _arguments, _core
-from batchmill._arrays import native_value
-from batchmill._cell_options import JoinOptions, native_cell_options
 from batchmill._core import CellColumn
-from batchmill._dataset import Dataset
-from batchmill._open import open as open_files
+from batchmill._data.arrays import native_value
+from batchmill._data.dataset import Dataset
+from batchmill._files.cell_options import JoinOptions, native_cell_options
+from batchmill._files.open import open as open_files
 
 if TYPE_CHECKING:
     from typing import Unpack

@@ -10,7 +10,7 @@ from batchmill import _core
 from batchmill._arguments import integer
 
 if TYPE_CHECKING:
-    from batchmill._dataset import Dataset
+    from batchmill._data.dataset import Dataset
 
 
 def split(

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from batchmill import _arguments
 
 if TYPE_CHECKING:
-    from batchmill._dataset import Dataset
+    from batchmill._data.dataset import Dataset
 
 hf = _arguments.optional_module("datasets", "to_huggingface")
 pa = _arguments.optional_module("pyarrow", "to_huggingface")

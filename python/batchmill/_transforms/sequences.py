@@ -5,8 +5,8 @@ from dataclasses import KW_ONLY, dataclass
 
 from batchmill import _core
 from batchmill._arguments import choice, integer, number
-from batchmill._loader_options import Batching
-from batchmill._transform import Transform
+from batchmill._loading.options import Batching
+from batchmill._transforms.base import Transform
 
 __all__ = ["Pack", "Pad", "TokenBudget"]
 

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from batchmill import _core, _sources
-from batchmill._open import OpenOptions, native_options
+from batchmill import _core
+from batchmill._files.open import OpenOptions, native_options
+from batchmill._files.sources import OneSource, Source, listed, native_sources
 
 if TYPE_CHECKING:
     from typing import Unpack
@@ -28,11 +29,9 @@ class StoredItem:
     """Why it cannot be a field, if it cannot."""
 
 
-def inspect(source: _sources.Source, **options: Unpack[OpenOptions]) -> list[StoredItem]:
+def inspect(source: Source, **options: Unpack[OpenOptions]) -> list[StoredItem]:
     """List the arrays in HDF5 files from metadata alone, whether or not `open` would take them."""
-    files = _core.inspect(
-        _sources.native_sources(_sources.listed(source)), native_options(None, options)
-    )
+    files = _core.inspect(native_sources(listed(source)), native_options(None, options))
     return [
         StoredItem(name, one.path, tuple(one.shape), one.type, one.storage, one.problem or None)
         for name, items in files
@@ -41,7 +40,7 @@ def inspect(source: _sources.Source, **options: Unpack[OpenOptions]) -> list[Sto
 
 
 def attributes(
-    source: _sources.OneSource, path: str = "/", *, allow_outside_links: bool = False
+    source: OneSource, path: str = "/", *, allow_outside_links: bool = False
 ) -> dict[str, Any]:
     """The attributes of a group or dataset in one HDF5 file.
 
@@ -51,7 +50,7 @@ def attributes(
     if not isinstance(path, str):
         raise TypeError(f"expected the path of a group or dataset, found {path!r}")
     values = _core.attributes(
-        _sources.native_sources(_sources.listed(source)),
+        native_sources(listed(source)),
         path,
         native_options(None, {"allow_outside_links": allow_outside_links}),
     )

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from batchmill import _core
 from batchmill._arguments import choice, integer, row_numbers
-from batchmill._transform import Transform
+from batchmill._transforms.base import Transform
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from batchmill import _core
 
 if TYPE_CHECKING:
-    from batchmill._dataset import Dataset
-    from batchmill._schema import Field
+    from batchmill._data.dataset import Dataset
+    from batchmill._data.schema import Field
 
 _MOST_FIELDS = 100
 _MOST_IMAGE_FIELDS = 4

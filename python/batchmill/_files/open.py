@@ -6,10 +6,11 @@ from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING
 
-from batchmill import _arguments, _core, _sources
-from batchmill._cell_options import CellOptions, set_cell_options
-from batchmill._dataset import Dataset, named_items
-from batchmill._table_options import TableOptions, set_table_options
+from batchmill import _arguments, _core
+from batchmill._data.dataset import Dataset, named_items
+from batchmill._files.cell_options import CellOptions, set_cell_options
+from batchmill._files.sources import Source, listed, native_sources, portable
+from batchmill._files.table_options import TableOptions, set_table_options
 
 if TYPE_CHECKING:
     from typing import Unpack
@@ -37,7 +38,7 @@ def native_options(fields: list[str] | None, options: OpenOptions) -> _core.Open
 
 
 def open(
-    source: _sources.Source,
+    source: Source,
     fields: str | Iterable[str] | None = None,
     **options: Unpack[OpenOptions],
 ) -> Dataset:
@@ -50,32 +51,32 @@ def open(
     declares fields that are stored as two arrays; and `slices` cuts the rows of a field. An option
     that does not apply to a file's format is an error.
     """
-    sources = _sources.listed(source)
+    sources = listed(source)
     names = None if fields is None else _arguments.names("fields", fields)
-    native = _core.open(_sources.native_sources(sources), native_options(names, options))
-    return Dataset(native, partial(open, _sources.portable(sources), names, **options))
+    native = _core.open(native_sources(sources), native_options(names, options))
+    return Dataset(native, partial(open, portable(sources), names, **options))
 
 
 def open_splits(
-    splits: Mapping[str, _sources.Source],
+    splits: Mapping[str, Source],
     fields: str | Iterable[str] | None = None,
     **options: Unpack[OpenOptions],
 ) -> dict[str, Dataset]:
     """Open each split's files, as datasets with one schema and one set of category codes."""
-    listed = {name: _sources.listed(source) for name, source in named_items("splits", splits)}
+    given = {name: listed(source) for name, source in named_items("splits", splits)}
     names = None if fields is None else _arguments.names("fields", fields)
     opened = _core.open_splits(
-        [(name, _sources.native_sources(items)) for name, items in listed.items()],
+        [(name, native_sources(items)) for name, items in given.items()],
         native_options(names, options),
     )
-    portable = {name: _sources.portable(items) for name, items in listed.items()}
+    anywhere = {name: portable(items) for name, items in given.items()}
     return {
-        name: Dataset(native, partial(_open_split, name, portable, names, options))
+        name: Dataset(native, partial(_open_split, name, anywhere, names, options))
         for name, native in opened
     }
 
 
 def _open_split(
-    name: str, splits: Mapping[str, _sources.Source], fields: list[str] | None, options: OpenOptions
+    name: str, splits: Mapping[str, Source], fields: list[str] | None, options: OpenOptions
 ) -> Dataset:
     return open_splits(splits, fields, **options)[name]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, TypedDict
 
 from batchmill import _arguments, _core
-from batchmill._dataset import named_items
+from batchmill._data.dataset import named_items
 
 
 class TableOptions(TypedDict, total=False):

@@ -9,11 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from batchmill import _arguments, _arrow, _core, _split
-from batchmill._batch import Batch
-from batchmill._notebook import dataset_html
-from batchmill._output import to_numpy
-from batchmill._schema import Schema
+from batchmill import _arguments, _core
+from batchmill._data import arrow
+from batchmill._data.notebook import dataset_html
+from batchmill._data.schema import Schema
+from batchmill._data.split import split
+from batchmill._loading.batch import Batch
+from batchmill._loading.output import to_numpy
 
 
 class Dataset:
@@ -115,7 +117,7 @@ class Dataset:
         `by` keeps the rows with one value of that field on one side. `stratify` gives each value
         of that field the same fractions.
         """
-        return _split.split(self, fractions, seed, by, stratify)
+        return split(self, fractions, seed, by, stratify)
 
     def to_arrow(
         self, batch_size: int | None = None, *, streaming: bool = False, binary: bool = False
@@ -125,7 +127,7 @@ class Dataset:
         Record batches have `batch_size` rows, or else a few megabytes. A string that is not UTF-8
         is an error, unless `binary` asks for all strings as bytes.
         """
-        reader = _arrow.reader(self._native, batch_size, binary)
+        reader = arrow.reader(self._native, batch_size, binary)
         return reader if streaming else reader.read_all()
 
     def __arrow_c_stream__(self, requested_schema: object | None = None) -> object:
@@ -139,7 +141,7 @@ class Dataset:
 
         Given `features` select the fields, and cast them.
         """
-        from batchmill._huggingface import to_huggingface
+        from batchmill._data.huggingface import to_huggingface
 
         return to_huggingface(self, features, streaming)
 

@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from batchmill._imports import imported
+from batchmill._frameworks.imports import imported
 
 # Passes are remembered for workers that come late to them, which is never by many.
 _PASSES_KEPT = 8

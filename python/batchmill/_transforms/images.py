@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from batchmill import _arguments, _core
-from batchmill._transform import Transform
+from batchmill._transforms.base import Transform
 
 __all__ = ["ChannelsFirst", "ChannelsLast", "Normalize", "RandomCrop", "RandomFlip"]
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from batchmill import _arguments, _arrow, _core
-from batchmill._dataset import Dataset
+from batchmill import _arguments, _core
+from batchmill._data import arrow
+from batchmill._data.dataset import Dataset
 
 
 def from_arrow(table: Any, fields: str | Iterable[str] | None = None) -> Dataset:
@@ -38,4 +39,4 @@ class _ArrowRecipe:
         return Dataset(self.native, self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return partial, (from_arrow, _arrow.reader(self.native).read_all())
+        return partial, (from_arrow, arrow.reader(self.native).read_all())

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from batchmill._messages import warn
 
 if TYPE_CHECKING:
-    from batchmill._loader import Loader
+    from batchmill._loading.loader import Loader
 
 
 class EpochSetter:

@@ -7,8 +7,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Unpack
 
-from batchmill import _arguments, _core, _sources
-from batchmill._open import OpenOptions, native_options
+from batchmill import _arguments, _core
+from batchmill._files.open import OpenOptions, native_options
+from batchmill._files.sources import Source, listed, native_sources
 
 __all__ = ["CheckReport", "CheckedFile", "Finding", "check"]
 
@@ -63,7 +64,7 @@ def _findings(rows: list[Any]) -> list[Finding]:
 
 
 def check(
-    source: _sources.Source,
+    source: Source,
     fields: str | Iterable[str] | None = None,
     *,
     threads: int | None = None,
@@ -79,7 +80,7 @@ def check(
     """
     names = None if fields is None else _arguments.names("fields", fields)
     files, problems, unlisted, notes, text = _core.check(
-        _sources.native_sources(_sources.listed(source)),
+        native_sources(listed(source)),
         native_options(names, options),
         None if threads is None else _arguments.integer("threads", threads, 1, 4096),
         _arguments.integer("limit", limit, 1),

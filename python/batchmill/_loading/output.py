@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from batchmill._arguments import choice, optional_module
-from batchmill._device import Transfer
+from batchmill._loading.device import Transfer
 from batchmill._messages import warn
 
 Converter: TypeAlias = Callable[[dict[str, Any]], dict[str, Any]]

@@ -1,0 +1,1 @@
+"""Datasets: their schemas, their views, and the ways in and out of them."""

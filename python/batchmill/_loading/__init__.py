@@ -1,0 +1,1 @@
+"""The loader, its options and the batches that it yields."""

@@ -1,0 +1,1 @@
+"""The arguments of the transforms and batchings, which run in C++."""
