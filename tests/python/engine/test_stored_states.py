@@ -2,17 +2,16 @@
 these tests fail, so will users' checkpoints."""
 
 import json
-from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
 from ranks import Job
-from support import flat
+from support import ROOT, flat
 
 import batchmill as bm
 
-FIXTURE = Path(__file__).parents[1] / "data/loader_states_v1.json"
+FIXTURE = ROOT / "tests/data/loader_states_v1.json"
 ROWS = 90
 BLOCKS = bm.BlockShuffle(5, 20)
 

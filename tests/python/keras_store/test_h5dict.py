@@ -2,7 +2,6 @@ import contextlib
 import io
 import os
 import pickle
-from pathlib import Path
 
 import h5py
 import numpy as np
@@ -15,6 +14,7 @@ from h5dict_support import (
     assert_filled,
     fill,
 )
+from support import ROOT
 
 import batchmill as bm
 from batchmill.compat import H5Dict, h5dict
@@ -363,7 +363,7 @@ def test_a_real_keras_model_is_copied_exactly(corpus, place, copy):
 
 
 def test_the_file_that_version_0_1_wrote_opens_whole():
-    with H5Dict(Path(__file__).parent.parent / "data/h5dict-0.1.h5", "r") as store:
+    with H5Dict(ROOT / "tests/data/h5dict-0.1.h5", "r") as store:
         assert_filled(store)
         assert store["names"] == NAMES[:7000]
 

@@ -7,14 +7,13 @@ import pickle
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
 from network import *  # noqa: F403
 from servers import files
-from support import assert_same
+from support import ROOT, assert_same
 
 import batchmill as bm
 from batchmill.catalog import Resource, Split
@@ -87,7 +86,7 @@ def test_the_real_mnist_test_split_loads_and_fetches_only_its_files(mnist_mirror
 
 def test_the_example_learns_the_digits(mnist_mirror):
     pytest.importorskip("torch")
-    example = Path(__file__).parents[2] / "examples/mnist.py"
+    example = ROOT / "examples/mnist.py"
     output = subprocess.check_output([sys.executable, example, "--mirror", mnist_mirror.url])
     assert float(re.search(rb"held-out accuracy: ([\d.]+)%", output)[1]) > 95
 

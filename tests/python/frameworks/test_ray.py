@@ -11,7 +11,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
-from support import assert_same
+from support import ROOT, assert_same
 
 import batchmill as bm
 
@@ -26,7 +26,7 @@ import ray
 
 from batchmill.ray import Datasource
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = ROOT / "examples"
 VALUES = np.random.default_rng(0).random((1030, 40), np.float32)
 
 

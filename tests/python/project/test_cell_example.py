@@ -2,13 +2,13 @@
 
 import runpy
 import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from cell_support import cells, saved
+from support import ROOT
 
-SCRIPT = Path(__file__).parents[2] / "examples/train_cell_types.py"
+SCRIPT = ROOT / "examples/train_cell_types.py"
 
 
 def train(monkeypatch, capsys, *arguments):

@@ -2,15 +2,13 @@
 
 import re
 import subprocess
-from pathlib import Path
 
 import anndata
 import numpy as np
 import pandas as pd
 import pytest
-from support import run_python
+from support import ROOT, run_python
 
-ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
