@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include "batchmill/array.h"
@@ -33,13 +34,26 @@ class Damage : public FormatError {
   using FormatError::FormatError;
 };
 
+/// What `naming` makes of Damage.
+class DamageAt : public FormatError {
+ public:
+  DamageAt(const std::string& where, const Damage& damage)
+      : FormatError(where + ": " + damage.what()), length_(where.size()) {}
+
+  /// The file or the array: "atlas.h5ad: var/_index".
+  std::string_view where() const { return {what(), length_}; }
+
+ private:
+  size_t length_;
+};
+
 /// Runs `work`, and puts `where()` in front of any Damage.
 template <class Where, class Work>
 decltype(auto) naming(const Where& where, const Work& work) {
   try {
     return work();
   } catch (const Damage& damage) {
-    fail<FormatError>("{}: {}", where(), damage.what());
+    throw DamageAt(std::string(where()), damage);
   }
 }
 
