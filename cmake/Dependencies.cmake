@@ -29,6 +29,7 @@ batchmill_find_package(fmt libfmt-dev)
 batchmill_find_package(nlohmann_json nlohmann-json3-dev)
 batchmill_find_package(CURL libcurl4-openssl-dev)
 batchmill_find_package(OpenSSL libssl-dev)
+batchmill_find_package(pugixml libpugixml-dev)
 batchmill_find_package(ZLIB zlib1g-dev)
 batchmill_find_library(archive archive.h libarchive-dev)
 batchmill_find_library(deflate libdeflate.h libdeflate-dev)
@@ -51,5 +52,5 @@ endif()
 
 set(BATCHMILL_LIBRARIES
   Threads::Threads HDF5::HDF5 fmt::fmt nlohmann_json::nlohmann_json CURL::libcurl OpenSSL::Crypto
-  ZLIB::ZLIB batchmill::archive batchmill::deflate batchmill::zstd batchmill::lz4
+  pugixml::pugixml ZLIB::ZLIB batchmill::archive batchmill::deflate batchmill::zstd batchmill::lz4
   batchmill::lzf batchmill::blosc)

@@ -1,9 +1,8 @@
 #include "io/block_cache.h"
 
 #include <algorithm>
-#include <list>
-#include <map>
 
+#include "core/lru.h"
 #include "core/sync.h"
 
 namespace batchmill {
@@ -15,7 +14,6 @@ constexpr int64_t kMostBlocksAhead = kMiB / kCacheBlockBytes;
 using Key = std::pair<const ByteSource*, int64_t>;
 
 struct Block {
-  Key key;
   // Tells the source from a later one at the same address.
   std::weak_ptr<const ByteSource> owner;
   std::vector<std::byte> bytes;
@@ -23,18 +21,11 @@ struct Block {
 
 struct Cache {
   Mutex mutex;
-  std::list<Block> by_recency;
-  std::map<Key, std::list<Block>::iterator> blocks;
+  Lru<Key, Block> blocks;
 
   const Block* use(const Key& key) {
-    const auto found = blocks.find(key);
-    if (found == blocks.end() || found->second->owner.expired()) return nullptr;
-    by_recency.splice(by_recency.begin(), by_recency, found->second);
-    return &by_recency.front();
-  }
-
-  void drop(Key key) {
-    if (const auto known = blocks.extract(key)) by_recency.erase(known.mapped());
+    const Block* block = blocks.use(key);
+    return block && !block->owner.expired() ? block : nullptr;
   }
 };
 
@@ -70,15 +61,11 @@ ByteRange blocks_to_fetch(const ByteSource& source, ByteRange missed) {
 }
 
 void add_to_cache(const SourcePtr& source, int64_t offset, std::span<const std::byte> bytes) {
-  Cache& all = cache();
-  const std::lock_guard lock(all.mutex);
+  const std::lock_guard lock(cache().mutex);
   for (int64_t at = 0; at < std::ssize(bytes); at += kCacheBlockBytes) {
     const auto part = bytes.subspan(at, std::min(kCacheBlockBytes, std::ssize(bytes) - at));
     const Key key{source.get(), (offset + at) / kCacheBlockBytes};
-    all.drop(key);
-    all.by_recency.push_front({key, source, {part.begin(), part.end()}});
-    all.blocks[key] = all.by_recency.begin();
-    if (all.blocks.size() > kMostBlocks) all.drop(all.by_recency.back().key);
+    cache().blocks.put(key, {source, {part.begin(), part.end()}}, kMostBlocks);
   }
 }
 

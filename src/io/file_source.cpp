@@ -9,10 +9,10 @@
 #include <algorithm>
 #include <cerrno>
 #include <filesystem>
-#include <list>
 #include <system_error>
 
 #include "core/base.h"
+#include "core/lru.h"
 #include "core/sync.h"
 
 namespace batchmill {
@@ -29,11 +29,9 @@ struct Descriptor {
 // A reader shares the descriptor, so eviction never closes one that is in use.
 using DescriptorPtr = std::shared_ptr<const Descriptor>;
 
-class FileSource;
-
 struct OpenFiles {
   Mutex mutex;
-  std::list<const FileSource*> by_recency;
+  Lru<const ByteSource*, DescriptorPtr> descriptors;
 };
 
 OpenFiles& open_files() {
@@ -64,7 +62,7 @@ class FileSource final : public ByteSource {
 
   ~FileSource() override {
     const std::lock_guard lock(open_files().mutex);
-    if (descriptor_) open_files().by_recency.erase(place_);
+    open_files().descriptors.erase(this);
   }
 
   std::string name() const override { return name_; }
@@ -132,12 +130,8 @@ class FileSource final : public ByteSource {
 
   DescriptorPtr descriptor() const {
     {
-      auto& files = open_files();
-      const std::lock_guard lock(files.mutex);
-      if (descriptor_) {
-        files.by_recency.splice(files.by_recency.begin(), files.by_recency, place_);
-        return descriptor_;
-      }
+      const std::lock_guard lock(open_files().mutex);
+      if (const DescriptorPtr* held = open_files().descriptors.use(this)) return *held;
     }
     struct stat now{};
     DescriptorPtr reopened = open_descriptor(now);
@@ -147,22 +141,13 @@ class FileSource final : public ByteSource {
   }
 
   void keep(DescriptorPtr opened) const {
-    auto& files = open_files();
-    const std::lock_guard lock(files.mutex);
-    if (descriptor_) return;
-    descriptor_ = std::move(opened);
-    place_ = files.by_recency.insert(files.by_recency.begin(), this);
-    for (const size_t most = most_open_files(); files.by_recency.size() > most;) {
-      files.by_recency.back()->descriptor_.reset();
-      files.by_recency.pop_back();
-    }
+    const std::lock_guard lock(open_files().mutex);
+    open_files().descriptors.put(this, std::move(opened), most_open_files());
   }
 
   std::string name_;
   std::string path_;
   struct stat identity_{};
-  mutable DescriptorPtr descriptor_;
-  mutable std::list<const FileSource*>::iterator place_;
 };
 
 }  // namespace

@@ -1,11 +1,12 @@
 #include "io/s3.h"
 
+#include <pugixml.hpp>
+
 #include <algorithm>
 #include <set>
 
 #include "core/sync.h"
 #include "io/aws.h"
-#include "io/xml.h"
 
 namespace batchmill {
 namespace {
@@ -16,6 +17,20 @@ constexpr size_t kMostPageBytes = 64 * kMiB;
 
 bool is_plain_name(std::string_view text) {
   return !text.empty() && text.size() < 256 && percent_encode(text) == text;
+}
+
+// Keys may be all spaces or hold a carriage return, so neither is tidied away.
+pugi::xml_parse_result parse_xml(pugi::xml_document& document, std::string_view text) {
+  return document.load_buffer(
+      text.data(), text.size(),
+      pugi::parse_escapes | pugi::parse_cdata | pugi::parse_ws_pcdata_single);
+}
+
+// Empty if the body of the answer has no such element.
+std::string detail_of(const HttpError& error, std::string_view name) {
+  pugi::xml_document body;
+  parse_xml(body, error.body);
+  return body.find_node([&](pugi::xml_node node) { return node.name() == name; }).child_value();
 }
 
 // The settings that the objects of one bucket share, corrected as the server objects to them.
@@ -31,7 +46,7 @@ class Access {
     if (error.status != 301 && error.status != 400 && error.status != 403) return false;
     AwsSettings next = used;
     std::string region = Response{0, error.headers}.header("x-amz-bucket-region");
-    if (region.empty()) region = xml_text(error.body, "Region");
+    if (region.empty()) region = detail_of(error, "Region");
     if (is_plain_name(region) && region != used.region) {
       next.region = region;
     } else {
@@ -64,7 +79,7 @@ HttpSettings http_settings(const Access& access) {
 // Only the code is taken from the body, since the rest may quote the key's id and the token.
 HttpError explained(HttpError error, const AwsSettings& used) {
   std::string reason = error.what();
-  const std::string code = xml_text(error.body, "Code");
+  const std::string code = detail_of(error, "Code");
   if (is_plain_name(code)) reason += fmt::format(" ({})", code);
   if (error.status == 403 && used.key_id.empty()) {
     reason +=
@@ -110,17 +125,18 @@ class S3Object final : public RemoteObject {
   std::string query_;
 };
 
-std::string read_page(const RemoteObject& request) {
+pugi::xml_document read_page(const RemoteObject& request) {
   std::string page;
   const auto take = [&](std::string_view bytes) {
     page += bytes;
     if (page.size() > kMostPageBytes) throw HttpError("its listing does not end", Outlook::Final);
   };
   request.retrying([&] { request.get("", {[&](const Response&) { page.clear(); }, take}); });
-  if (page.find("</ListBucketResult>") == std::string::npos) {
+  pugi::xml_document document;
+  if (!parse_xml(document, page) || !document.child("ListBucketResult")) {
     throw HttpError("the server's answer is not a whole listing", Outlook::Final);
   }
-  return page;
+  return document;
 }
 
 }  // namespace
@@ -153,17 +169,18 @@ std::vector<ListedObject> list_objects(const S3Path& prefix, bool deep,
                     token.empty() ? "" : "continuation-token=" + percent_encode(token) + "&",
                     deep ? "" : "delimiter=%2F&", percent_encode(prefix.key)));
     try {
-      const std::string page = read_page(request);
-      for (const std::string_view entry : xml_elements(page, "Contents")) {
-        const std::string key = xml_text(entry, "Key");
-        const auto size = parse_count(xml_text(entry, "Size"));
+      const pugi::xml_document document = read_page(request);
+      const pugi::xml_node page = document.child("ListBucketResult");
+      for (const pugi::xml_node entry : page.children("Contents")) {
+        const std::string key = entry.child_value("Key");
+        const auto size = parse_count(entry.child_value("Size"));
         if (!size) throw HttpError("its listing gives no size for " + key, Outlook::Final);
         if (key.ends_with('/') || !wanted(key)) continue;
         objects.push_back(
             {key, *size, std::make_shared<S3Object>(access, S3Path{prefix.bucket, key})});
       }
-      if (xml_text(page, "IsTruncated") != "true") return objects;
-      token = xml_text(page, "NextContinuationToken");
+      if (!page.child("IsTruncated").text().as_bool()) return objects;
+      token = page.child_value("NextContinuationToken");
       if (token.empty() || !tokens.insert(token).second) {
         throw HttpError("its listing is cut short and does not say how to go on", Outlook::Final);
       }

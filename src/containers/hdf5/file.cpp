@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "containers/hdf5/driver.h"
+#include "core/lru.h"
 #include "io/sources.h"
 
 namespace batchmill::hdf5 {
@@ -11,8 +12,14 @@ namespace {
 constexpr size_t kMostOpenFiles = 32;
 constexpr size_t kMostOpenObjects = 256;
 
-std::list<File*>& by_recency() {
-  static auto* const files = new std::list<File*>;
+// The objects come last, so that they close before their file.
+struct OpenFile {
+  Handle id;
+  std::map<std::string, Handle> objects;
+};
+
+Lru<const File*, OpenFile>& open_files() {
+  static auto* const files = new Lru<const File*, OpenFile>;
   return *files;
 }
 
@@ -41,45 +48,32 @@ File::File(SourcePtr source, bool allow_outside_links)
 File::~File() {
   try {
     const Lock lock;
-    close();
+    open_files().erase(this);
   } catch (const Error&) {
     return;  // The program is exiting, and nothing will use the list again.
   }
 }
 
-void File::close() {
-  if (file_ < 0) return;
-  by_recency().erase(place_);
-  objects_.clear();
-  file_ = {};
-}
-
 Handle File::id() {
-  auto& files = by_recency();
   // libhdf5 passes over some failed reads, and the caller may still hold what came of them.
   throw_deferred();
-  if (is_spoiled(*source_)) close();
-  if (file_ >= 0) {
-    files.splice(files.begin(), files, place_);
-  } else {
-    source_->check_unchanged();
-    file_ = open_through_driver(source_);
-    place_ = files.insert(files.begin(), this);
-    if (files.size() > kMostOpenFiles) files.back()->close();
-  }
-  return share_handle(file_);
+  if (is_spoiled(*source_)) open_files().erase(this);
+  if (const OpenFile* file = open_files().use(this)) return share_handle(file->id);
+  source_->check_unchanged();
+  return share_handle(open_files().put(this, {open_through_driver(source_)}, kMostOpenFiles).id);
 }
 
 Handle File::object(const std::string& path) {
   const Handle file = id();
-  if (const auto known = objects_.find(path); known != objects_.end()) {
+  std::map<std::string, Handle>& objects = open_files().use(this)->objects;
+  if (const auto known = objects.find(path); known != objects.end()) {
     return share_handle(known->second);
   }
-  if (objects_.size() >= kMostOpenObjects) objects_.clear();
+  if (objects.size() >= kMostOpenObjects) objects.clear();
   const hid_t dataset = H5Dopen2(file, path.c_str(), dataset_access(*source_));
   if (dataset < 0) throw_deferred();
   Handle opened(dataset >= 0 ? dataset : H5Oopen(file, path.c_str(), H5P_DEFAULT), "open it");
-  return share_handle(objects_.emplace(path, std::move(opened)).first->second);
+  return share_handle(objects.emplace(path, std::move(opened)).first->second);
 }
 
 std::shared_ptr<File> File::linked(const std::string& name) {

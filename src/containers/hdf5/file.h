@@ -1,6 +1,5 @@
 #pragma once
 
-#include <list>
 #include <map>
 #include <memory>
 #include <string>
@@ -42,13 +41,8 @@ class File {
     std::weak_ptr<File> file;
   };
 
-  void close();
-
   SourcePtr source_;
   bool allow_outside_links_;
-  Handle file_;
-  std::map<std::string, Handle> objects_;
-  std::list<File*>::iterator place_;
   std::map<std::string, Link> linked_;
   std::map<std::string, std::weak_ptr<const StoredArray>> arrays_;
 };

@@ -3,7 +3,6 @@
 #include "io/aws.h"
 #include "io/block_cache.h"
 #include "io/url.h"
-#include "io/xml.h"
 
 namespace batchmill {
 namespace {
@@ -44,12 +43,6 @@ TEST(Urls, PublicNamesHoldNoSecrets) {
   EXPECT_EQ(public_name("s3://id:p/w@bucket/a"), "s3://bucket/a");
   EXPECT_EQ(public_name("s3://bucket/a@b?c"), "s3://bucket/a@b?c");
   EXPECT_EQ(public_name("/data/http://a?b"), "/data/http://a?b");
-}
-
-TEST(Xml, TextIsUnescapedOnce) {
-  EXPECT_EQ(xml_text("<a><Key>&amp;lt;&#39;&#xE9;&#x20AC;&#128512;&bad;&</Key></a>", "Key"),
-            "&lt;'é€😀&bad;&");
-  EXPECT_EQ(xml_text("<KeyCount>1</KeyCount><Key>cut", "Key"), "");
 }
 
 SourcePtr numbered_bytes(int64_t size) {
