@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "containers/hdf5/columns.h"
+#include "containers/node.h"
 #include "core/dtype.h"
 #include "core/host.h"
 #include "core/text.h"
@@ -97,7 +97,7 @@ class ArrayScan::Reading {
   // The chunks that start in the box, and how many of them were never written. Both are 0 if the
   // box does not consist of chunks that we can find.
   std::pair<int64_t, int64_t> count_chunks(const Box& box) const {
-    if (!array_.library_reason().empty() || scan_.unit_ != array_.chunk()) return {};
+    if (!array_.index || scan_.unit_ != array_.chunk) return {};
     const Shape grid = grid_of(box.count, scan_.unit_);
     std::vector<Shape> origins;
     for (int64_t i = 0, count = product(grid); i < count; ++i) {
@@ -105,19 +105,18 @@ class ArrayScan::Reading {
       std::ranges::transform(origin, box.start, origin.begin(), std::plus{});
     }
     return {std::ssize(origins),
-            std::ranges::count(array_.locate(origins), hdf5::ChunkPlace::kUnwritten,
-                               &hdf5::ChunkPlace::address)};
+            std::ranges::count(array_.index->locate(origins), SourcePtr(), &ChunkPlace::source)};
   }
 
   void decode(const Box& box) {
     std::vector<ColumnPtr> columns = scan_.columns_;
-    if (!std::equal(box.count.begin() + 1, box.count.end(), array_.shape().begin() + 1)) {
-      hdf5::Selection part;
+    if (!std::equal(box.count.begin() + 1, box.count.end(), array_.shape.begin() + 1)) {
+      Selection part;
       for (size_t axis = 0; axis < box.start.size(); ++axis) {
         part.ranges.push_back({box.start[axis], box.count[axis]});
       }
-      part.ranges[0] = {0, array_.shape()[0]};
-      columns = {hdf5::dense_column(scan_.array_, std::move(part))};
+      part.ranges[0] = {0, array_.shape[0]};
+      columns = {dense_column(scan_.array_, std::move(part))};
     }
     std::vector<Rows> rows;
     int64_t bytes = 0;
@@ -140,7 +139,7 @@ class ArrayScan::Reading {
 
   // The size of a variable-length row is not known from the shape.
   std::vector<Run> runs_within_memory(const Box& box) const {
-    if (!array_.type().uses_heap()) return {{box.start[0], box.count[0], 0}};
+    if (!array_.type.is_variable()) return {{box.start[0], box.count[0], 0}};
     std::vector<int64_t> rows(box.count[0]);
     std::iota(rows.begin(), rows.end(), box.start[0]);
     std::vector<int64_t> bytes(rows.size());
@@ -218,65 +217,64 @@ class ArrayScan::Reading {
   void add(PieceResult::Fault fault) { result_.faults.push_back(std::move(fault)); }
 
   const ArrayScan& scan_;
-  const hdf5::StoredArray& array_;
+  const StoredArray& array_;
   Allocator& memory_;
   Scratch& scratch_;
   std::map<const Bounds*, Listed> listed_;
   PieceResult result_;
 };
 
-ArrayScan::ArrayScan(const hdf5::Node& node, Role role, Findings& findings)
-    : array_(node.array()), role_(std::move(role)), limit_(findings.limit()) {
+ArrayScan::ArrayScan(const Node& node, Role role, Findings& findings)
+    : path_(node.path()), array_(node.array()), role_(std::move(role)), limit_(findings.limit()) {
   add_columns(findings);
   choose_pieces();
 }
 
 void ArrayScan::add_columns(Findings& findings) {
-  const hdf5::Node& node = array_->node();
   std::erase_if(role_.bounds, [&](const Bounds& bounds) {
-    const ColumnPtr column = hdf5::column_of(node, {bounds.members});
+    const ColumnPtr column = column_of(array_, {bounds.members});
     const Field& field = column->field();
     if (has_flat_integers(*column)) {
       columns_.push_back(column);
       return false;
     }
     findings.problem(bounds.field, fmt::format("{}: expected a flat array of integers, found {}",
-                                               node.origin(), type_text(field)));
+                                               array_->origin, type_text(field)));
     return true;
   });
-  const hdf5::Type& type = array_->type();
-  if (!type.uses_heap()) {
+  const Type& type = array_->type;
+  if (!type.is_variable()) {
     // Whatever the type is, its bytes can be decoded.
-    if (columns_.empty()) columns_.push_back(hdf5::dense_column(array_));
+    if (columns_.empty()) columns_.push_back(dense_column(array_));
     return;
   }
-  for (const std::vector<std::string>& members : hdf5::member_paths(type)) {
-    if (const std::string why = hdf5::column_problem(*array_, members); !why.empty()) {
-      findings.note(node.path(),
+  for (const std::vector<std::string>& members : member_paths(type)) {
+    if (const std::string why = column_problem(*array_, {members}); !why.empty()) {
+      findings.note(path_,
                     fmt::format("{} not checked, as {}",
                                 members.empty() ? "it is" : join(members, "/") + " is", why));
     } else {
-      columns_.push_back(hdf5::column_of(node, {members}));
+      columns_.push_back(column_of(array_, {members}));
     }
   }
 }
 
 void ArrayScan::choose_pieces() {
-  const Shape& shape = array_->shape();
-  const Shape& chunk = array_->chunk();
-  const int64_t element = array_->type().size;
+  const Shape& shape = array_->shape;
+  const Shape& chunk = array_->chunk;
+  const int64_t element = array_->type.size;
   const int64_t chunks = product(grid_of(shape, chunk));
-  if (chunks - kMostSpareChunks > array_->source()->size() && !array_->is_virtual()) {
+  if (chunks - kMostSpareChunks > array_->file_bytes && !array_->is_virtual) {
     fail<FormatError>("its shape {} takes {} chunks, far more than a file of {} can hold",
-                      shape_text(shape), count_text(chunks), bytes_text(array_->source()->size()));
+                      shape_text(shape), count_text(chunks), bytes_text(array_->file_bytes));
   }
   unit_ = chunk;
   int64_t most_units = kMostChunksInPiece;
-  if (array_->type().uses_heap()) {
+  if (array_->type.is_variable()) {
     unit_ = shape;
     unit_[0] = 1;
     most_units = 65536;
-  } else if (array_->filters().empty() && product(chunk) * element > kPieceBytes) {
+  } else if (array_->filters.empty() && product(chunk) * element > kPieceBytes) {
     unit_.assign(shape.size(), 1);
     most_units = INT64_MAX;
   }
@@ -292,13 +290,13 @@ void ArrayScan::choose_pieces() {
 
 int64_t ArrayScan::piece_memory() const {
   // The stored bytes, two steps of filters, and the values.
-  return 4 * std::max(kPieceBytes, product(piece_) * array_->type().size);
+  return 4 * std::max(kPieceBytes, product(piece_) * array_->type.size);
 }
 
 PieceResult ArrayScan::read(int64_t piece, Allocator& memory, Scratch& scratch) const {
   Box box{start_of(piece, grid_, piece_), piece_};
   for (size_t axis = 0; axis < piece_.size(); ++axis) {
-    box.count[axis] = std::min(piece_[axis], array_->shape()[axis] - box.start[axis]);
+    box.count[axis] = std::min(piece_[axis], array_->shape[axis] - box.start[axis]);
   }
   return Reading(*this, memory, scratch).run(box);
 }
@@ -318,11 +316,10 @@ void ArrayScan::report(int64_t piece, const PieceResult& result, Findings& findi
   total_.unwritten_chunks += result.unwritten_chunks;
   if (piece + 1 < pieces() || total_.unwritten_chunks == 0) return;
   findings.note(
-      array_->node().path(),
-      total_.unwritten_chunks == total_.chunks
-          ? "it was never written, and reads as its fill value"
-          : fmt::format("{} of its {} chunks were never written, and read as its fill value",
-                        count_text(total_.unwritten_chunks), count_text(total_.chunks)));
+      path_, total_.unwritten_chunks == total_.chunks
+                 ? "it was never written, and reads as its fill value"
+                 : fmt::format("{} of its {} chunks were never written, and read as its fill value",
+                               count_text(total_.unwritten_chunks), count_text(total_.chunks)));
 }
 
 }  // namespace batchmill::checking

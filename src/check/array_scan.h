@@ -34,7 +34,7 @@ struct PieceResult {
 class ArrayScan {
  public:
   /// For an array with rows. Throws FormatError if it cannot be read at all.
-  ArrayScan(const hdf5::Node& node, Role role, Findings& findings);
+  ArrayScan(const Node& node, Role role, Findings& findings);
 
   int64_t pieces() const { return product(grid_); }
 
@@ -57,7 +57,8 @@ class ArrayScan {
   void add_columns(Findings& findings);
   void choose_pieces();
 
-  std::shared_ptr<const hdf5::StoredArray> array_;
+  std::string path_;
+  ArrayPtr array_;
   Role role_;
   int64_t limit_;
   /// One for each of the role's bounds, and then those that are only decoded.

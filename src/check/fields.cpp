@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "containers/hdf5/columns.h"
+#include "containers/node.h"
 #include "core/host.h"
 #include "core/text.h"
 #include "dataset/concat.h"
@@ -28,7 +28,7 @@ std::optional<std::string> refusal(const Input& input, const Format& format, Ope
   return std::nullopt;
 }
 
-std::vector<std::string> names_below(const hdf5::Node& root, const std::string& path) {
+std::vector<std::string> names_below(const Node& root, const std::string& path) {
   try {
     const auto group = path == "X" ? std::nullopt : root.find(path);
     return group ? group->names() : std::vector<std::string>{};
@@ -111,15 +111,14 @@ void compare_file(const FileFields& own, const FileFields& usual, const CheckOpt
 
 }  // namespace
 
-std::vector<NamedColumn> plain_columns(const std::vector<hdf5::Node>& arrays) {
+std::vector<NamedColumn> plain_columns(const std::vector<Node>& arrays) {
   std::vector<NamedColumn> columns;
-  for (const hdf5::Node& node : arrays) {
+  for (const Node& node : arrays) {
     const auto array = node.array();
-    if (array->shape().empty() || array->shape()[0] == 0) continue;
-    for (const std::vector<std::string>& members : hdf5::member_paths(array->type())) {
-      if (!hdf5::column_problem(*array, members).empty()) continue;
-      columns.push_back(
-          {hdf5::member_name(node.path(), members), hdf5::column_of(node, {members})});
+    if (array->shape.empty() || array->shape[0] == 0) continue;
+    for (const std::vector<std::string>& members : member_paths(array->type)) {
+      if (!column_problem(*array, {members}).empty()) continue;
+      columns.push_back({member_name(node.path(), members), column_of(node, {members})});
     }
   }
   return columns;

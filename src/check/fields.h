@@ -16,7 +16,7 @@ struct FileFields {
 };
 
 /// A column for each dataset, or member of one, that can be a field.
-std::vector<NamedColumn> plain_columns(const std::vector<hdf5::Node>& arrays);
+std::vector<NamedColumn> plain_columns(const std::vector<Node>& arrays);
 
 /// Reports each field of a single-cell file that does not open or has another number of cells.
 void check_cell_fields(const Input& input, const Format& format, const OpenOptions& options,

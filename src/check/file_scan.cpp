@@ -3,15 +3,13 @@
 #include <algorithm>
 
 #include "check/array_scan.h"
-#include "containers/hdf5/stored_array.h"
 #include "containers/hdf5/whole_value.h"
+#include "containers/node.h"
 #include "core/host.h"
 #include "formats/tables/walk.h"
 
 namespace batchmill::checking {
 namespace {
-
-using hdf5::Node;
 
 // Fewer threads run where chunks are so large that all of them would hold more than this.
 constexpr int64_t kMemory = kGiB;
@@ -69,14 +67,14 @@ class Waves {
 double weight_of(const Node& node) {
   try {
     const auto array = node.array();
-    return 1 + static_cast<double>(product(array->shape()) * array->type().size);
+    return 1 + static_cast<double>(product(array->shape) * array->type.size);
   } catch (const Error&) {
     return 1;
   }
 }
 
-bool has_plain_leaves(const hdf5::Type& type) {
-  using Class = hdf5::Type::Class;
+bool has_plain_leaves(const Type& type) {
+  using Class = Type::Class;
   return type.kind != Class::Unsupported && type.kind != Class::Sequence &&
          std::ranges::all_of(type.parts, has_plain_leaves);
 }
@@ -91,9 +89,9 @@ std::shared_ptr<ArrayScan> start_scan(const Node& node, Structure& structure, Fi
   }
   try {
     const auto array = node.array();
-    if (array->is_null() || product(array->shape()) == 0) return nullptr;
-    if (!array->shape().empty()) return std::make_shared<ArrayScan>(node, role, findings);
-    if (has_plain_leaves(array->type())) hdf5::read_whole(node);
+    if (array->is_null || product(array->shape) == 0) return nullptr;
+    if (!array->shape.empty()) return std::make_shared<ArrayScan>(node, role, findings);
+    if (has_plain_leaves(array->type)) hdf5::read_whole(node);
   } catch (const Error& error) {
     findings.problem(role.field, error.what());
   }

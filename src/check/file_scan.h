@@ -4,14 +4,14 @@
 #include <vector>
 
 #include "check/findings.h"
-#include "containers/hdf5/node.h"
+#include "containers/node.h"
 
 namespace batchmill::checking {
 
 /// The datasets of a file that `wanted` accepts by path, each once. It reports broken links.
-std::vector<hdf5::Node> list_arrays(const hdf5::Node& root,
-                                    const std::function<bool(const std::string&)>& wanted,
-                                    Findings& findings);
+std::vector<Node> list_arrays(const Node& root,
+                              const std::function<bool(const std::string&)>& wanted,
+                              Findings& findings);
 
 struct ScanSettings {
   bool single_cell = false;
@@ -21,7 +21,7 @@ struct ScanSettings {
 };
 
 /// Decodes and validates the arrays in bounded memory, and returns the bytes that they decoded to.
-int64_t scan_arrays(const hdf5::Node& root, const std::vector<hdf5::Node>& arrays,
-                    const ScanSettings& settings, Findings& findings);
+int64_t scan_arrays(const Node& root, const std::vector<Node>& arrays, const ScanSettings& settings,
+                    Findings& findings);
 
 }  // namespace batchmill::checking

@@ -2,15 +2,13 @@
 
 #include <algorithm>
 
-#include "containers/hdf5/columns.h"
+#include "containers/node.h"
 #include "core/dtype.h"
 #include "core/text.h"
 #include "formats/cells/elements.h"
 
 namespace batchmill::checking {
 namespace {
-
-using hdf5::Node;
 
 bool has_array(const Node& group, std::string_view name) {
   const std::optional<Node> node = group.find(name);
@@ -20,7 +18,7 @@ bool has_array(const Node& group, std::string_view name) {
 Bounds code_bounds(std::string field, const Node& categories,
                    std::vector<std::string> members = {}) {
   const Node labels = categories.is_group() ? categories["values"] : categories;
-  const Shape shape = labels.array()->shape();
+  const Shape shape = labels.array()->shape;
   // Some writers store a single category as a scalar.
   return {std::move(members),           std::move(field), -1,
           shape.empty() ? 1 : shape[0], "code",           "categories"};
@@ -37,9 +35,9 @@ Axes axes_of(const Node& group) {
   auto [format, shape] = cells::sparse_attributes(group);
   const bool by_column = format && format->starts_with("csc");
   if (!shape && has_array(group, "barcodes") && has_array(group, "shape") &&
-      group["shape"].array()->shape() == Shape{2}) {
+      group["shape"].array()->shape == Shape{2}) {
     // 10x Genomics stores genes by cells as CSC, which is cells by genes as CSR.
-    shape = read_integers(*hdf5::column_of(group["shape"]));
+    shape = read_integers(*column_of(group["shape"]));
     std::ranges::reverse(*shape);
   }
   if (!shape) return {.by_column = by_column};
@@ -111,9 +109,9 @@ Role Structure::sparse_role(const Node& group) {
     const Axes axes = axes_of(group);
     role.by_column = axes.by_column;
     role.bounds = {{{}, role.field, 0, axes.inner, "index", axes.by_column ? "rows" : "columns"}};
-    const int64_t values = hdf5::column_of(group["data"])->rows();
-    const ColumnPtr indices = hdf5::column_of(group["indices"]);
-    const ColumnPtr indptr = hdf5::column_of(group["indptr"]);
+    const int64_t values = column_of(group["data"])->rows();
+    const ColumnPtr indices = column_of(group["indices"]);
+    const ColumnPtr indptr = column_of(group["indptr"]);
     if (indices->rows() != values) {
       findings_.problem(role.field,
                         fmt::format("it has {} values but {} indices", values, indices->rows()));
@@ -140,11 +138,11 @@ void Structure::add_early_categories(const Node& frame, Role& role) const {
   const auto other = root_.find(frame.path() == "obs" ? "var" : "obs");
   const auto others = other ? cells::members_of(*other) : std::vector<std::string>{};
   const auto array = frame.array();
-  for (const hdf5::Type& member : array->type().parts) {
+  for (const Type& member : array->type.parts) {
     const auto categories = root_.find(fmt::format("uns/{}_categories", member.name));
     // If both frames have the name, the file does not say whose the categories are.
     if (!categories || std::ranges::count(others, member.name) > 0) continue;
-    if (member.kind != hdf5::Type::Class::Number || !is_integer(member.dtype)) continue;
+    if (member.kind != Type::Class::Number || !is_integer(member.dtype)) continue;
     role.bounds.push_back(code_bounds(role.field + "/" + member.name, *categories, {member.name}));
   }
 }

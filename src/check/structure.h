@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "check/findings.h"
-#include "containers/hdf5/node.h"
+#include "containers/node.h"
 
 namespace batchmill::checking {
 
@@ -47,17 +47,17 @@ struct Role {
 class Structure {
  public:
   /// Categoricals are told by their attributes, and in a single-cell file also by names alone.
-  Structure(hdf5::Node root, bool single_cell, Findings& findings)
+  Structure(Node root, bool single_cell, Findings& findings)
       : root_(std::move(root)), single_cell_(single_cell), findings_(findings) {}
 
   /// Throws FormatError if the metadata around the array is damaged.
-  Role role_of(const hdf5::Node& array);
+  Role role_of(const Node& array);
 
  private:
-  Role sparse_role(const hdf5::Node& group);
-  void add_early_categories(const hdf5::Node& frame, Role& role) const;
+  Role sparse_role(const Node& group);
+  void add_early_categories(const Node& frame, Role& role) const;
 
-  hdf5::Node root_;
+  Node root_;
   bool single_cell_;
   Findings& findings_;
   /// Only the last matrix's offsets are kept, since its parts are met one after the other.

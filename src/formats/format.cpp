@@ -2,10 +2,11 @@
 
 #include <algorithm>
 
+#include "containers/hdf5/object.h"
 #include "core/text.h"
 #include "formats/archives/archive_formats.h"
 #include "formats/cells/cell_formats.h"
-#include "formats/tables/hdf5_table.h"
+#include "formats/tables/table_formats.h"
 
 namespace batchmill {
 
@@ -13,7 +14,7 @@ Input Input::of(SourcePtr source, const OpenOptions& options) {
   Input input{source, std::string(std::min<int64_t>(source->size(), 512), '\0')};
   if (!input.head.empty()) source->read(0, std::as_writable_bytes(std::span(input.head)));
   if (hdf5::has_signature(*source)) {
-    input.root = hdf5::Node::open_root(std::move(source), options.allow_outside_links);
+    input.root = hdf5::open_root(std::move(source), options.allow_outside_links);
   }
   return input;
 }

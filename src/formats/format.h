@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "batchmill/open.h"
-#include "containers/hdf5/node.h"
+#include "containers/node.h"
 #include "dataset/table.h"
 
 namespace batchmill {
@@ -16,7 +16,7 @@ struct Input {
   /// Its first bytes, up to 512.
   std::string head;
   /// Set if it is HDF5.
-  std::optional<hdf5::Node> root;
+  std::optional<Node> root;
 
   /// Throws FormatError for HDF5 that cannot be opened.
   static Input of(SourcePtr source, const OpenOptions& options);

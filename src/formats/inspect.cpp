@@ -1,6 +1,6 @@
 #include "batchmill/inspect.h"
 
-#include "containers/hdf5/columns.h"
+#include "containers/node.h"
 #include "core/host.h"
 #include "core/text.h"
 #include "formats/inputs.h"
@@ -11,10 +11,8 @@
 namespace batchmill {
 namespace {
 
-using hdf5::Node;
-
 void add_items(const Node& node, std::vector<StoredItem>& items) {
-  std::shared_ptr<const hdf5::StoredArray> array;
+  ArrayPtr array;
   std::string unreadable;
   try {
     array = node.array();
@@ -23,12 +21,11 @@ void add_items(const Node& node, std::vector<StoredItem>& items) {
     unreadable = error.what();
   }
   if (!array) return items.push_back({.path = node.path(), .problem = unreadable});
-  for (const std::vector<std::string>& members : hdf5::member_paths(array->type())) {
-    const hdf5::Leaf leaf = hdf5::leaf_of(array->type(), members);
-    StoredItem& item = items.emplace_back(
-        StoredItem{hdf5::member_name(node.path(), members), array->shape(), leaf.type.text,
-                   array->storage_text(),
-                   unreadable.empty() ? hdf5::column_problem(*array, members) : unreadable});
+  for (const std::vector<std::string>& members : member_paths(array->type)) {
+    const Leaf leaf = leaf_of(array->type, members);
+    StoredItem& item = items.emplace_back(StoredItem{
+        member_name(node.path(), members), array->shape, leaf.type.text, array->storage_text,
+        unreadable.empty() ? column_problem(*array, {members}) : unreadable});
     item.shape.insert(item.shape.end(), leaf.dims.begin(), leaf.dims.end());
     if (!leaf.inner_members.empty()) item.type = "sequence of " + leaf.item().type.text;
   }

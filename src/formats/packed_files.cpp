@@ -5,6 +5,7 @@
 #include <fstream>
 #include <set>
 
+#include "containers/hdf5/object.h"
 #include "core/host.h"
 #include "core/text.h"
 #include "formats/archive_stream.h"

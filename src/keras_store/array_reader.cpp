@@ -9,16 +9,14 @@ namespace batchmill {
 
 using Members = std::vector<std::string>;
 
-ArrayReader::ArrayReader(const hdf5::Node& node, const std::vector<hdf5::AxisRange>& ranges)
-    : array_(node.array()), leaves_(make_leaves(ranges)) {}
+ArrayReader::ArrayReader(const Node& node, const std::vector<AxisRange>& ranges)
+    : node_(node), array_(node.array()), leaves_(make_leaves(ranges)) {}
 
-Table ArrayReader::make_leaves(const std::vector<hdf5::AxisRange>& ranges) {
-  const hdf5::Node& node = array_->node();
+Table ArrayReader::make_leaves(const std::vector<AxisRange>& ranges) {
   std::vector<NamedColumn> columns;
-  hdf5::assemble(array_->type(), {}, [&](const Members& members, const hdf5::Leaf& /*leaf*/) {
-    NamedColumn named{hdf5::member_name(node.path(), members),
-                      hdf5::column_of(node, {members, 0, ranges})};
-    utf8_.push_back(named.column->field().kind == Kind::String && hdf5::holds_utf8(node, members));
+  hdf5::assemble(array_->type, {}, [&](const Members& members, const Leaf& /*leaf*/) {
+    NamedColumn named{member_name(node_.path(), members), column_of(node_, {members, 0, ranges})};
+    utf8_.push_back(named.column->field().kind == Kind::String && hdf5::holds_utf8(node_, members));
     columns.push_back(std::move(named));
     return Array{};
   });
@@ -27,19 +25,19 @@ Table ArrayReader::make_leaves(const std::vector<hdf5::AxisRange>& ranges) {
 
 StoredValue ArrayReader::read(std::span<const int64_t> rows) const {
   const Batch batch = leaves_.read(rows);
-  Shape shape = array_->shape();
+  Shape shape = array_->shape;
   shape[0] = std::ssize(rows);
   size_t next = 0;
-  return hdf5::assemble(array_->type(), shape,
-                        [&](const Members& /*path*/, const hdf5::Leaf& leaf) -> StoredValue {
+  return hdf5::assemble(array_->type, shape,
+                        [&](const Members& /*path*/, const Leaf& leaf) -> StoredValue {
                           const size_t index = next++;
                           const Value& value = batch.fields[index].second;
-                          if (leaf.type.kind == hdf5::Type::Class::Opaque)
+                          if (leaf.type.kind == Type::Class::Opaque)
                             return Opaque{std::get<Array>(value)};
                           if (const auto* array = std::get_if<Array>(&value)) return *array;
                           if (const auto* ragged = std::get_if<Ragged>(&value)) return *ragged;
                           const auto& strings = std::get<Strings>(value);
-                          const bool fixed = leaf.type.kind == hdf5::Type::Class::FixedString;
+                          const bool fixed = leaf.type.kind == Type::Class::FixedString;
                           Text text{strings.shape, {}, fixed ? leaf.type.size : 0, utf8_[index]};
                           text.items.reserve(strings.size());
                           for (int64_t i = 0; i < strings.size(); ++i)
@@ -50,7 +48,7 @@ StoredValue ArrayReader::read(std::span<const int64_t> rows) const {
 
 StoredValue ArrayReader::read_all() const {
   const Column& first = *leaves_.table().columns[0].column;
-  if (array_->type().kind == hdf5::Type::Class::Number) {
+  if (array_->type.kind == Type::Class::Number) {
     // Row numbers would take several times the memory of small numbers.
     Shape shape = first.field().shape;
     shape.insert(shape.begin(), first.rows());

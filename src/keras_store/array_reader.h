@@ -5,17 +5,18 @@
 
 #include "batchmill/dataset.h"
 #include "batchmill/stored_value.h"
-#include "containers/hdf5/columns.h"
+#include "containers/node.h"
 
 namespace batchmill {
 
 /// Reads rows of an HDF5 dataset of any type, on all cores.
 class ArrayReader {
  public:
-  /// `ranges` is as in `hdf5::Selection`. Throws FormatError for a dataset with no rows.
-  explicit ArrayReader(const hdf5::Node& node, const std::vector<hdf5::AxisRange>& ranges = {});
+  /// `ranges` is as in `Selection`. Throws FormatError for a dataset with no rows.
+  explicit ArrayReader(const Node& node, const std::vector<AxisRange>& ranges = {});
 
-  const hdf5::StoredArray& array() const { return *array_; }
+  const Node& node() const { return node_; }
+  const StoredArray& array() const { return *array_; }
 
   /// One field for each leaf of the type.
   const Dataset& leaves() const { return leaves_; }
@@ -24,9 +25,10 @@ class ArrayReader {
   StoredValue read_all() const;
 
  private:
-  Table make_leaves(const std::vector<hdf5::AxisRange>& ranges);
+  Table make_leaves(const std::vector<AxisRange>& ranges);
 
-  std::shared_ptr<const hdf5::StoredArray> array_;
+  Node node_;
+  ArrayPtr array_;
   /// For each leaf, whether it is UTF-8 text.
   std::vector<bool> utf8_;
   Dataset leaves_;

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <map>
 
-#include "containers/hdf5/stored_array.h"
+#include "containers/hdf5/object.h"
 #include "core/sync.h"
 #include "core/text.h"
 #include "formats/tables/walk.h"
@@ -15,7 +15,7 @@ namespace {
 
 struct SharedFile {
   SourcePtr source;
-  hdf5::Node root;
+  Node root;
 
   bool is_current() const {
     try {
@@ -41,33 +41,33 @@ std::shared_ptr<const SharedFile> share_file(const std::string& path) {
   std::erase_if(*files, [](const auto& entry) { return entry.second.expired(); });
   std::shared_ptr<const SharedFile> file = (*files)[key].lock();
   if (!file || !file->is_current()) {
-    file = std::make_shared<SharedFile>(SharedFile{source, hdf5::Node::open_root(source, false)});
+    file = std::make_shared<SharedFile>(SharedFile{source, hdf5::open_root(source, false)});
     (*files)[key] = file;
   }
   return file;
 }
 
-hdf5::Node find_dataset(const hdf5::Node& root, const std::string& name) {
-  const std::optional<hdf5::Node> node = root.find(name);
+Node find_dataset(const Node& root, const std::string& name) {
+  const std::optional<Node> node = root.find(name);
   if (node && node->is_array()) return *node;
   std::vector<std::string> paths;
   walk_arrays(
-      node.value_or(root), [&](const hdf5::Node& array) { paths.push_back(array.path()); },
+      node.value_or(root), [&](const Node& array) { paths.push_back(array.path()); },
       [](const std::string&, const std::string&) {});
   fail<KeyError>("{}: {}", root.origin(), unknown_name("dataset", name, paths));
 }
 
-std::vector<hdf5::AxisRange> checked_ranges(const hdf5::StoredArray& array,
-                                            const std::vector<Matrix::Range>& inner) {
-  const Shape& shape = array.shape();
-  std::vector<hdf5::AxisRange> ranges{{0, shape[0]}};
+std::vector<AxisRange> checked_ranges(const StoredArray& array,
+                                      const std::vector<Matrix::Range>& inner) {
+  const Shape& shape = array.shape;
+  std::vector<AxisRange> ranges{{0, shape[0]}};
   for (const auto& [start, count, step] : inner) {
     const size_t axis = ranges.size();
     const int64_t size = axis < shape.size() ? shape[axis] : -1;
     if (size < 0 || start < 0 || count < 0 || step < 1 ||
         (count > 0 && (start >= size || count - 1 > (size - 1 - start) / step))) {
       fail<IndexError>("{}: {} indices from {} in steps of {} are not within axis {} of {}",
-                       array.node().origin(), count, start, step, axis, shape_text(shape));
+                       array.origin, count, start, step, axis, shape_text(shape));
     }
     ranges.push_back({count > 0 ? start : 0, count, count > 1 ? step : 1});
   }
@@ -85,9 +85,9 @@ Matrix::Matrix(const std::string& path, const std::string& dataset, int64_t star
                std::optional<int64_t> end)
     : start_(start) {
   const auto file = share_file(path);
-  const hdf5::Node node = find_dataset(file->root, dataset);
+  const Node node = find_dataset(file->root, dataset);
   state_ = std::make_shared<State>(State{file, ArrayReader(node)});
-  shape_ = state_->reader.array().shape();
+  shape_ = state_->reader.array().shape;
   const int64_t last = end.value_or(shape_[0]);
   if (start < 0 || start > last || last > shape_[0]) {
     fail<ValueError>("{}: expected 0 <= start <= end <= {}, its number of rows; found {} and {}",
@@ -96,21 +96,18 @@ Matrix::Matrix(const std::string& path, const std::string& dataset, int64_t star
   shape_[0] = last - start;
 }
 
-bool Matrix::is_numeric() const {
-  return state_->reader.array().type().kind == hdf5::Type::Class::Number;
-}
+bool Matrix::is_numeric() const { return state_->reader.array().type.kind == Type::Class::Number; }
 
 StoredValue Matrix::read(std::span<const int64_t> rows, const std::vector<Range>& inner) const {
   std::vector<int64_t> stored(rows.begin(), rows.end());
   normalize_rows(stored, size());
   for (int64_t& row : stored) row += start_;
   if (inner.empty()) return state_->reader.read(stored);
-  const hdf5::StoredArray& array = state_->reader.array();
+  const StoredArray& array = state_->reader.array();
   if (!is_numeric()) {
-    fail<TypeError>("{}: only numbers can be read in part, not {}", array.node().origin(),
-                    array.type().text);
+    fail<TypeError>("{}: only numbers can be read in part, not {}", array.origin, array.type.text);
   }
-  return ArrayReader(array.node(), checked_ranges(array, inner)).read(stored);
+  return ArrayReader(state_->reader.node(), checked_ranges(array, inner)).read(stored);
 }
 
 Dataset Matrix::dataset() const { return state_->reader.leaves().slice(start_, start_ + size()); }

@@ -10,8 +10,6 @@
 namespace batchmill {
 namespace {
 
-using hdf5::Node;
-
 // The file's mutex for one call, and the group that the call is about.
 class Visit {
  public:
@@ -67,11 +65,11 @@ class Visit {
   }
 
   void apply(const Node& target, const std::string& name, hdf5::Edit edit) {
-    if (&target.file() != &root_.file()) {
+    if (&hdf5::Object::of(target).file() != &hdf5::Object::of(root_).file()) {
       fail<ValueError>("{}: cannot write there, as it is a link into another file",
                        target.origin());
     }
-    edit.group = target.hard_path();
+    edit.group = hdf5::Object::of(target).hard_path();
     about(name, [&] { file_.edit(edit); });
   }
 
@@ -149,7 +147,7 @@ StoredValue Store::array(const std::string& name) const {
   if (!node || !node->is_array()) refuse_name(visit.group(), "dataset", name);
   visit.share();
   const auto array = node->array();
-  return array->shape().empty() ? hdf5::read_whole(*node) : ArrayReader(*node).read_all();
+  return array->shape.empty() ? hdf5::read_whole(*node) : ArrayReader(*node).read_all();
 }
 
 Store Store::group(const std::string& name) const {

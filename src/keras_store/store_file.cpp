@@ -35,10 +35,10 @@ void StoreFile::require_writable() const {
   if (read_only_) fail<ValueError>("{}: cannot write, as it was opened read-only", name_);
 }
 
-const hdf5::Node& StoreFile::root() {
+const Node& StoreFile::root() {
   require_open();
   source_->check_unchanged();
-  if (!root_) root_ = hdf5::Node::open_root(source_, false);
+  if (!root_) root_ = hdf5::open_root(source_, false);
   return *root_;
 }
 

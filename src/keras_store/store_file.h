@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "containers/hdf5/editor.h"
-#include "containers/hdf5/node.h"
+#include "containers/hdf5/object.h"
 #include "core/sync.h"
 
 namespace batchmill {
@@ -26,7 +26,7 @@ class StoreFile {
   bool read_only() const { return read_only_; }
 
   /// The root as the file stands. It is valid until the next edit. Throws ValueError once closed.
-  const hdf5::Node& root();
+  const Node& root();
 
   /// Throws ValueError if the file is read-only or closed.
   void require_writable() const;
@@ -47,7 +47,7 @@ class StoreFile {
   /// Kept after closing if it is in memory.
   SourcePtr source_;
   std::optional<hdf5::Editor> editor_;
-  std::optional<hdf5::Node> root_;
+  std::optional<Node> root_;
 };
 
 }  // namespace batchmill

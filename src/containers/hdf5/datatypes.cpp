@@ -6,7 +6,7 @@
 #include <cstring>
 #include <numeric>
 
-#include "containers/hdf5/limits.h"
+#include "containers/node.h"
 #include "core/dtype.h"
 
 namespace batchmill::hdf5 {

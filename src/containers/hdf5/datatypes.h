@@ -2,8 +2,8 @@
 
 #include <span>
 
+#include "chunked/type.h"
 #include "containers/hdf5/library.h"
-#include "containers/hdf5/type.h"
 
 /// Between libhdf5's datatypes and ours. Hold a Lock.
 namespace batchmill::hdf5 {

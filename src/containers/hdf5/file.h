@@ -9,8 +9,6 @@
 
 namespace batchmill::hdf5 {
 
-class StoredArray;
-
 /// One HDF5 file. libhdf5 keeps much memory for each open file, so only the most recently used ones
 /// stay open, and the others reopen on demand. Hold a Lock for every call.
 class File {
@@ -31,9 +29,6 @@ class File {
   /// The file that a link in this one calls `name`.
   std::shared_ptr<File> linked(const std::string& name);
 
-  /// The slot for the array at `path`, so that all columns over one array share it.
-  std::weak_ptr<const StoredArray>& array_at(const std::string& path) { return arrays_[path]; }
-
  private:
   // The source outlives the file, so that a call that is repeated finds the blocks fetched for it.
   struct Link {
@@ -44,7 +39,6 @@ class File {
   SourcePtr source_;
   bool allow_outside_links_;
   std::map<std::string, Link> linked_;
-  std::map<std::string, std::weak_ptr<const StoredArray>> arrays_;
 };
 
 }  // namespace batchmill::hdf5

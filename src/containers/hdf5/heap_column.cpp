@@ -1,11 +1,9 @@
-#include "containers/hdf5/heap_column.h"
-
 #include <cstring>
 #include <numeric>
 
-#include "containers/hdf5/file.h"
+#include "containers/hdf5/dataset.h"
 #include "containers/hdf5/heap_reads.h"
-#include "containers/hdf5/locked_naming.h"
+#include "containers/hdf5/misses.h"
 #include "core/string_slots.h"
 
 namespace batchmill::hdf5 {
@@ -13,19 +11,19 @@ namespace {
 
 using Form = HeapValues::Form;
 
-Heap heap_of(const StoredArray& array) {
+Heap heap_of(const Dataset& array) {
   constexpr std::string_view kAction = "read the superblock";
-  return locked_naming(
-      [&] { return array.node().origin(); },
-      [&] {
-        const Handle creation(H5Fget_create_plist(array.node().file().id()), kAction);
-        hsize_t user_block = 0;
-        size_t size_bytes = 0;
-        check(H5Pget_userblock(creation, &user_block), kAction);
-        check(H5Pget_sizes(creation, nullptr, &size_bytes), kAction);
-        return Heap{array.source(),
-                    {static_cast<int64_t>(user_block), static_cast<int64_t>(size_bytes)}};
-      });
+  return locked_naming([&] { return array.origin; },
+                       [&] {
+                         const Handle creation(H5Fget_create_plist(array.file().id()), kAction);
+                         hsize_t user_block = 0;
+                         size_t size_bytes = 0;
+                         check(H5Pget_userblock(creation, &user_block), kAction);
+                         check(H5Pget_sizes(creation, nullptr, &size_bytes), kAction);
+                         return Heap{
+                             array.source,
+                             {static_cast<int64_t>(user_block), static_cast<int64_t>(size_bytes)}};
+                       });
 }
 
 HeapValues values_of(const Field& field, const Heap& heap, const Leaf& leaf, ColumnPtr records) {
@@ -38,10 +36,10 @@ HeapValues values_of(const Field& field, const Heap& heap, const Leaf& leaf, Col
 
 class HeapColumn final : public Column {
  public:
-  HeapColumn(Field field, const StoredArray& array, const Leaf& leaf, const ColumnPtr& records)
+  HeapColumn(Field field, const Dataset& array, const Leaf& leaf, const ColumnPtr& records)
       : Column(std::move(field), records->rows(), records->origin()),
         values_(values_of(this->field(), heap_of(array), leaf, records)),
-        storage_text_(array.storage_text()) {}
+        storage_text_(array.storage_text) {}
 
   Layout layout() const override {
     Layout layout;
@@ -113,10 +111,10 @@ Field variable_field(const Leaf& leaf, Shape row) {
   return field;
 }
 
-ColumnPtr heap_column(const StoredArray& array, const Leaf& leaf, const ColumnPtr& records) {
+ColumnPtr heap_column(const Dataset& dataset, const Leaf& leaf, const ColumnPtr& records) {
   Shape row = records->field().shape;
   row.pop_back();
-  return std::make_shared<HeapColumn>(variable_field(leaf, std::move(row)), array, leaf, records);
+  return std::make_shared<HeapColumn>(variable_field(leaf, std::move(row)), dataset, leaf, records);
 }
 
 }  // namespace batchmill::hdf5

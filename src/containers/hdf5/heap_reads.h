@@ -2,8 +2,8 @@
 
 #include <vector>
 
+#include "chunked/type.h"
 #include "containers/hdf5/heap_records.h"
-#include "containers/hdf5/type.h"
 
 namespace batchmill::hdf5 {
 

@@ -4,7 +4,7 @@
 #include <mutex>
 #include <vector>
 
-#include "containers/hdf5/lent_filters.h"
+#include "containers/hdf5/plugin_filters.h"
 #include "core/sync.h"
 
 namespace batchmill::hdf5 {
@@ -51,7 +51,7 @@ Lock::Lock() {
   H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
   if (!std::exchange(started, true)) {
     std::atexit(end_library);
-    lend_filters();
+    register_plugin_filters();
   }
   lock.release();
   lock_depth = 1;

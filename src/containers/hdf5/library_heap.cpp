@@ -1,9 +1,7 @@
-#include "containers/hdf5/library_heap.h"
-
 #include <algorithm>
 
-#include "containers/hdf5/heap_column.h"
-#include "containers/hdf5/library.h"
+#include "chunked/row_cut.h"
+#include "containers/hdf5/dataset.h"
 #include "core/dtype.h"
 #include "core/string_slots.h"
 
@@ -22,9 +20,9 @@ int64_t length_of(const hvl_t& sequence) { return static_cast<int64_t>(sequence.
 template <class Value>
 class LibraryHeapColumn final : public Column {
  public:
-  LibraryHeapColumn(const Leaf& leaf, std::shared_ptr<const StoredArray> array,
-                    std::vector<std::string> members, RowCut cut, std::string origin)
-      : Column(variable_field(leaf, cut.shape), array->shape()[0], std::move(origin)),
+  LibraryHeapColumn(const Leaf& leaf, ArrayPtr array, std::vector<std::string> members, RowCut cut)
+      : Column(variable_field(leaf, cut.shape), array->shape[0],
+               member_name(array->origin, members)),
         array_(std::move(array)),
         members_(std::move(members)),
         cut_(std::move(cut)),
@@ -33,15 +31,15 @@ class LibraryHeapColumn final : public Column {
 
   Layout layout() const override {
     Layout layout;
-    if (!array_->filters().empty()) layout.band_rows = static_cast<double>(band_rows());
-    layout.remote = array_->source()->remote();
-    layout.unbacked = array_->is_unbacked(rows());
-    layout.notes.push_back(array_->reading_text(false));
+    layout.band_rows = static_cast<double>(band_rows());
+    layout.remote = array_->source->remote();
+    layout.unbacked = array_->is_implausible(rows());
+    layout.notes.push_back(array_->library_note());
     return layout;
   }
 
   Blocks blocks(int64_t block_rows) const override {
-    return Blocks::regular(rows(), array_->filters().empty() ? 1 : band_rows(), block_rows);
+    return Blocks::regular(rows(), band_rows(), block_rows);
   }
 
   void lengths(std::span<const int64_t> wanted, int64_t* out) const override {
@@ -70,7 +68,9 @@ class LibraryHeapColumn final : public Column {
  private:
   static constexpr bool kIsText = std::is_same_v<Value, char*>;
 
-  int64_t band_rows() const { return std::clamp<int64_t>(rows(), 1, array_->chunk()[0]); }
+  int64_t band_rows() const {
+    return array_->filters.empty() ? 1 : std::clamp<int64_t>(rows(), 1, array_->chunk[0]);
+  }
 
   void store(const Value* values, const Target& target, int64_t slot) const {
     const Rows& rows = target.rows;
@@ -98,7 +98,7 @@ class LibraryHeapColumn final : public Column {
     const int64_t per_row = product(cut_.whole);
     if (per_row == 0) return;
     const int64_t step = ceil_div(kValuesAtOnce, per_row);
-    Shape count = array_->shape();
+    Shape count = array_->shape;
     const Shape zeros(count.size());
     Shape start = zeros;
     for (int64_t done = 0; done < run.count; done += step) {
@@ -121,7 +121,7 @@ class LibraryHeapColumn final : public Column {
     }
   }
 
-  std::shared_ptr<const StoredArray> array_;
+  ArrayPtr array_;
   std::vector<std::string> members_;
   RowCut cut_;
   bool swapped_;
@@ -131,15 +131,13 @@ class LibraryHeapColumn final : public Column {
 
 }  // namespace
 
-ColumnPtr library_heap_column(std::shared_ptr<const StoredArray> array,
-                              std::vector<std::string> members, RowCut cut, std::string origin) {
-  const Leaf leaf = leaf_of(array->type(), members);
+ColumnPtr library_heap_column(const ArrayPtr& array, const Selection& selection) {
+  const Leaf leaf = leaf_of(array->type, selection.members);
+  const RowCut cut = RowCut::of(*array, selection);
   if (leaf.type.kind == Type::Class::VariableString) {
-    return std::make_shared<LibraryHeapColumn<char*>>(leaf, std::move(array), std::move(members),
-                                                      std::move(cut), std::move(origin));
+    return std::make_shared<LibraryHeapColumn<char*>>(leaf, array, selection.members, cut);
   }
-  return std::make_shared<LibraryHeapColumn<hvl_t>>(leaf, std::move(array), std::move(members),
-                                                    std::move(cut), std::move(origin));
+  return std::make_shared<LibraryHeapColumn<hvl_t>>(leaf, array, selection.members, cut);
 }
 
 }  // namespace batchmill::hdf5

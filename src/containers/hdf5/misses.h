@@ -29,6 +29,12 @@ auto locked(const Work& work) {
   }
 }
 
+/// `naming` inside `locked`.
+template <class Where, class Work>
+auto locked_naming(const Where& where, const Work& work) {
+  return locked([&] { return naming(where, work); });
+}
+
 /// How many reads have missed in the current run of `locked` on this thread.
 size_t misses_so_far();
 

@@ -1,12 +1,9 @@
-#include "containers/hdf5/outside_data.h"
-
 #include <algorithm>
 #include <array>
 #include <filesystem>
 #include <set>
 
-#include "containers/hdf5/file.h"
-#include "containers/hdf5/stored_array.h"
+#include "containers/hdf5/dataset.h"
 #include "core/text.h"
 #include "io/sources.h"
 
@@ -23,15 +20,14 @@ SourcePtr open_beside(const File& file, const std::string& name) {
   return open_source(path);
 }
 
-void add_external(const Node& node, hid_t creation, std::vector<SourcePtr>& sources) {
-  const auto array = node.array();
-  hsize_t left = product(Shape{product(array->shape()), array->type().size});
+void add_external(const Dataset& array, hid_t creation, std::vector<SourcePtr>& sources) {
+  hsize_t left = product(Shape{product(array.shape), array.type.size});
   for (int i = 0; left > 0 && i < check(H5Pget_external_count(creation), kAction); ++i) {
     std::array<char, 4096> name{};
     off_t offset = 0;
     hsize_t size = 0;
     check(H5Pget_external(creation, i, name.size() - 1, name.data(), &offset, &size), kAction);
-    const SourcePtr& source = sources.emplace_back(open_beside(node.file(), name.data()));
+    const SourcePtr& source = sources.emplace_back(open_beside(array.file(), name.data()));
     size = std::min(size, left);
     left -= size;
     if (std::cmp_less(source->size() - offset, size)) {
@@ -52,7 +48,7 @@ std::string literal_name(std::string name) {
   return name;
 }
 
-void add_virtual(const Node& node, hid_t creation, std::vector<SourcePtr>& sources) {
+void add_virtual(const Object& node, hid_t creation, std::vector<SourcePtr>& sources) {
   // Virtual datasets may draw on each other, and libhdf5 would recurse until the stack ends.
   thread_local std::set<std::string> under_way;
   const auto [entry, is_new] = under_way.insert(node.identity());
@@ -73,7 +69,7 @@ void add_virtual(const Node& node, hid_t creation, std::vector<SourcePtr>& sourc
   const File& file = node.file();
   for (const auto& [file_name, path] : mappings) {
     const SourcePtr source = file_name == "." ? file.source() : open_beside(file, file_name);
-    const auto found = Node::open_root(source, file.allow_outside_links()).find(path);
+    const auto found = open_root(source, file.allow_outside_links()).find(path);
     if (!found) fail<Damage>("its source '{}' does not exist in {}", path, source->name());
     std::ranges::move(found->array()->require_readable(), std::back_inserter(sources));
   }
@@ -81,13 +77,10 @@ void add_virtual(const Node& node, hid_t creation, std::vector<SourcePtr>& sourc
 
 }  // namespace
 
-void add_outside_sources(const Node& node, std::vector<SourcePtr>& sources) {
-  const Handle creation(H5Dget_create_plist(node.file().object(node.hard_path())), kAction);
-  if (H5Pget_layout(creation) == H5D_VIRTUAL) {
-    add_virtual(node, creation, sources);
-  } else {
-    add_external(node, creation, sources);
-  }
+void Dataset::add_outside_sources(std::vector<SourcePtr>& sources) const {
+  const Handle creation(H5Dget_create_plist(open()), kAction);
+  if (is_virtual) return add_virtual(object_, creation, sources);
+  add_external(*this, creation, sources);
 }
 
 }  // namespace batchmill::hdf5

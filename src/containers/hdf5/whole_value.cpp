@@ -2,11 +2,9 @@
 
 #include <algorithm>
 
+#include "containers/hdf5/dataset.h"
 #include "containers/hdf5/datatypes.h"
-#include "containers/hdf5/file.h"
-#include "containers/hdf5/locked_naming.h"
 #include "containers/hdf5/misses.h"
-#include "containers/hdf5/stored_array.h"
 #include "core/dtype.h"
 
 namespace batchmill::hdf5 {
@@ -100,7 +98,7 @@ StoredValue read_leaf(hid_t memory_type, const Leaf& leaf, const Shape& outer, c
   } else {
     value = text_from_buffer(type, shape, buffer, is_utf8(memory_type));
   }
-  if (count > 0 && type.uses_heap()) reclaim(memory_type, make_space({count}), buffer);
+  if (count > 0 && type.is_variable()) reclaim(memory_type, make_space({count}), buffer);
   return value;
 }
 
@@ -110,6 +108,10 @@ StoredValue read_value(hid_t stored_type, hid_t space, hid_t file, const Read& r
   return assemble(type, shape, [&](const Members& members, const Leaf& leaf) {
     return read_leaf(leaf_memory_type(stored_type, type, members), leaf, shape, read);
   });
+}
+
+Handle open(const Node& node) {
+  return Object::of(node).file().object(Object::of(node).hard_path());
 }
 
 }  // namespace
@@ -130,18 +132,37 @@ std::optional<StoredValue> read_attribute_of(hid_t object, const std::string& na
 std::optional<StoredValue> read_attribute(const Node& node, const std::string& name) {
   if (name.empty() || name.find('\0') != std::string::npos) return std::nullopt;
   const auto read = [&] {
-    return read_attribute_of(node.file().object(node.hard_path()), name, node.file().id());
+    return read_attribute_of(open(node), name, Object::of(node).file().id());
   };
   return locked_naming([&] { return fmt::format("{}: the attribute '{}'", node.origin(), name); },
                        read);
 }
 
+std::optional<Value> Object::attribute(const std::string& name) const {
+  return locked([&]() -> std::optional<Value> {
+    const Handle object = file_->object(hard_path_);
+    if (check(H5Aexists(object, name.c_str()), kAction) == 0) return std::nullopt;
+    const Handle attribute(H5Aopen(object, name.c_str(), H5P_DEFAULT), kAction);
+    const Type type = describe_type(Handle(H5Aget_type(attribute), kAction), file_->id());
+    const Class leaf = leaf_of(type, {}).type.kind;
+    if (leaf != Class::Number && leaf != Class::FixedString && leaf != Class::VariableString) {
+      fail<Damage>("expected numbers or strings, found a {}", type.text);
+    }
+    const StoredValue value = read_attribute_of(object, name, file_->id()).value();
+    const auto* text = std::get_if<Text>(&value);
+    if (!text) return std::get<Array>(value);
+    Strings strings = Strings::copy_of(text->items);
+    strings.shape = text->shape;
+    return strings;
+  });
+}
+
 StoredValue read_whole(const Node& node) {
   node.array()->require_readable();
   const auto read = [&] {
-    const Handle dataset = node.file().object(node.hard_path());
+    const Handle dataset = open(node);
     return read_value(Handle(H5Dget_type(dataset), kAction), Handle(H5Dget_space(dataset), kAction),
-                      node.file().id(), [&](hid_t type, void* out) {
+                      Object::of(node).file().id(), [&](hid_t type, void* out) {
                         return H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, out);
                       });
   };
@@ -151,8 +172,8 @@ StoredValue read_whole(const Node& node) {
 bool holds_utf8(const Node& node, const Members& members) {
   const auto array = node.array();
   return locked([&] {
-    const Handle type(H5Dget_type(node.file().object(node.hard_path())), kAction);
-    return is_utf8(leaf_memory_type(type, array->type(), members));
+    const Handle type(H5Dget_type(open(node)), kAction);
+    return is_utf8(leaf_memory_type(type, array->type, members));
   });
 }
 

@@ -6,8 +6,7 @@
 #include <vector>
 
 #include "batchmill/stored_value.h"
-#include "containers/hdf5/node.h"
-#include "containers/hdf5/type.h"
+#include "containers/node.h"
 
 /// Values with their HDF5 form kept, so that they can be written again.
 namespace batchmill::hdf5 {

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "containers/hdf5/object.h"
 #include "core/host.h"
 #include "core/text.h"
 #include "formats/archives/file_set.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "containers/hdf5/stored_array.h"
+#include "containers/node.h"
 #include "core/dtype.h"
 #include "core/text.h"
 #include "formats/cells/elements.h"
@@ -12,12 +12,10 @@
 namespace batchmill::cells {
 namespace {
 
-using hdf5::Node;
-
 // anndata may write an absent element as a dataset with no dataspace.
 std::optional<Node> present(const Node& root, std::string_view path) {
   std::optional<Node> node = root.find(path);
-  if (node && node->is_array() && node->array()->is_null()) return std::nullopt;
+  if (node && node->is_array() && node->array()->is_null) return std::nullopt;
   return node;
 }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "containers/hdf5/columns.h"
+#include "containers/node.h"
 #include "core/labels.h"
 #include "core/text.h"
 #include "dataset/adapted_columns.h"
@@ -10,9 +10,6 @@
 
 namespace batchmill::cells {
 namespace {
-
-using hdf5::column_of;
-using hdf5::Node;
 
 // Where anndata 0.7 keeps a data frame's categories.
 constexpr std::string_view kCategories = "__categories";
@@ -46,7 +43,7 @@ ColumnPtr sparse_matrix(const Node& group) {
   }
   const ColumnPtr data = column_of(group["data"]);
   // Nothing else in a CSC matrix vouches for its rows.
-  if (is_unbacked((*shape)[0], group["data"].array()->source()->size())) {
+  if (is_unbacked((*shape)[0], group["data"].array()->file_bytes)) {
     refuse_unbacked(group.origin(), (*shape)[0]);
   }
   return transposed_column(group.origin(), data, column_of(group["indices"]),
@@ -82,8 +79,8 @@ std::vector<std::string> members_of(const Node& node) {
   std::vector<std::string> names;
   if (!node.is_array()) return names;
   const auto array = node.array();
-  if (array->type().kind != hdf5::Type::Class::Compound) return names;
-  for (const hdf5::Type& member : array->type().parts) names.push_back(member.name);
+  if (array->type.kind != Type::Class::Compound) return names;
+  for (const Type& member : array->type.parts) names.push_back(member.name);
   return names;
 }
 

@@ -8,33 +8,33 @@ namespace batchmill::cells {
 
 /// An array, a sparse matrix, a categorical or a nullable array; or a group of those, such as a
 /// data frame or a compound array.
-Opened open_element(const hdf5::Node& node);
+Opened open_element(const Node& node);
 
 /// Like `open_element`, but throws FormatError for a group.
-ColumnPtr element_column(const hdf5::Node& node);
+ColumnPtr element_column(const Node& node);
 
 /// What a sparse matrix's group says of it, under today's names or those before anndata 0.7.
 struct SparseAttributes {
   std::optional<std::string> format;
   std::optional<Shape> shape;
 };
-SparseAttributes sparse_attributes(const hdf5::Node& group);
+SparseAttributes sparse_attributes(const Node& group);
 
 /// CSR, from a group's `data`, `indices` and `indptr`.
-ColumnPtr csr_column(const hdf5::Node& group, int64_t rows, int64_t width);
+ColumnPtr csr_column(const Node& group, int64_t rows, int64_t width);
 
 /// A compound array (before anndata 0.7), or a group with an index.
-bool is_frame(const hdf5::Node& node);
+bool is_frame(const Node& node);
 
 /// A data frame's columns. Its index is among them, but is not listed.
-Entries frame_entries(const hdf5::Node& frame);
+Entries frame_entries(const Node& frame);
 
-std::string index_name(const hdf5::Node& frame);
+std::string index_name(const Node& frame);
 
 /// The names of a compound array's members; none for any other node.
-std::vector<std::string> members_of(const hdf5::Node& node);
+std::vector<std::string> members_of(const Node& node);
 
 /// `codes` with the categories that are stored at `categories`.
-ColumnPtr with_categories(ColumnPtr codes, const hdf5::Node& categories, bool ordered = false);
+ColumnPtr with_categories(ColumnPtr codes, const Node& categories, bool ordered = false);
 
 }  // namespace batchmill::cells

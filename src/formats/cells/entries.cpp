@@ -82,7 +82,7 @@ Table select_entries(const Entries& entries, const OpenOptions& options, const s
   return Table::of(std::move(columns));
 }
 
-std::string choose(const hdf5::Node& root, std::string_view option,
+std::string choose(const Node& root, std::string_view option,
                    const std::optional<std::string>& wanted,
                    const std::vector<std::string>& choices) {
   if (!wanted && choices.size() == 1) return choices[0];
@@ -96,7 +96,7 @@ std::string choose(const hdf5::Node& root, std::string_view option,
   return *wanted;
 }
 
-void refuse_option(const hdf5::Node& root, std::string_view option,
+void refuse_option(const Node& root, std::string_view option,
                    const std::optional<std::string>& value) {
   if (!value) return;
   fail<ValueError>("{}: {}='{}' does not apply to this kind of file", root.origin(), option,

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "batchmill/open.h"
-#include "containers/hdf5/node.h"
+#include "containers/node.h"
 #include "dataset/table.h"
 
 /// What a single-cell file offers, as a tree that is opened only where fields are selected.
@@ -37,12 +37,12 @@ Table select_entries(const Entries& entries, const OpenOptions& options, const s
 
 /// The one of a file's `choices` that the option called `option` names. It may be left out where
 /// there is only one.
-std::string choose(const hdf5::Node& root, std::string_view option,
+std::string choose(const Node& root, std::string_view option,
                    const std::optional<std::string>& wanted,
                    const std::vector<std::string>& choices);
 
 /// Throws ValueError if an option was given that this kind of file has no use for.
-void refuse_option(const hdf5::Node& root, std::string_view option,
+void refuse_option(const Node& root, std::string_view option,
                    const std::optional<std::string>& value);
 
 }  // namespace batchmill::cells

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "containers/hdf5/columns.h"
+#include "containers/node.h"
 #include "core/text.h"
 #include "dataset/memory_columns.h"
 #include "formats/cells/names.h"
@@ -10,9 +10,6 @@
 
 namespace batchmill::cells {
 namespace {
-
-using hdf5::column_of;
-using hdf5::Node;
 
 // The format only suggests names for the index. These are loompy's and anndata's.
 std::optional<std::string> index_among(const Node& attributes, const char* usual,
@@ -41,7 +38,7 @@ Entries cell_attributes(const Node& root, bool matrices) {
   Entries entries;
   for (const std::string& name : group.names()) {
     const Node node = group[name];
-    const Shape shape = node.is_array() ? node.array()->shape() : Shape{};
+    const Shape shape = node.is_array() ? node.array()->shape : Shape{};
     if (matrices != (shape.size() > 2 || (shape.size() == 2 && shape[1] != 1))) continue;
     entries.push_back(field_entry(name, [=] { return attribute_column(node); }));
     entries.back().listed = name != index;

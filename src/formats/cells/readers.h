@@ -6,16 +6,16 @@
 /// the entries.
 namespace batchmill::cells {
 
-bool is_anndata(const hdf5::Node& root);
-Entries anndata_entries(const hdf5::Node& root, const CellOptions& options);
+bool is_anndata(const Node& root);
+Entries anndata_entries(const Node& root, const CellOptions& options);
 
-bool is_mudata(const hdf5::Node& root);
-Entries mudata_entries(const hdf5::Node& root, const CellOptions& options);
+bool is_mudata(const Node& root);
+Entries mudata_entries(const Node& root, const CellOptions& options);
 
-bool is_tenx(const hdf5::Node& root);
-Entries tenx_entries(const hdf5::Node& root, const CellOptions& options);
+bool is_tenx(const Node& root);
+Entries tenx_entries(const Node& root, const CellOptions& options);
 
-bool is_loom(const hdf5::Node& root);
-Entries loom_entries(const hdf5::Node& root, const CellOptions& options);
+bool is_loom(const Node& root);
+Entries loom_entries(const Node& root, const CellOptions& options);
 
 }  // namespace batchmill::cells

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "containers/hdf5/columns.h"
+#include "containers/node.h"
 #include "core/text.h"
 #include "dataset/adapted_columns.h"
 #include "formats/cells/elements.h"
@@ -12,9 +12,6 @@
 
 namespace batchmill::cells {
 namespace {
-
-using hdf5::column_of;
-using hdf5::Node;
 
 bool is_matrix(const std::optional<Node>& group, std::string_view genes) {
   return group && group->is_group() && group->find("barcodes") && group->find("indptr") &&

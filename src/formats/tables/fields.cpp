@@ -4,8 +4,7 @@
 #include <map>
 #include <set>
 
-#include "containers/hdf5/columns.h"
-#include "containers/hdf5/limits.h"
+#include "containers/node.h"
 #include "core/text.h"
 #include "dataset/ragged_parts.h"
 #include "formats/tables/walk.h"
@@ -13,12 +12,10 @@
 namespace batchmill {
 namespace {
 
-using hdf5::Node;
-
 // A dataset, or one member of a compound one.
 struct StoredField {
   std::string name;
-  std::shared_ptr<const hdf5::StoredArray> array;
+  ArrayPtr array;
   std::vector<std::string> members;
 };
 
@@ -76,9 +73,8 @@ class Finder {
   std::vector<StoredField> fields_in(const Node& node) const {
     const auto array = node.array();
     std::vector<StoredField> fields;
-    for (std::vector<std::string>& members : hdf5::member_paths(array->type())) {
-      fields.push_back(
-          {hdf5::member_name(name_of(node.path()), members), array, std::move(members)});
+    for (std::vector<std::string>& members : member_paths(array->type)) {
+      fields.push_back({member_name(name_of(node.path()), members), array, std::move(members)});
     }
     return fields;
   }
@@ -89,9 +85,9 @@ class Finder {
         group,
         [&](const Node& node) {
           std::ranges::move(fields_in(node), std::back_inserter(fields));
-          if (std::ssize(fields) <= hdf5::kMostFields) return;
+          if (std::ssize(fields) <= kMostFields) return;
           fail<FormatError>("{}: it holds over {} fields; choose some with fields= or group=",
-                            group.origin(), count_text(hdf5::kMostFields));
+                            group.origin(), count_text(kMostFields));
         },
         [&](const std::string& path, const std::string& /*error*/) {
           left_out_.push_back(fmt::format("{} (its link cannot be followed)", name_of(path)));
@@ -133,14 +129,15 @@ class Selector {
   }
 
  private:
-  std::span<const AxisSlice> slices_for(const std::string& name) const {
-    const auto found = slices_.find(name);
-    return found == slices_.end() ? std::span<const AxisSlice>() : found->second;
+  Selection selection_of(const StoredField& field) const {
+    const auto found = slices_.find(field.name);
+    if (found == slices_.end()) return {field.members};
+    return {.members = field.members, .slices = found->second};
   }
 
   ColumnPtr column_of(const StoredField& field) {
     sliced_.insert(field.name);
-    return hdf5::column_of(field.array->node(), {field.members}, slices_for(field.name));
+    return batchmill::column_of(field.array, selection_of(field));
   }
 
   void add_stored(std::string_view name, bool may_be_absent) {
@@ -159,9 +156,8 @@ class Selector {
   }
 
   bool is_wanted_unasked(const StoredField& field) {
-    if (field.array->shape().empty() || replaced_.contains(field.name)) return false;
-    const std::string problem =
-        hdf5::column_problem(*field.array, field.members, slices_for(field.name));
+    if (field.array->shape.empty() || replaced_.contains(field.name)) return false;
+    const std::string problem = column_problem(*field.array, selection_of(field));
     if (!problem.empty()) left_out_.push_back(fmt::format("{} ({})", field.name, problem));
     return problem.empty();
   }
@@ -208,7 +204,7 @@ bool has_any_row(const Node& base) {
       base,
       [&](const Node& node) {
         const auto array = node.array();
-        any |= !array->shape().empty() && array->shape()[0] > 0;
+        any |= !array->shape.empty() && array->shape[0] > 0;
       },
       [&](const std::string&, const std::string&) { any = true; });
   return any;

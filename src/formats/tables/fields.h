@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "batchmill/open.h"
-#include "containers/hdf5/node.h"
+#include "containers/node.h"
 #include "dataset/table.h"
 
 namespace batchmill {
@@ -12,10 +12,10 @@ namespace batchmill {
 /// The columns that `options` select in a group or compound dataset, named from there. Their
 /// lengths may differ. What a default or a group's name passes over is added to `left_out`, with
 /// the reason. Throws KeyError.
-std::vector<NamedColumn> select_columns(const hdf5::Node& base, const OpenOptions& options,
+std::vector<NamedColumn> select_columns(const Node& base, const OpenOptions& options,
                                         std::vector<std::string>& left_out);
 
 /// Whether any dataset at or below `base` has a row.
-bool has_any_row(const hdf5::Node& base);
+bool has_any_row(const Node& base);
 
 }  // namespace batchmill

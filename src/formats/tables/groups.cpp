@@ -5,22 +5,18 @@
 #include <algorithm>
 #include <map>
 
-#include "containers/hdf5/limits.h"
-#include "containers/hdf5/stored_array.h"
+#include "containers/node.h"
 #include "core/host.h"
 #include "core/text.h"
 
 namespace batchmill {
 namespace {
 
-using hdf5::Node;
-
 // Far more than real files have. Links can make a short pattern match without end.
-constexpr int64_t kMostGroups = 100 * hdf5::kMostFields;
+constexpr int64_t kMostGroups = 100 * kMostFields;
 
 bool holds_fields(const Node& node) {
-  return node.is_group() ||
-         (node.is_array() && node.array()->type().kind == hdf5::Type::Class::Compound);
+  return node.is_group() || (node.is_array() && node.array()->type.kind == Type::Class::Compound);
 }
 
 void add_children(const Node& parent, const std::string& pattern, std::vector<Node>& out) {

@@ -4,16 +4,16 @@
 #include <string_view>
 #include <vector>
 
-#include "containers/hdf5/node.h"
+#include "containers/node.h"
 #include "dataset/table.h"
 
 namespace batchmill {
 
 /// The groups, or compound datasets, that a path or a shell pattern stands for, in natural order.
-std::vector<hdf5::Node> match_groups(const hdf5::Node& root, std::string_view pattern);
+std::vector<Node> match_groups(const Node& root, std::string_view pattern);
 
 /// Throws the KeyError for a pattern that matches nothing.
-[[noreturn]] void refuse_group(const hdf5::Node& root, std::string_view pattern);
+[[noreturn]] void refuse_group(const Node& root, std::string_view pattern);
 
 /// The `group=` argument with which some of these columns would have equal lengths; empty if there
 /// is none. Sibling groups that look like episodes give a pattern.

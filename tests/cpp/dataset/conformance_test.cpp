@@ -6,7 +6,7 @@
 
 #include "batchmill/batchmill.h"
 #include "collate/gather.h"
-#include "containers/hdf5/columns.h"
+#include "containers/hdf5/object.h"
 #include "core/dtype.h"
 #include "core/random.h"
 #include "dataset/composite_columns.h"
@@ -34,9 +34,9 @@ Numbers counting(int64_t first, int64_t count, int64_t step = 1) {
   return numbers;
 }
 
-ColumnPtr stored(const Shape& shape, const Shape& chunk, hdf5::Selection selection = {}) {
-  const hdf5::Node root = hdf5::Node::open_root(counting_file(shape, chunk), false);
-  return hdf5::column_of(root["x"], std::move(selection));
+ColumnPtr stored(const Shape& shape, const Shape& chunk, Selection selection = {}) {
+  const Node root = hdf5::open_root(counting_file(shape, chunk), false);
+  return column_of(root["x"], std::move(selection));
 }
 
 ColumnPtr held(const Numbers& numbers) { return memory_column(Array::copy_of(numbers), "held"); }

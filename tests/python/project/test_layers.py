@@ -21,6 +21,12 @@ def test_no_folder_includes_one_above_it():
             assert name not in ("hdf5.h", "containers/hdf5/library.h") or own == "containers", path
 
 
+def test_chunk_code_and_the_cell_and_table_formats_serve_any_container():
+    for folder in ("chunked", "formats/cells", "formats/tables"):
+        for path in (ROOT / "src" / folder).iterdir():
+            assert not re.search(r"hdf5::|containers/hdf5|\bH5[A-Z]", path.read_text()), path
+
+
 def test_public_headers_include_only_each_other_and_the_standard_library():
     headers = list((ROOT / "include/batchmill").iterdir())
     for path in headers:

@@ -1,11 +1,11 @@
-#include "containers/hdf5/lent_filters.h"
+#include "containers/hdf5/plugin_filters.h"
 
 #include <algorithm>
 #include <memory>
 
+#include "chunked/stored_array.h"
 #include "codec/codecs.h"
 #include "containers/hdf5/library.h"
-#include "containers/hdf5/limits.h"
 
 namespace batchmill::hdf5 {
 namespace {
@@ -36,7 +36,7 @@ size_t run_filter(unsigned flags, size_t /*count*/, const unsigned* /*parameters
   }
 }
 
-void lend(H5Z_filter_t id, const char* name, H5Z_func_t run) {
+void register_filter(H5Z_filter_t id, const char* name, H5Z_func_t run) {
   if (H5Zfilter_avail(id) > 0) return;
   const H5Z_class2_t filter{H5Z_CLASS_T_VERS, id, 0, 1, name, nullptr, nullptr, run};
   H5Zregister(&filter);
@@ -44,11 +44,11 @@ void lend(H5Z_filter_t id, const char* name, H5Z_func_t run) {
 
 }  // namespace
 
-void lend_filters() {
-  lend(32000, "lzf", run_filter<codec::decode_lzf>);
-  lend(32001, "blosc", run_filter<codec::decode_blosc>);
-  lend(32004, "lz4", run_filter<codec::decode_lz4>);
-  lend(32015, "zstd", run_filter<codec::decode_zstd>);
+void register_plugin_filters() {
+  register_filter(32000, "lzf", run_filter<codec::decode_lzf>);
+  register_filter(32001, "blosc", run_filter<codec::decode_blosc>);
+  register_filter(32004, "lz4", run_filter<codec::decode_lz4>);
+  register_filter(32015, "zstd", run_filter<codec::decode_zstd>);
 }
 
 }  // namespace batchmill::hdf5

@@ -1,14 +1,14 @@
-#include "containers/hdf5/type.h"
+#include "chunked/type.h"
 
 #include <algorithm>
 
 #include "core/text.h"
 
-namespace batchmill::hdf5 {
+namespace batchmill {
 
-bool Type::uses_heap() const {
+bool Type::is_variable() const {
   return kind == Class::VariableString || kind == Class::Sequence ||
-         std::ranges::any_of(parts, &Type::uses_heap);
+         std::ranges::any_of(parts, &Type::is_variable);
 }
 
 std::string_view Type::unpadded(const std::byte* stored) const {
@@ -69,4 +69,4 @@ std::string member_name(std::string name, const std::vector<std::string>& member
   return name;
 }
 
-}  // namespace batchmill::hdf5
+}  // namespace batchmill

@@ -1,4 +1,4 @@
-#include "containers/hdf5/row_cut.h"
+#include "chunked/row_cut.h"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 #include "core/text.h"
 #include "dataset/composite_columns.h"
 
-namespace batchmill::hdf5 {
+namespace batchmill {
 namespace {
 
 AxisRange settle(const Slice& slice, int64_t size) {
@@ -50,7 +50,11 @@ class CutColumn final : public DerivedColumn {
 
 }  // namespace
 
-RowCut RowCut::of(Shape whole, std::span<const AxisSlice> slices, const std::string& origin) {
+RowCut RowCut::of(const StoredArray& array, const Selection& selection) {
+  const std::span<const AxisSlice> slices = selection.slices;
+  const std::string origin = member_name(array.origin, selection.members);
+  Shape whole = leaf_of(array.type, selection.members).dims;
+  whole.insert(whole.begin(), array.shape.begin() + 1, array.shape.end());
   if (slices.size() > whole.size()) {
     fail<IndexError>("{}: its rows have the shape {}, so they cannot be sliced on {} axes", origin,
                      shape_text(whole), slices.size());
@@ -98,4 +102,4 @@ ColumnPtr cut_column(const ColumnPtr& column, RowCut cut) {
   return field.shape == column->field().shape ? column : described_column(column, std::move(field));
 }
 
-}  // namespace batchmill::hdf5
+}  // namespace batchmill

@@ -6,7 +6,7 @@
 
 namespace batchmill {
 
-/// Any HDF5 file, with its datasets as fields.
+/// Any container, with its arrays as fields.
 std::span<const Format> table_formats();
 
 }  // namespace batchmill

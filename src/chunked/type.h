@@ -7,9 +7,9 @@
 
 #include "core/base.h"
 
-namespace batchmill::hdf5 {
+namespace batchmill {
 
-/// An HDF5 datatype as it lies in the file.
+/// The type of an array's elements, as they lie in the file.
 struct Type {
   enum class Class : std::uint8_t {
     /// Integers, floats, bools, enums, bit fields and complex pairs.
@@ -42,7 +42,7 @@ struct Type {
   DType dtype = DType::UInt8;
   /// Whether the bytes are in the other order than this machine's.
   bool swapped = false;
-  /// False for a number with unusual bits, which libhdf5 has to convert to `dtype`.
+  /// False for a number with unusual bits, which the container has to convert to `dtype`.
   bool standard = true;
   std::vector<std::pair<std::string, int64_t>> enum_values;
 
@@ -50,8 +50,8 @@ struct Type {
   Shape dims;
   std::vector<Type> parts;
 
-  /// Whether it or any part of it lives in the global heap.
-  bool uses_heap() const;
+  /// Whether it or any part of it has a variable length.
+  bool is_variable() const;
 
   /// A fixed-length string without its padding.
   std::string_view unpadded(const std::byte* stored) const;
@@ -82,4 +82,4 @@ std::vector<std::vector<std::string>> member_paths(const Type& type);
 /// "events/px", from "events" and the path through its members.
 std::string member_name(std::string name, const std::vector<std::string>& members);
 
-}  // namespace batchmill::hdf5
+}  // namespace batchmill

@@ -1,4 +1,4 @@
-#include "containers/hdf5/tile_copy.h"
+#include "chunked/tile_copy.h"
 
 #include <algorithm>
 #include <array>
@@ -6,7 +6,7 @@
 
 #include "core/dtype.h"
 
-namespace batchmill::hdf5 {
+namespace batchmill::chunked {
 namespace {
 
 constexpr int64_t kStagedBytes = 4096;
@@ -196,4 +196,4 @@ void TileCopy::put_run(const std::byte* source, int64_t item, int64_t count,
   }
 }
 
-}  // namespace batchmill::hdf5
+}  // namespace batchmill::chunked

@@ -1,13 +1,10 @@
 #pragma once
 
-#include <span>
 #include <vector>
 
-#include "batchmill/open.h"
-#include "containers/hdf5/tile_copy.h"
-#include "core/column.h"
+#include "chunked/stored_array.h"
 
-namespace batchmill::hdf5 {
+namespace batchmill {
 
 /// What to keep of each row, with its bounds settled.
 struct RowCut {
@@ -17,8 +14,8 @@ struct RowCut {
   /// The shape of what is kept, which lacks the axes that were indexed.
   Shape shape;
 
-  /// By NumPy's rules. Throws IndexError or ValueError, whose message starts with `origin`.
-  static RowCut of(Shape whole, std::span<const AxisSlice> slices, const std::string& origin);
+  /// What the selection's `slices` keep. Throws IndexError or ValueError.
+  static RowCut of(const StoredArray& array, const Selection& selection);
 
   /// Leaves the first `axes` axes to a reader that takes ascending ranges: returns those, and goes
   /// on as the cut of the rows that it gives.
@@ -38,4 +35,4 @@ struct RowCut {
 /// Cuts the rows of a dense column in memory. Axes past those of the cut are kept whole.
 ColumnPtr cut_column(const ColumnPtr& column, RowCut cut);
 
-}  // namespace batchmill::hdf5
+}  // namespace batchmill

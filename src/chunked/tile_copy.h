@@ -2,17 +2,9 @@
 
 #include <vector>
 
-#include "containers/hdf5/type.h"
-#include "core/rows.h"
+#include "chunked/stored_array.h"
 
-namespace batchmill::hdf5 {
-
-/// `count` indices along an axis, from `start` in positive steps.
-struct AxisRange {
-  int64_t start = 0;
-  int64_t count = 0;
-  int64_t step = 1;
-};
+namespace batchmill::chunked {
 
 /// The items of a stored array that make up the rows of one dense column.
 struct View {
@@ -73,4 +65,4 @@ class TileCopy {
   int64_t run_ = 1;
 };
 
-}  // namespace batchmill::hdf5
+}  // namespace batchmill::chunked

@@ -1,4 +1,4 @@
-#include "formats/tables/hdf5_table.h"
+#include "formats/tables/table_formats.h"
 
 #include <algorithm>
 #include <array>
@@ -13,8 +13,6 @@
 
 namespace batchmill {
 namespace {
-
-using hdf5::Node;
 
 [[noreturn]] void refuse_lengths(const Node& base, const std::vector<NamedColumn>& columns,
                                  const OpenOptions& options) {

@@ -1,13 +1,13 @@
-#include "containers/hdf5/dense_column.h"
-
 #include <algorithm>
 #include <deque>
 #include <set>
 
-#include "containers/hdf5/chunk_work.h"
+#include "chunked/chunk_work.h"
+#include "chunked/row_cut.h"
 #include "core/text.h"
 
-namespace batchmill::hdf5 {
+namespace batchmill {
+namespace chunked {
 namespace {
 
 // Each task has a few words of bookkeeping for each chunk and piece.
@@ -15,13 +15,13 @@ constexpr int64_t kLeastWorkBytes = 128;
 
 // What a job's requests must have in common to share decoded chunks.
 struct Reader {
-  std::shared_ptr<const StoredArray> array;
+  ArrayPtr array;
   size_t row_axis;
   bool direct;
   std::vector<std::string> members;
 };
 
-// The origins of the chunks in the first band that hold anything of a view.
+// The origins of the chunks in the first row of chunks that hold anything of a view.
 std::vector<Shape> tiles_of(const View& view, const Shape& chunk) {
   std::vector<Shape> origins{Shape(chunk.size())};
   for (size_t axis = 0; axis < chunk.size(); ++axis) {
@@ -49,12 +49,12 @@ class ChunkCollector final : public ReadJob::Collector {
                const Target& target, int64_t read_bytes) {
     reader_ = &reader;
     const Request& request = requests_.emplace_back(Request{&view, target});
-    const int64_t band = band_rows();
+    const int64_t height = chunk_rows();
     const int64_t most =
-        in_part() ? std::max<int64_t>(1, read_bytes / (chunk_bytes() / band)) : band;
+        in_part() ? std::max<int64_t>(1, read_bytes / (chunk_bytes() / height)) : height;
     for (Run run : runs) {
       while (run.count > 0) {
-        const int64_t count = std::min({run.count, band - run.row % band, most});
+        const int64_t count = std::min({run.count, height - run.row % height, most});
         pieces_.push_back({run.row, count, run.slot, &request});
         run = {run.row + count, run.count - count, run.slot + count};
       }
@@ -70,7 +70,7 @@ class ChunkCollector final : public ReadJob::Collector {
     int64_t used = 0;
     for (const Request& request : requests_) {
       if (!views.insert(request.view).second) continue;
-      for (Shape& tile : tiles_of(*request.view, reader_->array->chunk())) tiles.insert(tile);
+      for (Shape& tile : tiles_of(*request.view, reader_->array->chunk)) tiles.insert(tile);
     }
     tiles_.assign(tiles.begin(), tiles.end());
     for (const Piece& piece : pieces_) used += piece.count * row_bytes(*piece.request);
@@ -78,13 +78,13 @@ class ChunkCollector final : public ReadJob::Collector {
 
     // A task takes a stretch of the (group, tile) pairs. Remote reads are sized as they are stored,
     // at a guess of their compression, since a request costs much more than its bytes.
-    const bool remote = reader_->array->source()->remote();
+    const bool remote = reader_->array->source->remote();
     const int64_t task_bytes = job.read_bytes() * (remote && !in_part() ? 4 : 1);
     const int64_t pairs = std::ssize(groups_) * std::ssize(tiles_);
-    const bool weaves = woven_planes(*reader_->array) > 1;
+    const bool interleaves = interleaved_planes(*reader_->array) > 1;
     const auto splits_pixels = [&](int64_t pair) {
       const int64_t tile = pair % std::ssize(tiles_);
-      return weaves && tile > 0 && tiles_[tile].back() > tiles_[tile - 1].back();
+      return interleaves && tile > 0 && tiles_[tile].back() > tiles_[tile - 1].back();
     };
     for (int64_t begin = 0, end = 0; begin < pairs; begin = end) {
       for (int64_t bytes = 0; end < pairs && (bytes < task_bytes || splits_pixels(end)); ++end) {
@@ -102,7 +102,7 @@ class ChunkCollector final : public ReadJob::Collector {
   }
 
  private:
-  // Pieces of one band, and about what each of its chunks costs to read for them.
+  // Pieces of one row of chunks, and about what each of its chunks costs to read for them.
   struct Group {
     std::span<const Piece> pieces;
     int64_t bytes;
@@ -112,27 +112,25 @@ class ChunkCollector final : public ReadJob::Collector {
   static int64_t row_bytes(const Request& request) {
     return request.target.rows.width * item_size(request.view->leaf.type.dtype);
   }
-  int64_t band_rows() const { return reader_->array->chunk()[reader_->row_axis]; }
-  int64_t chunk_bytes() const {
-    return product(reader_->array->chunk()) * reader_->array->type().size;
-  }
-  bool in_part() const { return reader_->array->filters().empty() && reader_->row_axis == 0; }
+  int64_t chunk_rows() const { return reader_->array->chunk[reader_->row_axis]; }
+  int64_t chunk_bytes() const { return product(reader_->array->chunk) * reader_->array->type.size; }
+  bool in_part() const { return reader_->array->filters.empty() && reader_->row_axis == 0; }
 
   void group_pieces(int64_t read_bytes) {
-    const int64_t band = band_rows();
+    const int64_t height = chunk_rows();
     const int64_t whole = chunk_bytes();
     const bool partial = in_part();
     for (size_t begin = 0, end = 0; begin < pieces_.size(); begin = end) {
       const int64_t first = pieces_[begin].row;
-      const int64_t band_end = (first / band + 1) * band;
+      const int64_t chunk_end = (first / height + 1) * height;
       int64_t bytes = 0;
-      for (; end < pieces_.size() && pieces_[end].row < band_end; ++end) {
-        if (partial && end > begin && (pieces_[end].row - first) * (whole / band) >= read_bytes)
+      for (; end < pieces_.size() && pieces_[end].row < chunk_end; ++end) {
+        if (partial && end > begin && (pieces_[end].row - first) * (whole / height) >= read_bytes)
           break;
-        bytes += std::max(pieces_[end].count * (whole / band), kLeastWorkBytes);
+        bytes += std::max(pieces_[end].count * (whole / height), kLeastWorkBytes);
       }
       const Piece* last = begin > 0 ? &pieces_[begin - 1] : nullptr;
-      const bool gap = last && (first - last->row - last->count) * (whole / band) >
+      const bool gap = last && (first - last->row - last->count) * (whole / height) >
                                    (partial ? 64 * kKiB : std::max(whole, 64 * kKiB));
       groups_.push_back(
           {std::span(pieces_).subspan(begin, end - begin), partial ? bytes : whole, gap});
@@ -144,7 +142,7 @@ class ChunkCollector final : public ReadJob::Collector {
     for (int64_t pair = begin; pair < end; ++pair) {
       const auto pieces = groups_[pair / std::ssize(tiles_)].pieces;
       work.push_back({tiles_[pair % std::ssize(tiles_)], pieces});
-      work.back().origin[reader_->row_axis] = pieces[0].row / band_rows() * band_rows();
+      work.back().origin[reader_->row_axis] = pieces[0].row / chunk_rows() * chunk_rows();
     }
     const StoredArray& array = *reader_->array;
     try {
@@ -152,7 +150,7 @@ class ChunkCollector final : public ReadJob::Collector {
       read_chunks_through_library(array, reader_->members, work, scratch);
     } catch (const FormatError&) {
       // A file that changed under us looks damaged, but the change is the cause to report.
-      array.source()->check_unchanged();
+      array.source->check_unchanged();
       throw;
     }
   }
@@ -167,7 +165,7 @@ class ChunkCollector final : public ReadJob::Collector {
 class DenseColumn final : public Column {
  public:
   DenseColumn(Field field, std::string origin, Reader reader, View view)
-      : Column(std::move(field), reader.array->shape()[view.row_axis], std::move(origin)),
+      : Column(std::move(field), reader.array->shape[view.row_axis], std::move(origin)),
         reader_(std::move(reader)),
         view_(std::move(view)),
         sources_(reader_.array->require_readable()) {}
@@ -175,26 +173,27 @@ class DenseColumn final : public Column {
   Layout layout() const override {
     const StoredArray& array = *reader_.array;
     const int64_t chunk_bytes =
-        product(array.chunk()) * std::max(array.type().size, view_.element_bytes);
-    const auto filters = std::ssize(array.filters());
+        product(array.chunk) * std::max(array.type.size, view_.element_bytes);
+    const auto filters = std::ssize(array.filters);
     Layout layout;
-    layout.band_rows = static_cast<double>(band_rows());
-    layout.remote = array.source()->remote();
-    layout.unbacked = array.is_unbacked(rows());
+    layout.band_rows = static_cast<double>(chunk_rows());
+    layout.remote = array.source->remote();
+    layout.unbacked = array.is_implausible(rows());
     if (filters > 0) {
       layout.scratch_bytes = chunk_bytes * (filters > 1 || !reader_.direct ? 3 : 2);
-      if (const int64_t planes = woven_planes(array); planes > 1) {
+      if (const int64_t planes = interleaved_planes(array); planes > 1) {
         layout.scratch_bytes += 2 * planes * chunk_bytes;
       }
     } else {
-      layout.scratch_bytes = chunk_bytes / (view_.row_axis == 0 ? array.chunk()[0] : 1);
+      layout.scratch_bytes = chunk_bytes / (view_.row_axis == 0 ? array.chunk[0] : 1);
     }
-    layout.notes.push_back(array.reading_text(reader_.direct));
+    layout.notes.push_back(reader_.direct ? array.storage_text + "; read directly on all threads"
+                                          : array.library_note());
     return layout;
   }
 
   Blocks blocks(int64_t block_rows) const override {
-    return Blocks::regular(rows(), band_rows(), block_rows);
+    return Blocks::regular(rows(), chunk_rows(), block_rows);
   }
 
   void read(std::span<const Run> runs, const Target& target, ReadJob& job) const override {
@@ -207,15 +206,12 @@ class DenseColumn final : public Column {
   }
 
  private:
-  int64_t band_rows() const {
+  int64_t chunk_rows() const {
     const StoredArray& array = *reader_.array;
-    const Shape& chunk = array.chunk();
     // A row that is spread over many plain chunks takes a read for each, so it is no cheaper alone.
-    const bool by_row =
-        reader_.direct && array.filters().empty() && view_.row_axis == 0 &&
-        std::ranges::equal(std::span(chunk).subspan(1), std::span(array.shape()).subspan(1),
-                           std::greater_equal{});
-    return by_row ? 1 : std::clamp<int64_t>(rows(), 1, chunk[view_.row_axis]);
+    const bool by_row = reader_.direct && array.filters.empty() && view_.row_axis == 0 &&
+                        array.chunks_hold_whole_rows();
+    return by_row ? 1 : std::clamp<int64_t>(rows(), 1, array.chunk[view_.row_axis]);
   }
 
   Reader reader_;
@@ -223,7 +219,7 @@ class DenseColumn final : public Column {
   std::vector<SourcePtr> sources_;
 };
 
-// libhdf5 hands over the leaf alone, with no padding between its items.
+// A library hands over the leaf alone, with no padding between its items.
 void pack(View& view) {
   view.leaf.offset = 0;
   view.element_bytes = item_size(view.leaf.type.dtype);
@@ -233,17 +229,15 @@ void pack(View& view) {
   }
 }
 
-}  // namespace
-
-ColumnPtr dense_column(std::shared_ptr<const StoredArray> array, Selection selection) {
-  std::string origin = member_name(array->node().origin(), selection.members);
-  const Shape& shape = array->shape();
+ColumnPtr ranged_column(ArrayPtr array, Selection selection) {
+  std::string origin = member_name(array->origin, selection.members);
+  const Shape& shape = array->shape;
   if (selection.row_axis >= shape.size()) {
     fail<FormatError>("{}: expected at least {} axes, found the shape {}", origin,
                       selection.row_axis + 1, shape_text(shape));
   }
-  View view{std::move(selection.ranges), selection.row_axis, array->type().size,
-            leaf_of(array->type(), selection.members)};
+  View view{std::move(selection.ranges), selection.row_axis, array->type.size,
+            leaf_of(array->type, selection.members)};
   for (size_t axis = view.ranges.size(); axis < shape.size(); ++axis) {
     view.ranges.push_back({0, shape[axis]});
   }
@@ -252,7 +246,7 @@ ColumnPtr dense_column(std::shared_ptr<const StoredArray> array, Selection selec
     view.leaf.dims.push_back(type.size);
     view.leaf.steps.push_back(1);
   }
-  const bool direct = array->library_reason().empty() && type.standard;
+  const bool direct = array->index && type.standard;
   if (!direct) pack(view);
 
   Field field;
@@ -267,4 +261,16 @@ ColumnPtr dense_column(std::shared_ptr<const StoredArray> array, Selection selec
                                        std::move(view));
 }
 
-}  // namespace batchmill::hdf5
+}  // namespace
+}  // namespace chunked
+
+ColumnPtr dense_column(ArrayPtr array, Selection selection) {
+  if (selection.slices.empty())
+    return chunked::ranged_column(std::move(array), std::move(selection));
+  RowCut cut = RowCut::of(*array, selection);
+  selection.ranges = cut.delegate(array->shape.size() - 1);
+  selection.ranges.insert(selection.ranges.begin(), {0, array->shape[0]});
+  return cut_column(chunked::ranged_column(std::move(array), std::move(selection)), std::move(cut));
+}
+
+}  // namespace batchmill

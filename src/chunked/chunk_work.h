@@ -1,14 +1,11 @@
 #pragma once
 
-#include <memory>
 #include <span>
 #include <vector>
 
-#include "containers/hdf5/stored_array.h"
-#include "containers/hdf5/tile_copy.h"
-#include "core/read_job.h"
+#include "chunked/tile_copy.h"
 
-namespace batchmill::hdf5 {
+namespace batchmill::chunked {
 
 /// What one column asked of a stored array in one job.
 struct Request {
@@ -16,7 +13,7 @@ struct Request {
   Target target;
 };
 
-/// Rows of one band of chunks that one request wants.
+/// Rows of one row of chunks that one request wants.
 struct Piece {
   int64_t row;
   int64_t count;
@@ -30,17 +27,17 @@ struct ChunkWork {
   std::span<const Piece> pieces;
 };
 
-/// h5py cuts colour images into a tile for each channel. Weaving a pixel's tiles together before
-/// they are copied is much faster than copying each byte by byte. Returns how many to weave, or 1.
-int64_t woven_planes(const StoredArray& array);
+/// h5py cuts colour images into a tile for each channel. Interleaving a pixel's tiles before they
+/// are copied is much faster than copying each byte by byte. Returns how many go together, or 1.
+int64_t interleaved_planes(const StoredArray& array);
 
-/// Reads and decodes chunks outside the library's lock. Neighbours in the file are fetched in one
+/// Reads and decodes chunks that the array's index finds. Neighbours in a source are fetched in one
 /// read of up to `read_bytes`.
 void read_chunks_directly(const StoredArray& array, std::span<const ChunkWork> work,
                           int64_t read_bytes, Scratch& scratch);
 
-/// The same through `H5Dread`, for the leaf at `members`.
+/// The same through the container's library, for the leaf at `members`.
 void read_chunks_through_library(const StoredArray& array, const std::vector<std::string>& members,
                                  std::span<const ChunkWork> work, Scratch& scratch);
 
-}  // namespace batchmill::hdf5
+}  // namespace batchmill::chunked

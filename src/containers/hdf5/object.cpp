@@ -1,0 +1,139 @@
+#include "containers/hdf5/object.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "containers/hdf5/dataset.h"
+#include "containers/hdf5/misses.h"
+
+namespace batchmill::hdf5 {
+namespace {
+
+// Each name, after its place in the order of creation, or 0 if the group does not track that.
+using Links = std::vector<std::pair<int64_t, std::string>>;
+
+herr_t collect_link(hid_t /*group*/, const char* name, const H5L_info_t* link, void* out) {
+  static_cast<Links*>(out)->emplace_back(link->corder_valid ? link->corder : 0, name);
+  return 0;
+}
+
+herr_t collect_name(hid_t /*object*/, const char* name, const H5A_info_t* /*info*/, void* out) {
+  static_cast<std::vector<std::string>*>(out)->emplace_back(name);
+  return 0;
+}
+
+}  // namespace
+
+bool has_signature(const ByteSource& source) {
+  std::array<std::byte, 8> found{};
+  for (int64_t at = 0; at + 8 <= source.size(); at = at == 0 ? 512 : 2 * at) {
+    source.read(at, found);
+    if (std::memcmp(found.data(), "\x89HDF\r\n\x1a\n", 8) == 0) return true;
+  }
+  return false;
+}
+
+Node open_root(SourcePtr source, bool allow_outside_links) {
+  std::string name = source->name();
+  const auto file = std::make_shared<File>(std::move(source), allow_outside_links);
+  locked_naming([&] { return name; }, [&] { file->object("/"); });
+  return {std::move(name), std::make_shared<Object>(file)};
+}
+
+std::string Object::identity() const {
+  return locked([&] {
+    const Handle object = file_->object(hard_path_);
+#if H5_VERSION_GE(1, 12, 0)
+    H5O_info2_t info{};
+    check(H5Oget_info3(object, &info, H5O_INFO_BASIC), "identify it");
+    const auto& address = info.token;
+#else
+    H5O_info_t info{};
+    check(H5Oget_info2(object, &info, H5O_INFO_BASIC), "identify it");
+    const auto& address = info.addr;
+#endif
+    return std::string(reinterpret_cast<const char*>(&address), sizeof address) +
+           file_->source()->location();
+  });
+}
+
+std::vector<std::string> Object::names() const {
+  Links links;
+  locked([&] {
+    links.clear();
+    // For any other order libhdf5 builds a table, and frees wild pointers if a read fails halfway.
+    check(H5Literate(file_->object(hard_path_), H5_INDEX_NAME, H5_ITER_NATIVE, nullptr,
+                     collect_link, &links),
+          "list the group");
+  });
+  std::ranges::sort(links);
+  std::vector<std::string> names;
+  names.reserve(links.size());
+  for (auto& link : links) names.push_back(std::move(link.second));
+  return names;
+}
+
+// Links are followed here and not by libhdf5, which would look for other files in the working
+// directory, and anywhere else that a file names.
+std::optional<Object> Object::follow(const std::string& name, int& links_left) const {
+  if (kind_ != Kind::Group) return std::nullopt;
+  const Handle group = file_->object(hard_path_);
+  if (check(H5Lexists(group, name.c_str(), H5P_DEFAULT), "look it up") == 0) return std::nullopt;
+  H5L_info_t link{};
+  check(H5Lget_info(group, name.c_str(), &link, H5P_DEFAULT), "read the link");
+
+  Object node = *this;
+  if (link.type == H5L_TYPE_HARD) {
+    node.hard_path_ = hard_path_ + (hard_path_ == "/" ? "" : "/") + name;
+    const H5I_type_t type = H5Iget_type(file_->object(node.hard_path_));
+    node.kind_ = type == H5I_GROUP ? Kind::Group : type == H5I_DATASET ? Kind::Array : Kind::Other;
+    return node;
+  }
+
+  if (--links_left < 0) fail<Damage>("it is a chain of over {} links, or a loop", kMostDepth);
+  std::string value(link.u.val_size, '\0');
+  check(H5Lget_val(group, name.c_str(), value.data(), value.size(), H5P_DEFAULT), "read the link");
+  const char* target = value.c_str();
+  if (link.type != H5L_TYPE_SOFT) {
+    const char* file_name = nullptr;
+    check(H5Lunpack_elink_val(value.data(), value.size(), nullptr, &file_name, &target),
+          "read the link");
+    node.file_ = file_->linked(file_name);
+  }
+  if (link.type != H5L_TYPE_SOFT || target[0] == '/') node.hard_path_ = "/";
+  std::optional<Object> found = node;
+  for (const std::string& step : names_in_path(target)) {
+    found = found->follow(step, links_left);
+    if (found) continue;
+    fail<Damage>("it is a link to '{}', which does not exist in {}", target,
+                 node.file_->source()->name());
+  }
+  return found;
+}
+
+std::shared_ptr<const Node::Object> Object::child(const std::string& name) const {
+  std::optional<Object> found = locked([&] {
+    int links_left = kMostDepth;
+    return follow(name, links_left);
+  });
+  return found ? std::make_shared<Object>(*std::move(found)) : nullptr;
+}
+
+std::vector<std::string> Object::attribute_names() const {
+  std::vector<std::string> names;
+  locked([&] {
+    names.clear();
+    // In the native order, for the reason given in `names`.
+    check(H5Aiterate2(file_->object(hard_path_), H5_INDEX_NAME, H5_ITER_NATIVE, nullptr,
+                      collect_name, &names),
+          "list its attributes");
+  });
+  return names;
+}
+
+ArrayPtr Object::array(std::string origin) const {
+  return locked([&] { return std::make_shared<const Dataset>(*this, origin); });
+}
+
+}  // namespace batchmill::hdf5

@@ -1,0 +1,52 @@
+#pragma once
+
+// HDF5 as a container. libhdf5 parses the metadata, under one lock (library.h) and through a driver
+// over ByteSource (driver.h) that never waits for a server while it holds the lock (misses.h).
+//
+// A dataset (dataset.h) tells src/chunked/ where its chunks lie, so values are read and decoded
+// outside the lock. So are those of variable length, which lie in the file's *global heap*
+// (heap_reads.h). What only libhdf5 can decode goes through `H5Dread`. editor.h writes files.
+
+#include <memory>
+#include <string>
+
+#include "containers/node.h"
+
+namespace batchmill::hdf5 {
+
+class File;
+
+/// Whether the source has HDF5's signature, at its start or behind a user block.
+bool has_signature(const ByteSource& source);
+
+Node open_root(SourcePtr source, bool allow_outside_links);
+
+/// A group, dataset or named type.
+class Object final : public Node::Object {
+ public:
+  explicit Object(std::shared_ptr<File> file) : file_(std::move(file)) {}
+
+  /// For a node that comes from `open_root`.
+  static const Object& of(const Node& node) { return dynamic_cast<const Object&>(node.object()); }
+
+  /// The file that holds it, and its path there through hard links.
+  File& file() const { return *file_; }
+  const std::string& hard_path() const { return hard_path_; }
+
+  Kind kind() const override { return kind_; }
+  std::string identity() const override;
+  std::vector<std::string> names() const override;
+  std::shared_ptr<const Node::Object> child(const std::string& name) const override;
+  std::vector<std::string> attribute_names() const override;
+  std::optional<Value> attribute(const std::string& name) const override;
+  ArrayPtr array(std::string origin) const override;
+
+ private:
+  std::optional<Object> follow(const std::string& name, int& links_left) const;
+
+  std::shared_ptr<File> file_;
+  std::string hard_path_ = "/";
+  Kind kind_ = Kind::Group;
+};
+
+}  // namespace batchmill::hdf5
