@@ -14,14 +14,14 @@ namespace {
 
 constexpr int64_t kLeastReadBytes = 4 * kKiB;
 
-// Whether keeping a column costs each lane less than reading it block by block.
-bool suits_lanes(const Costs& costs, size_t column, const Keeping& keeping) {
+// Whether keeping a column costs each rank less than reading it block by block.
+bool suits_shards(const Costs& costs, size_t column, const Keeping& keeping) {
   const ColumnCost& own = costs.columns[column];
   const ColumnCost& heaviest = costs.columns[costs.heaviest()];
-  if (keeping.lanes == 1 || own.bytes <= heaviest.bytes / 20 / keeping.lanes) return true;
+  if (keeping.shards == 1 || own.bytes <= heaviest.bytes / 20 / keeping.shards) return true;
   const double block_rows = keeping.block_rows > 0 ? static_cast<double>(keeping.block_rows)
                                                    : 4 * heaviest.layout.band_rows;
-  return own.layout.band_rows / block_rows >= keeping.lanes;
+  return own.blocks_a_band(block_rows) >= keeping.shards;
 }
 
 void choose_residents(Budget& budget, const Costs& costs, const Keeping& keeping, int64_t room) {
@@ -34,13 +34,13 @@ void choose_residents(Budget& budget, const Costs& costs, const Keeping& keeping
   }
   const int64_t spare = room - std::max(2 * costs.batch_input, room / 64);
   const bool all_fit = total <= spare;
-  const bool lanes_apply = !all_fit || keeping.block_rows > 0;
+  const bool shards_apply = !all_fit || keeping.block_rows > 0;
   const int64_t most = all_fit ? total : std::min(spare, room / 4);
   std::ranges::stable_sort(on_disk, {}, [&](size_t i) { return costs.columns[i].bytes; });
   for (const size_t i : on_disk) {
     if (costs.columns[i].bytes > most - budget.resident_bytes) break;
     if (!all_fit && i == costs.heaviest()) break;
-    if (lanes_apply && !suits_lanes(costs, i, keeping)) continue;
+    if (shards_apply && !suits_shards(costs, i, keeping)) continue;
     budget.resident[i] = true;
     budget.resident_bytes += costs.columns[i].bytes;
   }

@@ -33,7 +33,7 @@ struct Budget {
 struct Keeping {
   bool anything = true;
   /// Over 1 if so many ranks each read their own blocks, which a resident column would defeat.
-  int lanes = 1;
+  int shards = 1;
   int64_t block_rows = 0;
 };
 

@@ -3,30 +3,9 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <queue>
 
 namespace batchmill {
 namespace {
-
-Extent longest_rows(const Column& column, int64_t batch_rows) {
-  Extent worst;
-  std::priority_queue<int64_t, std::vector<int64_t>, std::greater<>> longest;
-  std::vector<int64_t> lengths;
-  scan_rows(column.rows(), [&](std::span<const int64_t> rows) {
-    const Extent extent = extent_of(column, rows);
-    worst = {0, std::max(worst.longest, extent.longest), std::max(worst.widest, extent.widest)};
-    lengths.resize(rows.size());
-    column.lengths(rows, lengths.data());
-    for (const int64_t length : lengths) {
-      if (std::ssize(longest) == batch_rows && length <= longest.top()) continue;
-      longest.push(length);
-      if (std::ssize(longest) > batch_rows) longest.pop();
-    }
-    return true;
-  });
-  for (; !longest.empty(); longest.pop()) worst.elements += longest.top();
-  return worst;
-}
 
 ColumnCost measure(const Column& column) {
   ColumnCost cost{column.layout(), column.field().kind == Kind::Dense};
@@ -44,22 +23,6 @@ ColumnCost measure(const Column& column) {
   return cost;
 }
 
-// Fills in `costs` for batches of up to `most_rows`, which hold up to `worst_of` each column.
-Costs weigh_batches(Costs costs, const Collator& collator, int64_t most_rows,
-                    const std::function<Extent(const Column&)>& worst_of) {
-  const int64_t columns = std::ssize(collator.columns());
-  costs.batch_input = kBytesPerBatch * (1 + columns) + most_rows * bookkeeping_bytes(columns);
-  std::vector<Extent> worst;
-  for (const ColumnPtr& column : collator.columns()) {
-    ColumnCost& cost = costs.columns.emplace_back(measure(*column));
-    if (!cost.is_dense) cost.worst = worst_of(*column);
-    costs.batch_input += window_bytes(*column, cost, most_rows, cost.worst.elements);
-    worst.push_back(cost.worst);
-  }
-  costs.batch_output = collator.bytes(most_rows, worst);
-  return costs;
-}
-
 }  // namespace
 
 size_t Costs::heaviest() const {
@@ -72,15 +35,20 @@ int64_t window_bytes(const Column& column, const ColumnCost& cost, int64_t rows,
          std::llround(cost.layout.staging_bytes * static_cast<double>(rows));
 }
 
-Costs measure_costs(const Collator& collator, int64_t rows, int64_t batch_rows) {
-  batch_rows = std::max<int64_t>(1, batch_rows);
-  return weigh_batches({rows, batch_rows}, collator, batch_rows,
-                       [&](const Column& column) { return longest_rows(column, batch_rows); });
-}
-
-Costs measure_costs(const Collator& collator, const TokenSurvey& survey) {
-  return weigh_batches({survey.column->rows(), survey.usual_rows}, collator, survey.most_rows,
-                       [&](const Column& column) { return survey.worst(column); });
+Costs measure_costs(const Collator& collator, int64_t rows, const Batching& batching) {
+  Costs costs{rows, batching.usual_rows};
+  const int64_t most_rows = batching.most_rows;
+  const int64_t columns = std::ssize(collator.columns());
+  costs.batch_input = kBytesPerBatch * (1 + columns) + most_rows * bookkeeping_bytes(columns);
+  std::vector<Extent> worst;
+  for (const ColumnPtr& column : collator.columns()) {
+    ColumnCost& cost = costs.columns.emplace_back(measure(*column));
+    if (!cost.is_dense) cost.worst = batching.worst(*column);
+    costs.batch_input += window_bytes(*column, cost, most_rows, cost.worst.elements);
+    worst.push_back(cost.worst);
+  }
+  costs.batch_output = collator.bytes(most_rows, worst);
+  return costs;
 }
 
 }  // namespace batchmill

@@ -1,9 +1,10 @@
 #pragma once
 
+#include <cmath>
 #include <vector>
 
 #include "collate/collator.h"
-#include "engine/token_survey.h"
+#include "plan/plan.h"
 
 namespace batchmill {
 
@@ -16,6 +17,13 @@ struct ColumnCost {
   double row_bytes = 0;
   /// The most that one batch can hold of it.
   Extent worst;
+
+  int64_t band() const { return std::llround(layout.band_rows); }
+  bool shares_chunks() const { return layout.band_rows >= 1.5; }
+  /// Whether reading a row costs more than seeking to it.
+  bool has_large_rows() const { return row_bytes >= 16 * kKiB; }
+  /// How many blocks each band is split over, and so decoded for.
+  double blocks_a_band(double block_rows) const { return layout.band_rows / block_rows; }
 };
 
 /// The weight of the largest possible batch, and of each column that a Collator reads.
@@ -32,11 +40,7 @@ struct Costs {
   size_t heaviest() const;
 };
 
-/// For batches of at most `batch_rows` rows.
-Costs measure_costs(const Collator& collator, int64_t rows, int64_t batch_rows);
-
-/// For token batches.
-Costs measure_costs(const Collator& collator, const TokenSurvey& survey);
+Costs measure_costs(const Collator& collator, int64_t rows, const Batching& batching);
 
 /// What a window spends on each row besides its values, when it reads `columns` columns.
 constexpr int64_t bookkeeping_bytes(int64_t columns) { return 56 + 32 * columns; }

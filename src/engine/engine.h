@@ -3,16 +3,12 @@
 #include <sys/types.h>
 
 #include <deque>
-#include <functional>
 
 #include "engine/window.h"
 
 namespace batchmill {
 
 class Workers;
-
-/// Gives the next batches of an epoch, or none at its end. It is called on the consumer's thread.
-using BatchSource = std::function<std::vector<PlannedBatch>()>;
 
 /// Runs a source of row lists ahead of its consumer, inside a memory budget.
 class Engine {

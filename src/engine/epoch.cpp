@@ -1,34 +1,11 @@
 #include <chrono>
 
 #include "core/progress.h"
-#include "core/random.h"
 #include "engine/engine.h"
 #include "engine/loader_state.h"
 
 namespace batchmill {
 namespace {
-
-BatchSource planned_batches(SchedulePtr schedule, int rank, int64_t step) {
-  return [schedule = std::move(schedule), rank, step]() mutable {
-    std::vector<PlannedBatch> batches;
-    if (step < schedule->steps(rank)) batches = schedule->batches_from(rank, step);
-    step += std::ssize(batches);
-    return batches;
-  };
-}
-
-BatchSource listed_batches(const Planner& planner, const Position& position) {
-  return [lists = planner.options().sampler(position.epoch), size = planner.dataset().size(),
-          key = key_of(planner.options().seed, position.epoch), done = position.stints.back().steps,
-          step = int64_t{0}]() mutable -> std::vector<PlannedBatch> {
-    for (auto rows = lists(); rows; rows = lists()) {
-      if (step++ < done) continue;
-      normalize_rows(*rows, size);
-      return {{*std::move(rows), key_of(key, step)}};
-    }
-    return {};
-  };
-}
 
 BatchSource every_nth(BatchSource source, int first, int stride) {
   return [source = std::move(source), first, stride, place = int64_t{0}]() mutable {
@@ -85,14 +62,9 @@ void Epoch::State::start() {
   if (!setup) setup = planner.make_setup(loader->meter);
   const Position& position = started->position;
   const int rank = planner.ranks().rank;
-  BatchSource source;
-  if (planner.options().sampler) {
-    source = listed_batches(planner, position);
-  } else {
-    schedule = planner.schedule(position);
-    started->size = epoch_size(position, *schedule, rank);
-    source = planned_batches(schedule, rank, position.stints.back().steps);
-  }
+  schedule = planner.schedule(position);
+  if (schedule) started->size = epoch_size(position, *schedule, rank);
+  BatchSource source = planner.batches(position);
   if (workers > 1) source = every_nth(std::move(source), worker, workers);
   engine = std::make_unique<Engine>(setup, std::move(source));
   done = position.steps();
@@ -110,7 +82,7 @@ void Epoch::State::start() {
 void Epoch::State::count(const Engine::Delivery& delivery, double seconds) {
   {
     const std::lock_guard lock(loader->mutex);
-    cursor->position.stints.back().steps += workers;
+    cursor->position.phases.back().steps += workers;
     ++loader->stats.batches;
     loader->stats.rows += delivery.batch.size();
     loader->stats.rows_repeated += delivery.ticket->planned.repeated;

@@ -1,11 +1,7 @@
-#include "engine/fingerprint.h"
-
-#include <array>
-#include <bit>
-
 #include "core/random.h"
 #include "core/text.h"
 #include "dataset/table.h"
+#include "engine/position.h"
 
 namespace batchmill {
 namespace {
@@ -26,7 +22,7 @@ class Digest {
   }
   void add(const Strings& strings) { add_all(strings.bytes, strings.offsets); }
 
-  std::string text() const { return fmt::format("#{:012x}", key_ >> 16); }
+  std::string text() const { return digest_text(key_); }
 
  private:
   template <class... Arrays>
@@ -94,56 +90,16 @@ Fingerprint fingerprint_of(const Dataset& dataset, const LoaderOptions& options)
   add_data(dataset, print);
   print["seed"] = std::to_string(options.seed);
   print["shuffle"] = shuffle_text(options);
-  if (options.batch_size > 0) print["batch_size"] = std::to_string(options.batch_size);
   print["drop_last"] = options.drop_last ? "True" : "False";
   print["shard"] = options.shard == Shard::Even     ? "even"
                    : options.shard == Shard::Uneven ? "uneven"
                                                     : "False";
-  if (options.epoch_rows) print["epoch_rows"] = std::to_string(*options.epoch_rows);
-  if (options.balance) {
-    Digest digest;
-    digest.add(*options.balance);
-    print["balance field"] = digest.text();
-  }
-  if (options.weights) {
-    Digest digest;
-    for (const double weight : *options.weights) digest.add(std::bit_cast<uint64_t>(weight));
-    print["weights"] = digest.text();
-  }
   if (!options.transforms.empty()) {
     Digest digest;
     for (const TransformPtr& transform : options.transforms) digest.add(transform->describe());
     print["transforms"] = digest.text();
   }
   return print;
-}
-
-void add_token_batching(const TokenSurvey& survey, Fingerprint& print) {
-  constexpr std::array<const char*, 4> kOverlong{"error", "drop", "truncate", "split"};
-  const TokenBudget& options = survey.rule.options;
-  print["batching"] = fmt::format("{}({})", survey.rule.name(), options.tokens);
-  print["section_rows"] = std::to_string(options.section_rows);
-  Digest lengths;
-  lengths.add(options.field);
-  lengths.add(survey.digest);
-  print["token field or its lengths"] = lengths.text();
-  if (options.max_rows) print["max_rows"] = std::to_string(*options.max_rows);
-  if (options.max_length) print["max_length"] = std::to_string(*options.max_length);
-  if (options.overlong != Overlong::Error) {
-    print["overlong"] = kOverlong[static_cast<size_t>(options.overlong)];
-  }
-  if (options.labels) print["labels"] = "True";
-  if (!options.sort) print["sort"] = "False";
-  if (options.jitter) print["jitter"] = fmt::format("{}", *options.jitter);
-  if (options.length_multiple > 1)
-    print["length_multiple"] = std::to_string(options.length_multiple);
-  if (options.row_multiple > 1) print["row_multiple"] = std::to_string(options.row_multiple);
-}
-
-std::string digest_of(const Blocks& blocks) {
-  Digest digest;
-  for (const int64_t end : blocks.ends) digest.add(end);
-  return digest.text();
 }
 
 }  // namespace batchmill

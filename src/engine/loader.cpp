@@ -1,12 +1,11 @@
 #include "batchmill/loader.h"
 
-#include "engine/explain.h"
 #include "engine/loader_state.h"
 
 namespace batchmill {
 
 int64_t epoch_size(const Position& position, const Schedule& schedule, int rank) {
-  return position.steps() - position.stints.back().steps + schedule.steps(rank);
+  return position.steps() - position.phases.back().steps + schedule.steps(rank);
 }
 
 Loader::Loader(Dataset dataset, LoaderOptions options)
@@ -52,13 +51,10 @@ std::vector<std::vector<int64_t>> Loader::preview(int64_t batches) const {
   std::unique_lock lock(state_->mutex);
   const Position position = planner.continued(state_->next);
   lock.unlock();
-  const SchedulePtr schedule = planner.schedule(position);
-  const int rank = planner.ranks().rank;
-  const int64_t first = position.stints.back().steps;
-  batches = std::min(batches, schedule->steps(rank) - first);
+  const BatchSource source = planner.batches(position);
   std::vector<std::vector<int64_t>> rows;
-  while (std::ssize(rows) < batches) {
-    for (PlannedBatch& batch : schedule->batches_from(rank, first + std::ssize(rows))) {
+  for (std::vector<PlannedBatch> some; std::ssize(rows) < batches && !(some = source()).empty();) {
+    for (PlannedBatch& batch : some) {
       if (std::ssize(rows) < batches) rows.push_back(std::move(batch.rows));
     }
   }
@@ -71,7 +67,7 @@ std::string Loader::save_state() const {
     const std::lock_guard lock(state_->mutex);
     position = state_->current ? state_->current->position : state_->next;
   }
-  if (!position.stints.empty() && position.stints.back().steps == 0) position.stints.pop_back();
+  if (!position.phases.empty() && position.phases.back().steps == 0) position.phases.pop_back();
   return write_state({position, state_->planner.fingerprint(position)});
 }
 
@@ -83,7 +79,7 @@ void Loader::load_state(std::string_view state) {
   state_->current = nullptr;
 }
 
-std::string Loader::explain() const { return explain_plan(state_->planner); }
+std::string Loader::explain() const { return state_->planner.explain(); }
 
 Stats Loader::stats() const {
   const std::lock_guard lock(state_->mutex);

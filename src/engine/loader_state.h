@@ -31,7 +31,7 @@ struct Loader::State {
   Stats stats;
 };
 
-/// This rank's batches in the epoch of `position`, whose last stint has `schedule`.
+/// This rank's batches in the epoch of `position`, whose last phase has `schedule`.
 int64_t epoch_size(const Position& position, const Schedule& schedule, int rank);
 
 }  // namespace batchmill

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <map>
 #include <memory>
 
-#include "engine/choose_order.h"
+#include "engine/cost_model.h"
 #include "engine/options.h"
 #include "engine/position.h"
 #include "engine/window.h"
@@ -16,28 +15,19 @@ class Planner {
   /// Reads row lengths, and the field to balance, but no other rows.
   Planner(Dataset dataset, LoaderOptions options);
 
-  const Dataset& dataset() const { return dataset_; }
-  const LoaderOptions& options() const { return options_; }
   const Ranks& ranks() const { return ranks_; }
-  const Collator& collator() const { return *collator_; }
-  const Costs& costs() const { return costs_; }
-  const Budget& budget() const { return budget_; }
-  const OrderChoice& choice() const { return choice_; }
-  const std::optional<TokenSurvey>& tokens() const { return tokens_; }
-  Reading reading() const;
+  const LoaderOptions& options() const { return options_; }
+  const Batching& batching() const { return batching_; }
 
-  /// The room for rows that are carried from one window to the next; 0 where that would not pay.
-  int64_t carry_bytes() const;
-
-  /// `position` with a last stint on this world size, to which steps can be added.
+  /// `position` with a last phase on this world size, to which steps can be added.
   Position continued(Position position) const;
 
-  /// `order` may be a saved one, from another budget or world size.
-  Plan plan(const Order& order) const;
+  /// The batches of the last phase of `position`, or null for row lists. The latest are kept, since
+  /// token batches take a pass over all lengths to count.
+  SchedulePtr schedule(Position position) const;
 
-  /// The batches of the last stint of `position`. The latest are kept, since token batches take a
-  /// pass over all lengths to count.
-  SchedulePtr schedule(const Position& position) const;
+  /// This rank's batches from `position` on.
+  BatchSource batches(const Position& position) const;
 
   /// What a state saved at `position` is valid for.
   Fingerprint fingerprint(const Position& position) const;
@@ -45,20 +35,24 @@ class Planner {
   /// Decodes the resident columns, so it is slow.
   std::shared_ptr<const EngineSetup> make_setup(std::shared_ptr<TrafficMeter> meter) const;
 
+  /// The text of `Loader::explain`.
+  std::string explain() const;
+
  private:
-  Plan make_plan(const Order& order) const;
-  int64_t useful_window_bytes(const EngineSetup& setup) const;
+  /// `order` may be a saved one, from another budget, world size or version.
+  Sampling sampling(const Order& order) const;
+  /// The order that reads have to reckon with: row lists may hold any rows.
+  Order read_order() const { return batching_.cut ? choice_.order : Order{Order::Kind::Exact}; }
 
   Dataset dataset_;
   LoaderOptions options_;
   Ranks ranks_;
   std::shared_ptr<const Collator> collator_;
-  std::optional<TokenSurvey> tokens_;
-  Costs costs_;
-  Budget budget_;
-  int64_t classes_ = 1;
+  Batching batching_;
+  CostModel model_;
+  Population population_{options_};
   OrderChoice choice_;
-  Lazy<Plan> own_plan_;
+  Lazy<Sampling> own_sampling_;
   Lazy<Fingerprint> fingerprint_;
   mutable Mutex latest_mutex_;
   mutable Position latest_position_;

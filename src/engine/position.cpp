@@ -14,7 +14,7 @@ using Json = nlohmann::json;
 constexpr int kStateFormat = 1;
 constexpr int64_t kMostCount = int64_t{1} << 40;
 constexpr int64_t kMostRanks = 1 << 20;
-constexpr size_t kMostStints = 1000;
+constexpr size_t kMostPhases = 1000;
 constexpr std::array<std::string_view, 3> kKindNames{"stored", "exact", "blocks"};
 
 int64_t integer(const Json& value, std::string_view name, int64_t least, int64_t most) {
@@ -24,10 +24,11 @@ int64_t integer(const Json& value, std::string_view name, int64_t least, int64_t
   return value.get<int64_t>();
 }
 
-Order read_order(const Json& json) {
+Order read_order(const Json& json, int64_t version) {
   const auto* const name = std::ranges::find(kKindNames, json.at("kind").get<std::string>());
   if (name == kKindNames.end()) fail<ValueError>("the loader state names an unknown order");
-  Order order{static_cast<Order::Kind>(name - kKindNames.begin())};
+  Order order{.kind = static_cast<Order::Kind>(name - kKindNames.begin()),
+              .version = static_cast<int>(version)};
   if (order.kind == Order::Kind::Blocks) {
     order.block_rows = integer(json.at("block_rows"), "block_rows", 1, kMostCount);
   }
@@ -48,17 +49,17 @@ SavedState read_parsed(const Json& json) {
   }
   SavedState state{{integer(json.at("epoch"), "an epoch", 0, INT64_MAX - 1)},
                    json.at("fingerprint").get<Fingerprint>()};
-  const Json& stints = json.at("stints");
-  if (!stints.is_array() || stints.size() > kMostStints) {
+  const Json& phases = json.at("stints");
+  if (!phases.is_array() || phases.size() > kMostPhases) {
     fail<ValueError>("the loader state is damaged: expected a list of up to {} stints",
-                     kMostStints);
+                     kMostPhases);
   }
-  for (const Json& stint : stints) {
-    state.position.stints.push_back(
-        {static_cast<int>(integer(stint.at(0), "a world size", 1, kMostRanks)),
-         integer(stint.at(1), "a step count", 0, kMostCount)});
+  for (const Json& phase : phases) {
+    state.position.phases.push_back(
+        {static_cast<int>(integer(phase.at(0), "a world size", 1, kMostRanks)),
+         integer(phase.at(1), "a step count", 0, kMostCount)});
   }
-  if (!stints.empty()) state.position.order = read_order(json.at("order"));
+  if (!phases.empty()) state.position.order = read_order(json.at("order"), order);
   return state;
 }
 
@@ -67,13 +68,13 @@ SavedState read_parsed(const Json& json) {
 std::string write_state(const SavedState& state) {
   const Position& position = state.position;
   Json json{{"format", kStateFormat},
-            {"order_version", kOrderVersion},
+            {"order_version", position.phases.empty() ? kOrderVersion : position.order.version},
             {"epoch", position.epoch},
             {"stints", Json::array()},
             {"fingerprint", state.fingerprint}};
-  for (const Stint& stint : position.stints)
-    json["stints"].push_back({stint.world_size, stint.steps});
-  if (!position.stints.empty()) {
+  for (const Phase& phase : position.phases)
+    json["stints"].push_back({phase.world_size, phase.steps});
+  if (!position.phases.empty()) {
     json["order"]["kind"] = kKindNames[static_cast<size_t>(position.order.kind)];
     if (position.order.kind == Order::Kind::Blocks) {
       json["order"]["block_rows"] = position.order.block_rows;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -27,15 +28,20 @@ struct PlannedBatch {
   int64_t truncated = 0;
 };
 
+/// Gives the next batches of an epoch, or none at its end. It is called on the consumer's thread.
+using BatchSource = std::function<std::vector<PlannedBatch>()>;
+
 /// How a sequence is dealt to ranks.
 struct Dealing {
   int world_size = 1;
   bool even = true;
   bool drop_last = false;
-  /// If positive, each rank takes a *lane*: a stretch of the sequence, which it shuffles in windows
-  /// of at most this many rows. Otherwise rank r takes batches r, r + W and so on.
+  /// If positive, each rank takes a shard of the sequence, which it shuffles in windows of at
+  /// most this many rows. Otherwise rank r takes batches r, r + W and so on.
   int64_t window_rows = 0;
   uint64_t key = 0;
+  /// Whether the order is a shuffle, so that a batching may shuffle too.
+  bool shuffled = false;
 };
 
 /// The batches of all ranks over a sequence: a pure function of what it was made from.
@@ -56,7 +62,5 @@ class Schedule {
 };
 
 using SchedulePtr = std::shared_ptr<const Schedule>;
-
-SchedulePtr fixed_size_schedule(SequencePtr sequence, int64_t batch_size, const Dealing& dealing);
 
 }  // namespace batchmill

@@ -3,12 +3,9 @@
 #include <memory>
 #include <vector>
 
-#include "core/blocks.h"
+#include "core/base.h"
 
 namespace batchmill {
-
-/// Raise this with any change to the rows that a saved position stands for.
-inline constexpr int kOrderVersion = 1;
 
 /// The rows of an epoch, before they are dealt to ranks and cut into batches. Any stretch can be
 /// had without computing the ones before it.
@@ -28,12 +25,6 @@ SequencePtr stored_order(int64_t rows);
 
 /// The rows given.
 SequencePtr listed_order(std::vector<int64_t> rows);
-
-/// A uniform permutation.
-SequencePtr exact_order(int64_t rows, uint64_t key);
-
-/// Whole blocks, such that any `strata` in a row come one from each equal stretch of the data.
-SequencePtr block_order(std::shared_ptr<const Blocks> blocks, int64_t strata, uint64_t key);
 
 /// Positions [begin, end) of another sequence.
 SequencePtr part_of(SequencePtr sequence, int64_t begin, int64_t end);

@@ -15,7 +15,7 @@ int64_t item_of(int64_t row, int64_t piece) { return row | (piece + 1) << kRowBi
 }  // namespace
 
 TokenPieces::TokenPieces(const RowSequence& sequence, int64_t begin, int64_t end,
-                         const TokenRule& rule, const RowLengths& row_lengths)
+                         const TokenRule& rule, const Column& column)
     : longest_(rule.longest()), truncates_(rule.options.overlong == Overlong::Truncate) {
   std::vector<int64_t> given;
   given.reserve(end - begin);
@@ -23,7 +23,7 @@ TokenPieces::TokenPieces(const RowSequence& sequence, int64_t begin, int64_t end
   std::vector<int64_t> whole(given.size());
   items_.resize(given.size());
   std::ranges::transform(given, items_.begin(), row_of);
-  row_lengths(items_, whole.data());
+  axis_lengths(column, items_, whole.data());
   items_.clear();
   lengths_.reserve(given.size());
   places_.reserve(given.size());

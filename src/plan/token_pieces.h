@@ -1,16 +1,13 @@
 #pragma once
 
-#include <functional>
 #include <span>
 #include <vector>
 
+#include "core/extents.h"
 #include "plan/schedule.h"
 #include "plan/token_rule.h"
 
 namespace batchmill {
-
-/// Writes the length of each row. Any thread may call it.
-using RowLengths = std::function<void(std::span<const int64_t> rows, int64_t* out)>;
 
 /// What a stretch of a sequence gives to be batched, once its overlong rows are dealt with.
 ///
@@ -22,7 +19,7 @@ class TokenPieces {
   static constexpr int64_t kMostPieces = (int64_t{1} << 23) - 1;
 
   TokenPieces(const RowSequence& sequence, int64_t begin, int64_t end, const TokenRule& rule,
-              const RowLengths& row_lengths);
+              const Column& column);
 
   const std::vector<int64_t>& items() const { return items_; }
   const std::vector<int64_t>& lengths() const { return lengths_; }

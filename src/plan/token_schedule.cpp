@@ -10,12 +10,12 @@
 namespace batchmill {
 namespace {
 
-// Positions of the sequence that are cut together: a section, or a window of a lane.
+// Positions of the sequence that are cut together: a section, or a window of a shard.
 struct Stretch {
   int64_t begin = 0;
   int64_t end = 0;
   int64_t pieces = 0;
-  /// Its batches, the number in its lane before them, and how many of them are made by splitting.
+  /// Its batches, the number in its shard before them, and how many of them are made by splitting.
   int64_t batches = 0;
   int64_t before = 0;
   int64_t extra = 0;
@@ -23,7 +23,7 @@ struct Stretch {
 };
 
 // Stretches whose batches are taken in order, by one rank or by all ranks in turn.
-struct Lane {
+struct RankShard {
   std::vector<Stretch> stretches;
 
   int64_t sum(int64_t Stretch::* count) const {
@@ -32,7 +32,7 @@ struct Lane {
     return total;
   }
 
-  // Splits batches all along the lane until there are `wanted`, or each has a single piece.
+  // Splits batches all along the shard until there are `wanted`, or each has a single piece.
   void split_to(int64_t wanted) {
     for (int64_t missing = std::min(wanted, sum(&Stretch::pieces)) - sum(&Stretch::batches);
          missing > 0;) {
@@ -50,14 +50,14 @@ struct Lane {
   }
 };
 
-Lane lane_over(int64_t begin, int64_t end, int64_t most_rows) {
-  Lane lane;
+RankShard shard_over(int64_t begin, int64_t end, int64_t most_rows) {
+  RankShard shard;
   const int64_t count = ceil_div(end - begin, most_rows);
   for (int64_t i = 0; i < count; ++i) {
-    lane.stretches.push_back(
+    shard.stretches.push_back(
         {begin + share(end - begin, i, count), begin + share(end - begin, i + 1, count)});
   }
-  return lane;
+  return shard;
 }
 
 class TokenSchedule final : public Schedule {
@@ -66,20 +66,20 @@ class TokenSchedule final : public Schedule {
       : sequence_(std::move(sequence)), cutter_(std::move(cutter)), dealing_(dealing) {
     lay_out();
     count_batches();
-    if (lanes_.size() == 1 || !deal_own_lanes()) deal_in_turn();
+    if (shards_.size() == 1 || !deal_own_shards()) deal_in_turn();
   }
 
   int64_t steps(int rank) const override { return steps_[rank]; }
 
   std::vector<PlannedBatch> batches_from(int rank, int64_t step) const override {
-    const Lane& lane = lanes_[in_turn() ? 0 : rank];
+    const RankShard& shard = shards_[in_turn() ? 0 : rank];
     const int64_t stride = in_turn() ? dealing_.world_size : 1;
-    const int64_t all = lane.stretches.back().before + lane.stretches.back().batches;
+    const int64_t all = shard.stretches.back().before + shard.stretches.back().batches;
     const int64_t wanted = step * stride + (in_turn() ? rank : 0);
     // Past the last batch there were too few pieces to go round, and every batch has just one.
     const bool repeats = wanted >= all;
     const Stretch& stretch =
-        std::ranges::upper_bound(lane.stretches, wanted % all, {}, &Stretch::before)[-1];
+        std::ranges::upper_bound(shard.stretches, wanted % all, {}, &Stretch::before)[-1];
     const TokenPieces pieces = pieces_of(stretch);
     const TokenCuts cuts = cut(stretch, pieces);
     std::vector<PlannedBatch> batches;
@@ -94,13 +94,13 @@ class TokenSchedule final : public Schedule {
   }
 
   SequencePtr remainder(int64_t steps) const override {
-    std::vector<int64_t> taken(lanes_.size());
+    std::vector<int64_t> taken(shards_.size());
     for (int rank = 0; rank < dealing_.world_size; ++rank) {
       taken[in_turn() ? 0 : rank] += std::min(steps, steps_[rank]);
     }
     std::vector<SequencePtr> parts;
-    for (size_t i = 0; i < lanes_.size(); ++i) {
-      for (const Stretch& stretch : lanes_[i].stretches) {
+    for (size_t i = 0; i < shards_.size(); ++i) {
+      for (const Stretch& stretch : shards_[i].stretches) {
         parts.push_back(left_of(stretch, taken[i] - stretch.before));
       }
     }
@@ -110,16 +110,16 @@ class TokenSchedule final : public Schedule {
   int64_t dropped() const override { return remainder(INT64_MAX)->size(); }
 
  private:
-  bool in_turn() const { return lanes_.size() == 1; }
+  bool in_turn() const { return shards_.size() == 1; }
 
   TokenPieces pieces_of(const Stretch& stretch) const {
-    return {*sequence_, stretch.begin, stretch.end, cutter_.rule, cutter_.lengths};
+    return {*sequence_, stretch.begin, stretch.end, cutter_.rule, *cutter_.column};
   }
 
   TokenCuts cut(const Stretch& stretch, const TokenPieces& pieces) const {
     const uint64_t key = key_of(dealing_.key, stretch.begin, stretch.end, 0);
     return cut_tokens(pieces.lengths(), cutter_.rule,
-                      cutter_.shuffled ? std::optional(key) : std::nullopt, stretch.extra);
+                      dealing_.shuffled ? std::optional(key) : std::nullopt, stretch.extra);
   }
 
   // What is left, in the order of the sequence, once a stretch's first `taken` batches are gone.
@@ -143,15 +143,15 @@ class TokenSchedule final : public Schedule {
   void lay_out() {
     const int64_t rows = sequence_->size();
     if (dealing_.window_rows == 0) {
-      lanes_ = {lane_over(0, rows, cutter_.rule.options.section_rows)};
+      shards_ = {shard_over(0, rows, cutter_.rule.options.section_rows)};
     } else if (dealing_.world_size == 1) {
-      lanes_ = {lane_over(0, rows, dealing_.window_rows)};
+      shards_ = {shard_over(0, rows, dealing_.window_rows)};
     } else {
-      // Windows are sized for lanes of equal rows. One that is a little longer needs no extra one.
+      // Windows are sized for shards of equal rows. One that is a little longer needs no extra one.
       const int64_t window_rows = dealing_.window_rows + dealing_.window_rows / 16;
       int64_t begin = 0;
-      for (const int64_t end : lane_ends()) {
-        lanes_.push_back(lane_over(std::exchange(begin, end), end, window_rows));
+      for (const int64_t end : shard_ends()) {
+        shards_.push_back(shard_over(std::exchange(begin, end), end, window_rows));
       }
     }
   }
@@ -173,18 +173,18 @@ class TokenSchedule final : public Schedule {
     return loads;
   }
 
-  // Lanes of equal rows would differ in batches wherever the lengths drift through the data.
-  std::vector<int64_t> lane_ends() const {
-    const std::vector<Stretch> parts = lane_over(0, sequence_->size(), 4096).stretches;
+  // RankShards of equal rows would differ in batches wherever the lengths drift through the data.
+  std::vector<int64_t> shard_ends() const {
+    const std::vector<Stretch> parts = shard_over(0, sequence_->size(), 4096).stretches;
     std::vector<double> before(parts.size() + 1);
     for_each(parts.size(), [&](size_t i) { before[i + 1] = loads(parts[i]).back(); });
     std::partial_sum(before.begin(), before.end(), before.begin());
     std::vector<int64_t> ends(dealing_.world_size, sequence_->size());
-    for (int lane = 1; lane < dealing_.world_size && before.back() > 0; ++lane) {
-      const double wanted = before.back() * lane / dealing_.world_size;
+    for (int shard = 1; shard < dealing_.world_size && before.back() > 0; ++shard) {
+      const double wanted = before.back() * shard / dealing_.world_size;
       const auto part = std::ranges::upper_bound(before, wanted) - before.begin() - 1;
       const std::vector<double> own = loads(parts[part]);
-      ends[lane - 1] =
+      ends[shard - 1] =
           parts[part].begin + (std::ranges::upper_bound(own, wanted - before[part]) - own.begin());
     }
     return ends;
@@ -192,8 +192,8 @@ class TokenSchedule final : public Schedule {
 
   void count_batches() {
     std::vector<Stretch*> all;
-    for (Lane& lane : lanes_) {
-      for (Stretch& stretch : lane.stretches) all.push_back(&stretch);
+    for (RankShard& shard : shards_) {
+      for (Stretch& stretch : shard.stretches) all.push_back(&stretch);
     }
     for_each(all.size(), [&](size_t i) {
       const TokenPieces pieces = pieces_of(*all[i]);
@@ -203,33 +203,36 @@ class TokenSchedule final : public Schedule {
     });
   }
 
-  // Fails, changing nothing, if a lane has too few pieces to keep up with the longest.
-  bool deal_own_lanes() {
+  // Fails, changing nothing, if a shard has too few pieces to keep up with the longest.
+  bool deal_own_shards() {
     std::vector<int64_t> counts;
-    counts.reserve(lanes_.size());
-    for (const Lane& lane : lanes_) counts.push_back(lane.sum(&Stretch::batches));
+    counts.reserve(shards_.size());
+    for (const RankShard& shard : shards_) counts.push_back(shard.sum(&Stretch::batches));
     const int64_t most = std::ranges::max(counts);
     const bool drops = dealing_.even && dealing_.drop_last;
     const int64_t mean = std::reduce(counts.begin(), counts.end()) / dealing_.world_size;
     const int64_t wanted = drops ? mean : dealing_.even ? most : most - 1;
-    const auto is_short = [&](const Lane& lane) { return lane.sum(&Stretch::pieces) < wanted; };
-    if (std::ranges::any_of(lanes_, is_short)) return false;
-    for (Lane& lane : lanes_) {
-      lane.split_to(wanted);
-      steps_.push_back(drops ? wanted : lane.sum(&Stretch::batches));
+    const auto is_short = [&](const RankShard& shard) {
+      return shard.sum(&Stretch::pieces) < wanted;
+    };
+    if (std::ranges::any_of(shards_, is_short)) return false;
+    for (RankShard& shard : shards_) {
+      shard.split_to(wanted);
+      steps_.push_back(drops ? wanted : shard.sum(&Stretch::batches));
     }
     return true;
   }
 
   void deal_in_turn() {
-    Lane all;
-    for (Lane& lane : lanes_) std::ranges::move(lane.stretches, std::back_inserter(all.stretches));
+    RankShard all;
+    for (RankShard& shard : shards_)
+      std::ranges::move(shard.stretches, std::back_inserter(all.stretches));
     const int64_t world = dealing_.world_size;
     int64_t count = all.sum(&Stretch::batches);
     if (dealing_.even)
       count = (dealing_.drop_last ? count / world : ceil_div(count, world)) * world;
     all.split_to(count);
-    lanes_ = {std::move(all)};
+    shards_ = {std::move(all)};
     for (int rank = 0; rank < world; ++rank) {
       steps_.push_back(ceil_div(std::max<int64_t>(0, count - rank), world));
     }
@@ -245,13 +248,13 @@ class TokenSchedule final : public Schedule {
   TokenCutter cutter_;
   Dealing dealing_;
   /// One for each rank, or one that all share.
-  std::vector<Lane> lanes_;
+  std::vector<RankShard> shards_;
   std::vector<int64_t> steps_;
 };
 
 }  // namespace
 
-SchedulePtr token_schedule(SequencePtr sequence, TokenCutter cutter, const Dealing& dealing) {
+SchedulePtr token_schedule(TokenCutter cutter, SequencePtr sequence, const Dealing& dealing) {
   return std::make_shared<TokenSchedule>(std::move(sequence), std::move(cutter), dealing);
 }
 

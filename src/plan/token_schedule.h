@@ -7,13 +7,12 @@ namespace batchmill {
 /// How rows become token batches.
 struct TokenCutter {
   TokenRule rule;
-  RowLengths lengths;
-  bool shuffled = false;
+  ColumnPtr column;
   /// They only count batches sooner.
   int threads = 1;
 };
 
 /// Cuts the whole sequence once, to count its batches, but keeps only the counts.
-SchedulePtr token_schedule(SequencePtr sequence, TokenCutter cutter, const Dealing& dealing);
+SchedulePtr token_schedule(TokenCutter cutter, SequencePtr sequence, const Dealing& dealing);
 
 }  // namespace batchmill

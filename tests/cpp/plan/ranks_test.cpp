@@ -41,9 +41,9 @@ class Simulation {
 
   /// Runs up to `steps` more steps on `world_size` ranks, and returns each rank's rows.
   std::vector<Numbers> run(int world_size, int64_t steps = INT64_MAX) {
-    stints_.push_back({world_size});
-    const SchedulePtr schedule = planner_.plan(planner_.choice().order).schedule(3, stints_);
-    stints_.back().steps = steps = std::min(steps, schedule->steps(0));
+    phases_.push_back({world_size});
+    const SchedulePtr schedule = planner_.schedule({3, phases_, planner_.continued({}).order});
+    phases_.back().steps = steps = std::min(steps, schedule->steps(0));
     dropped = schedule->dropped();
     std::vector<Numbers> ranks(world_size);
     for (int rank = 0; rank < world_size; ++rank) {
@@ -76,7 +76,7 @@ class Simulation {
   }
 
   Planner planner_;
-  std::vector<Stint> stints_;
+  std::vector<Phase> phases_;
   std::vector<int> seen_;
 };
 
@@ -104,11 +104,11 @@ TEST(Ranks, AnyHistoryOfWorldSizesGivesEachRowOnce) {
     options.shard = random.below(3) == 0 ? Shard::Uneven : Shard::Even;
 
     Simulation epoch(rows, options);
-    for (int64_t stint = random.below(4); stint >= 0; --stint) {
+    for (int64_t phase = random.below(4); phase >= 0; --phase) {
       const int world_size = 1 + static_cast<int>(random.below(random.below(5) == 0 ? 64 : 6));
       const int64_t left = epoch.rows_seen(0);
       const int64_t before = epoch.repeated;
-      epoch.run(world_size, stint == 0 ? INT64_MAX : random.below(8));
+      epoch.run(world_size, phase == 0 ? INT64_MAX : random.below(8));
       // Equal steps need a row for each rank in each of the fewest steps that hold the rows.
       const int64_t needed = ceil_div(left, options.batch_size * world_size) * world_size;
       const bool may_repeat = options.shard == Shard::Even && !options.drop_last;
@@ -138,7 +138,7 @@ TEST(Ranks, AThousandRanksShareTheRowsAndShrinkTwice) {
   }
 }
 
-TEST(Ranks, LanesOfEightBlocksShareFewOfThem) {
+TEST(Ranks, ShardsOfEightBlocksShareFewOfThem) {
   constexpr int64_t kBlock = 50;
   for (const int world_size : {2, 3, 64, 1024}) {
     const int64_t blocks = 8 * world_size;
@@ -147,7 +147,7 @@ TEST(Ranks, LanesOfEightBlocksShareFewOfThem) {
   }
 }
 
-TEST(Ranks, LanesShareFewBlocksAfterTheWorldSizeChanges) {
+TEST(Ranks, ShardsShareFewBlocksAfterTheWorldSizeChanges) {
   constexpr int64_t kBlock = 50;
   const LoaderOptions options = options_for(16, BlockShuffle{kBlock, 8 * kBlock});
   for (const auto& [before, after] : {std::pair(64, 3), {3, 64}, {1024, 700}}) {

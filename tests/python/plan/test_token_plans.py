@@ -116,9 +116,9 @@ def test_an_epoch_resumed_twice_on_other_ranks_gives_each_token_once(seed):
     lengths, rule, shuffle, rng = random_case(seed)
     ds = of_lengths(lengths)
     state, batches, repeated = None, [], 0
-    for stint, world in enumerate(rng.integers(1, 6, 3).tolist()):
+    for phase, world in enumerate(rng.integers(1, 6, 3).tolist()):
         loaders = ranks(ds, world, batching=rule, shuffle=shuffle, seed=seed)
-        steps = None if stint == 2 else int(rng.integers(1, 6))
+        steps = None if phase == 2 else int(rng.integers(1, 6))
         for loader in loaders:
             if state:
                 loader.load_state_dict(state)

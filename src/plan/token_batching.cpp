@@ -1,11 +1,12 @@
-#include "engine/token_survey.h"
-
 #include <algorithm>
+#include <array>
 #include <queue>
 
+#include "core/host.h"
 #include "core/random.h"
 #include "core/text.h"
-#include "plan/token_pieces.h"
+#include "plan/plan.h"
+#include "plan/token_schedule.h"
 
 namespace batchmill {
 namespace {
@@ -59,7 +60,23 @@ void require_allowed(const TokenRule& rule, const Column& column, int64_t row, i
   }
 }
 
-}  // namespace
+// What the lengths of the token field imply for all epochs.
+struct TokenSurvey {
+  TokenSurvey(TokenRule own_rule, ColumnPtr own_column, bool repeats);
+
+  std::string overlong_text() const;
+  Extent worst(const Column& other) const;
+  std::string text(const Order& order) const;
+  Fingerprint identity() const;
+
+  TokenRule rule;
+  ColumnPtr column;
+  int64_t usual_rows = 1;
+  int64_t most_rows = 1;
+  int64_t overlong_rows = 0;
+  // Of all the lengths, since the batches depend on each one.
+  uint64_t digest = 0;
+};
 
 TokenSurvey::TokenSurvey(TokenRule own_rule, ColumnPtr own_column, bool repeats)
     : rule(std::move(own_rule)), column(std::move(own_column)) {
@@ -96,7 +113,6 @@ TokenSurvey::TokenSurvey(TokenRule own_rule, ColumnPtr own_column, bool repeats)
 }
 
 std::string TokenSurvey::overlong_text() const {
-  if (overlong_rows == 0) return "";
   const Overlong overlong = rule.options.overlong;
   const std::string_view are = overlong_rows == 1 ? "is" : "are";
   return fmt::format("{} of the {} rows of '{}' {} longer than {} tokens, and {} {}",
@@ -109,6 +125,7 @@ std::string TokenSurvey::overlong_text() const {
 
 // A padded batch that holds a row has no more rows than would fit if all were like that one. And no
 // batch holds more than if it were filled with the row that has the most elements for its tokens.
+// For split rows it is an estimate.
 Extent TokenSurvey::worst(const Column& other) const {
   Extent extent;
   int64_t steps = 0;
@@ -137,6 +154,58 @@ Extent TokenSurvey::worst(const Column& other) const {
   });
   extent.longest = ceil_div(steps, most_rows);
   return extent;
+}
+
+std::string TokenSurvey::text(const Order& order) const {
+  const TokenBudget& options = rule.options;
+  std::string text = fmt::format("{} to at most {} tokens of '{}', about {} rows each",
+                                 rule.packs ? "packed" : "padded", count_text(options.tokens),
+                                 options.field, count_text(usual_rows));
+  const bool by_window = order.window_rows > 0 && order.window_rows < options.section_rows;
+  text += options.sort
+              ? fmt::format("; sorted by length in sections of up to {} rows{}",
+                            count_text(by_window ? order.window_rows : options.section_rows),
+                            by_window ? ", which is one window" : "")
+              : "; not sorted";
+  if (overlong_rows > 0) text += "; " + overlong_text();
+  return printable(text);
+}
+
+Fingerprint TokenSurvey::identity() const {
+  Fingerprint print;
+  constexpr std::array<const char*, 4> kOverlong{"error", "drop", "truncate", "split"};
+  const TokenBudget& options = rule.options;
+  print["batching"] = fmt::format("{}({})", rule.name(), options.tokens);
+  print["section_rows"] = std::to_string(options.section_rows);
+  print["token field or its lengths"] = digest_text(key_of(key_of_text(options.field), digest));
+  if (options.max_rows) print["max_rows"] = std::to_string(*options.max_rows);
+  if (options.max_length) print["max_length"] = std::to_string(*options.max_length);
+  if (options.overlong != Overlong::Error) {
+    print["overlong"] = kOverlong[static_cast<size_t>(options.overlong)];
+  }
+  if (options.labels) print["labels"] = "True";
+  if (!options.sort) print["sort"] = "False";
+  if (options.jitter) print["jitter"] = fmt::format("{}", *options.jitter);
+  if (options.length_multiple > 1)
+    print["length_multiple"] = std::to_string(options.length_multiple);
+  if (options.row_multiple > 1) print["row_multiple"] = std::to_string(options.row_multiple);
+  return print;
+}
+
+}  // namespace
+
+Batching token_batching(const TokenRule& rule, ColumnPtr column, bool repeats, int threads) {
+  const TokenSurvey survey(rule, std::move(column), repeats);
+  if (survey.overlong_rows > 0 && rule.options.overlong != Overlong::Split)
+    warn(survey.overlong_text());
+  // Each thread holds the lengths of a window. With more, those would outweigh the window.
+  const TokenCutter cutter{rule, survey.column, std::min(4, threads)};
+  return {survey.usual_rows,
+          survey.most_rows,
+          std::bind_front(&TokenSurvey::worst, survey),
+          std::bind_front(&TokenSurvey::text, survey),
+          survey.identity(),
+          std::bind_front(token_schedule, cutter)};
 }
 
 }  // namespace batchmill

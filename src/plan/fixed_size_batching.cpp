@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <numeric>
+#include <queue>
 
 #include "core/random.h"
-#include "plan/schedule.h"
+#include "core/text.h"
+#include "plan/plan.h"
 
 namespace batchmill {
 namespace {
@@ -135,9 +137,9 @@ class Leftover final : public RowSequence {
   int64_t taken_;
 };
 
-class Lanes final : public FixedSize {
+class Sharded final : public FixedSize {
  public:
-  Lanes(SequencePtr sequence, int64_t batch, const Dealing& dealing)
+  Sharded(SequencePtr sequence, int64_t batch, const Dealing& dealing)
       : FixedSize(std::move(sequence), batch, dealing),
         window_steps_(std::max<int64_t>(1, dealing.window_rows / batch)) {
     for (int rank = 0; rank < dealing.world_size; ++rank) {
@@ -180,7 +182,7 @@ class Lanes final : public FixedSize {
     return starts_[rank] + sizes().before(rank, step);
   }
 
-  // A lane's windows are equally long, since a short last one would mix badly.
+  // A shard's windows are equally long, since a short last one would mix badly.
   Window window_at(int rank, int64_t step) const {
     const int64_t all = steps(rank);
     const int64_t windows = ceil_div(all, window_steps_);
@@ -196,12 +198,40 @@ class Lanes final : public FixedSize {
   std::vector<int64_t> starts_{0};
 };
 
+Extent longest_rows(const Column& column, int64_t batch_rows) {
+  Extent worst;
+  std::priority_queue<int64_t, std::vector<int64_t>, std::greater<>> longest;
+  std::vector<int64_t> lengths;
+  scan_rows(column.rows(), [&](std::span<const int64_t> rows) {
+    const Extent extent = extent_of(column, rows);
+    worst = {0, std::max(worst.longest, extent.longest), std::max(worst.widest, extent.widest)};
+    lengths.resize(rows.size());
+    column.lengths(rows, lengths.data());
+    for (const int64_t length : lengths) {
+      if (std::ssize(longest) == batch_rows && length <= longest.top()) continue;
+      longest.push(length);
+      if (std::ssize(longest) > batch_rows) longest.pop();
+    }
+    return true;
+  });
+  for (; !longest.empty(); longest.pop()) worst.elements += longest.top();
+  return worst;
+}
+
 }  // namespace
 
-SchedulePtr fixed_size_schedule(SequencePtr sequence, int64_t batch_size, const Dealing& dealing) {
-  if (dealing.window_rows > 0)
-    return std::make_shared<Lanes>(std::move(sequence), batch_size, dealing);
-  return std::make_shared<Strided>(std::move(sequence), batch_size, dealing);
+Batching fixed_size_batching(int64_t batch_size, int64_t epoch_rows) {
+  const int64_t rows = std::clamp<int64_t>(epoch_rows, 1, batch_size);
+  return {rows,
+          rows,
+          [rows](const Column& column) { return longest_rows(column, rows); },
+          [rows](const Order&) { return fmt::format("up to {} rows each", count_text(rows)); },
+          {{"batch_size", std::to_string(batch_size)}},
+          [batch_size](SequencePtr sequence, const Dealing& dealing) -> SchedulePtr {
+            if (dealing.window_rows > 0)
+              return std::make_shared<Sharded>(std::move(sequence), batch_size, dealing);
+            return std::make_shared<Strided>(std::move(sequence), batch_size, dealing);
+          }};
 }
 
 }  // namespace batchmill

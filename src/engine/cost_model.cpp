@@ -1,0 +1,86 @@
+#include "engine/cost_model.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace batchmill {
+namespace {
+
+// The mean number of windows that a band's rows fall in, when the rows are read by their numbers.
+double windows_a_band(const Blocks& bands, int64_t window_rows) {
+  std::vector<int64_t> last_band(ceil_div(bands.rows(), window_rows), -1);
+  double visits = 0;
+  for (int64_t band = 0; band < bands.count(); ++band) {
+    for (int64_t at = bands.begin(band); at < bands.ends[band]; ++at) {
+      if (std::exchange(last_band[bands.row_at(at) / window_rows], band) != band) ++visits;
+    }
+  }
+  return visits / static_cast<double>(bands.count());
+}
+
+}  // namespace
+
+int64_t CostModel::carry_bytes(const Order& order) const {
+  if (!heaviest().is_dense || holds_everything() || order.kind == Order::Kind::Exact) return 0;
+  const int64_t unused =
+      budget.scratch - reading.readers * (budget.decode_bytes + reading.read_bytes);
+  const auto band = static_cast<int64_t>(bytes_of(heaviest().layout.band_rows));
+  const bool pays =
+      heaviest().layout.band_rows >= 2 && band >= budget.window_bytes / 16 && unused >= band / 4;
+  // Through a view that reorders its rows, a row's number does not tell its band.
+  return pays && !bands(costs.heaviest()).order ? std::min(unused, band) : 0;
+}
+
+// A larger window pays only where it lets more rows share a chunk or a read. Elsewhere a small one
+// gives the first batch sooner, and stays in the cache.
+int64_t CostModel::useful_window_bytes(const Order& order, const Resident& resident) const {
+  double bytes = 0;
+  bool all_apart = true;
+  for (size_t i = 0; i < columns.size(); ++i) {
+    const ColumnCost& column = costs.columns[i];
+    if (resident.holds(i) || column.layout.in_memory) continue;
+    const bool apart = !column.shares_chunks() && column.has_large_rows();
+    all_apart &= apart && column.is_dense;
+    if (column.layout.remote || order.window_rows > 0) return budget.window_bytes;
+    const bool in_order = order.kind == Order::Kind::Stored &&
+                          !(column.shares_chunks() && columns[i]->blocks(costs.rows + 1).order);
+    if (!in_order && !apart) return budget.window_bytes;
+    bytes = std::max({bytes, bytes_of(16 * column.layout.band_rows),
+                      static_cast<double>(4 * kMiB * reading.threads)});
+  }
+  // A window of one batch is read straight into that batch, and this one keeps all threads busy.
+  if (bytes > 0 && all_apart && costs.batch_input >= kMiB * reading.threads) return 0;
+  const int64_t least = std::max(256 * kKiB, 2 * costs.batch_input * reading.threads);
+  const bool all_resident =
+      std::ranges::all_of(resident.columns, [](const auto& rows) { return rows.has_value(); });
+  bytes = std::max(bytes, static_cast<double>(all_resident ? 256 * kKiB * reading.threads : least));
+  return static_cast<int64_t>(std::min(bytes, static_cast<double>(budget.window_bytes)));
+}
+
+double CostModel::decodes(const Order& order, size_t column) const {
+  const ColumnCost& cost = costs.columns[column];
+  const double band = cost.layout.band_rows;
+  const auto rows = static_cast<double>(std::max<int64_t>(1, costs.rows));
+  const double window = std::min(rows, window_rows());
+  if (band <= 1 && !cost.layout.straddles) return 1;
+  if (order.kind == Order::Kind::Exact)
+    return std::max(1.0, rows / window * -std::expm1(-band * window / rows));
+  if (order.kind == Order::Kind::Stored) {
+    const Blocks own = bands(column);
+    return std::max(
+        band / window,
+        own.order ? windows_a_band(own, std::max<int64_t>(1, std::llround(window))) : 1);
+  }
+  const double per_block = cost.blocks_a_band(static_cast<double>(order.block_rows));
+  const double passes = std::ceil(std::min(rows, static_cast<double>(order.window_rows)) / window);
+  // A window's edge cuts a band, which both windows decode unless its rest can be carried over.
+  const double carried = static_cast<double>(carry_bytes(order)) / bytes_of(band);
+  const double at_edges =
+      order.window_rows < costs.rows && per_block <= 1
+          ? std::max(0.0, 1 - carried) * band / static_cast<double>(order.window_rows)
+          : 0;
+  const double in_blocks = cost.layout.straddles ? 1 + per_block : std::max(1.0, per_block);
+  return passes * std::min(std::ceil(rows / window), in_blocks + at_edges);
+}
+
+}  // namespace batchmill
