@@ -1,26 +1,49 @@
-#include "collate/cast.h"
-
 #include "batchmill/transform.h"
-#include "collate/images/kernels.h"
+#include "collate/pipeline.h"
+#include "core/dtype.h"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
 
 namespace batchmill {
 namespace {
 
+#ifdef __x86_64__
+// Compilers do not vectorise this conversion. Returns the number of items done.
+[[gnu::target("avx2,f16c")]] int64_t narrow_to_half(const std::byte* in, std::byte* out,
+                                                    int64_t count) {
+  int64_t done = 0;
+  for (; done + 8 <= count; done += 8) {
+    const __m256 floats = _mm256_loadu_ps(reinterpret_cast<const float*>(in + 4 * done));
+    _mm_storeu_si128(reinterpret_cast<__m128i*>(out + 2 * done),
+                     _mm256_cvtps_ph(floats, _MM_FROUND_TO_NEAREST_INT));
+  }
+  return done;
+}
+#endif
+
 class CastStep final : public Step {
  public:
-  explicit CastStep(Field result) : result_(std::move(result)) {}
+  CastStep(const Field& from, DType to) : from_(from.dtype), to_(to), items_(width_of(from)) {}
 
-  Rows apply(const Picked& input, const BatchContext& context) const override {
-    Rows out = rows_like(input, result_, context.memory);
-    for (int64_t i = 0; i < input.size(); ++i) {
-      const int64_t items = out.width * (result_.kind == Kind::Dense ? 1 : input.length(i));
-      images::cast_items(input.at(i), input.rows->dtype, out.at(i), out.dtype, items);
+  bool apply(const Row& row, std::byte* out) const override {
+    const int64_t count = row.length * items_;
+    int64_t done = 0;
+#ifdef __x86_64__
+    // Every processor with AVX2 has F16C, which Clang cannot ask for.
+    if (from_ == DType::Float32 && to_ == DType::Float16 && __builtin_cpu_supports("avx2")) {
+      done = narrow_to_half(row.values, out, count);
     }
-    return out;
+#endif
+    convert(row.values + 4 * done, from_, out + 2 * done, to_, count - done);
+    return true;
   }
 
  private:
-  Field result_;
+  DType from_;
+  DType to_;
+  int64_t items_;
 };
 
 class Cast final : public Transform {
@@ -32,16 +55,9 @@ class Cast final : public Transform {
   }
 
   void attach(FieldPipeline& pipeline) const override {
-    Field result = pipeline.field();
-    if (result.kind == Kind::String) fail<TypeError>("{}: the field holds strings", describe());
-    if (std::exchange(result.dtype, dtype_) == dtype_) return;
-    if (!pipeline.steps.empty()) {
-      if (const auto fused = pipeline.steps.back()->with_cast(dtype_)) {
-        pipeline.drop_last();
-        return pipeline.add(fused, result);
-      }
-    }
-    pipeline.add(std::make_shared<CastStep>(result), result);
+    if (pipeline.field.kind == Kind::String)
+      fail<TypeError>("{}: the field holds strings", describe());
+    pipeline.add_cast(dtype_);
   }
 
  private:
@@ -50,7 +66,11 @@ class Cast final : public Transform {
 
 }  // namespace
 
-bool is_cast(const Step& step) { return dynamic_cast<const CastStep*>(&step) != nullptr; }
+void FieldPipeline::add_cast(DType dtype) {
+  Link link{
+      .step = std::make_shared<CastStep>(field, dtype), .result = field, .fusion = Fusion::Cast};
+  if (std::exchange(link.result.dtype, dtype) != dtype) add(std::move(link));
+}
 
 TransformPtr cast(std::string field, DType dtype) {
   return std::make_shared<Cast>(std::move(field), dtype);

@@ -28,8 +28,7 @@ void ignore_masked(const Array& mask, const Array& labels) {
 Collator::Collator(const Table& table, CollateOptions options) : options_(std::move(options)) {
   const std::vector<std::string> names = table.names();
   for (const auto& [name, column] : table.columns) {
-    FieldPipeline& pipeline = pipelines_.emplace_back(FieldPipeline{column});
-    pipeline.stages.emplace_back(column->field()).name = name;
+    pipelines_.emplace_back(FieldPipeline{column, column->field()}).field.name = name;
   }
   for (const TransformPtr& transform : options_.transforms) {
     if (!transform) fail<ValueError>("expected a transform, found a null pointer");
@@ -54,7 +53,7 @@ void Collator::choose_ragged_forms() {
   std::optional<TokenRule>& rule = options_.tokens;
   forms_ = choose_forms(pipelines_, rule, options_.row_field, options_.read_lengths);
   for (auto i = std::ssize(forms_) - 1; rule && i >= 0; --i) {
-    if (pipelines_[i].field().name == rule->options.field) {
+    if (pipelines_[i].field.name == rule->options.field) {
       rule->options.length_multiple = forms_[i].multiple;
       rule->check();
     }
@@ -66,11 +65,11 @@ void Collator::choose_ragged_forms() {
 }
 
 Batch Collator::collate(const PlannedBatch& planned, std::span<const Picked> inputs,
-                        Allocator& memory) const {
+                        Allocator& memory, Executor& executor) const {
   Batch batch;
   batch.rows = Array::copy_of(planned.rows);
   batch.fields.reserve(pipelines_.size() + 1);
-  const BatchContext context{planned.key, memory};
+  const BatchContext context{planned.key, memory, executor};
   for (size_t i = 0; i < pipelines_.size(); ++i) {
     naming([&] { return columns_[i]->origin(); },
            [&] { add_field(i, inputs[i], planned, context, batch); });
@@ -89,28 +88,26 @@ void Collator::add_field(size_t index, Picked picked, const PlannedBatch& planne
                          const BatchContext& context, Batch& batch) const {
   const FieldPipeline& pipeline = pipelines_[index];
   Rows made;
-  std::vector<int64_t> in_order(pipeline.steps.empty() ? 0 : picked.size());
+  std::vector<int64_t> in_order(pipeline.passes.empty() ? 0 : picked.size());
   std::iota(in_order.begin(), in_order.end(), 0);
-  for (const auto& step : pipeline.steps) {
-    made = step->apply(picked, context);
-    picked = {&made, in_order};
+  for (const Pass& pass : pipeline.passes) {
+    made = pass.apply(picked, context);
+    picked = {&made, in_order, true};
   }
-  const Field& field = pipeline.field();
-  Allocator& memory = context.memory;
+  const Field& field = pipeline.field;
   const auto add = [&](Value value) { batch.fields.emplace_back(field.name, std::move(value)); };
   switch (field.kind) {
     case Kind::Dense:
-      if (pipeline.steps.empty()) return add(gather_dense(field, picked, memory));
-      return add(Array{field.dtype, batch_shape(picked.size(), field.shape), made.values});
+      return add(gather_dense(field, picked, context));
     case Kind::Sparse:
-      if (options_.sparse == SparseOutput::Csr) return add(gather_csr(field, picked, memory));
-      return add(densify(field, picked, memory));
+      if (options_.sparse == SparseOutput::Csr) return add(gather_csr(field, picked, context));
+      return add(densify(field, picked, context));
     case Kind::Ragged:
       if (options_.pad)
-        return add_ragged(field, forms_[index], picked, planned.parts, memory, batch);
-      return add(gather_ragged(field, picked, memory));
+        return add_ragged(field, forms_[index], picked, planned.parts, context.memory, batch);
+      return add(gather_ragged(field, picked, context));
     case Kind::String:
-      return add(gather_strings(field, picked, memory));
+      return add(gather_strings(field, picked, context.memory));
   }
 }
 
@@ -119,7 +116,7 @@ int64_t Collator::bytes(int64_t rows, std::span<const Extent> extents) const {
   for (size_t i = 0; i < pipelines_.size(); ++i) {
     const FieldPipeline& pipeline = pipelines_[i];
     const Extent extent = extents[i];
-    const Field& field = pipeline.field();
+    const Field& field = pipeline.field;
     int64_t out = decoded_bytes(field, rows, extent.elements);
     if (field.kind == Kind::Sparse) {
       out = options_.sparse == SparseOutput::Csr
@@ -128,12 +125,12 @@ int64_t Collator::bytes(int64_t rows, std::span<const Extent> extents) const {
     } else if (field.kind == Kind::Ragged && options_.pad) {
       out = ragged_bytes(field, forms_[i], rows, extent, options_.tokens);
     }
-    for (const auto& step : pipeline.steps) total += step->scratch_bytes();
-    // Each step's result lives until the next one is made.
+    // Each pass's result lives until the next one is made.
     int64_t most = 0;
     int64_t last = 0;
-    for (const Field& stage : std::span(pipeline.stages).subspan(1)) {
-      const int64_t own = decoded_bytes(stage, rows, extent.elements);
+    for (const Pass& pass : pipeline.passes) {
+      total += pass.scratch_bytes();
+      const int64_t own = decoded_bytes(pass.result(), rows, extent.elements);
       most = std::max(most, std::exchange(last, own) + own);
     }
     total += std::max(most, out + (field.kind == Kind::Dense ? 0 : last));

@@ -1,3 +1,12 @@
+// Collation turns decoded rows into the arrays of a batch, one field at a time.
+//
+// A Transform adds a *step* (step.h) to its field's *pipeline* (pipeline.h), which fuses
+// neighbouring steps into *passes* over the batch. The rows are then *gathered* into their final
+// form: dense, CSR or ragged (gather.h), or padded or packed (pad.h, as ragged_form.h decides).
+//
+// Passes and gathers work on ranges of rows, so threads can share a batch. A row's bytes depend
+// only on the row, its place and the batch's key, and never on how the batch was cut.
+
 #pragma once
 
 #include <optional>
@@ -37,8 +46,8 @@ class Collator {
   /// The rule that was given, with the multiple that the token field is padded to.
   const std::optional<TokenRule>& tokens() const { return options_.tokens; }
 
-  Batch collate(const PlannedBatch& planned, std::span<const Picked> inputs,
-                Allocator& memory) const;
+  Batch collate(const PlannedBatch& planned, std::span<const Picked> inputs, Allocator& memory,
+                Executor& executor) const;
 
   /// The most that `collate` allocates for such a batch.
   int64_t bytes(int64_t rows, std::span<const Extent> extents) const;

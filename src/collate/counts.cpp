@@ -5,7 +5,6 @@
 #include <bit>
 #include <cmath>
 #include <limits>
-#include <optional>
 
 #include "batchmill/cells.h"
 #include "collate/pipeline.h"
@@ -17,32 +16,11 @@ namespace {
 
 // One row of a step's result. `indices` is null unless it is sparse.
 template <class T, class Index>
-struct Row {
+struct Entries {
   T* values;
   Index* indices;
   int64_t count;
 };
-
-// Converts the rows to the result's type, and lets `change` work on each while it is in the cache.
-template <class Change>
-Rows change_rows(const Picked& input, const Field& result, Allocator& memory,
-                 const Change& change) {
-  Rows out = rows_like(input, result, memory);
-  const auto change_all = [&]<class T, class Index>(T, Index* indices) {
-    for (int64_t i = 0; i < input.size(); ++i) {
-      const int64_t count = out.width * (result.kind == Kind::Dense ? 1 : input.length(i));
-      convert(input.at(i), input.rows->dtype, out.at(i), out.dtype, count);
-      change(Row<T, Index>{reinterpret_cast<T*>(out.at(i)),
-                           result.kind == Kind::Sparse ? indices + out.offsets()[i] : nullptr,
-                           count});
-    }
-  };
-  visit_indices(out, [&](auto* indices) {
-    if (out.dtype == DType::Float64) return change_all(double{}, indices);
-    change_all(float{}, indices);
-  });
-  return out;
-}
 
 // Several partial sums, in a fixed order, keep the additions from waiting for each other.
 template <class Term>
@@ -61,7 +39,7 @@ struct Scaling {
   TotalOver over;
 
   template <class T, class Index>
-  void apply(Row<T, Index> row) const {
+  void operator()(Entries<T, Index> row) const {
     // The genes that a join dropped are still here, as ignored entries.
     const auto stored = [&](int64_t i) { return row.values[i]; };
     const auto selected = [&](int64_t i) {
@@ -120,97 +98,99 @@ BATCHMILL_CLONED void log1p_of_floats(float* values, int64_t count) {
   for (float& x : std::span(values, count)) x = is_plain(x) != 0 ? plain_log1p(x) : std::log1p(x);
 }
 
-void take_log1p(float* values, int64_t count) { log1p_of_floats(values, count); }
-
-void take_log1p(double* values, int64_t count) {
-  for (double& x : std::span(values, count)) x = std::log1p(x);
+template <class Index>
+bool has_repeats(const Index* indices, int64_t count, int64_t width) {
+  Index unordered = 0;
+  for (int64_t i = 1; i < count; ++i) unordered |= indices[i] <= indices[i - 1];
+  if (unordered == 0) return false;
+  // Each row marks its columns with a new number, so the marks are seldom cleared.
+  thread_local std::vector<std::uint8_t> all_marks;
+  thread_local std::uint8_t last_mark = 0;
+  if (std::ssize(all_marks) <= width || ++last_mark == 0) {
+    all_marks.assign(width + 1, 0);
+    last_mark = 1;
+  }
+  std::uint8_t* const marks = all_marks.data();
+  const std::uint8_t mark = last_mark;
+  bool repeats = false;
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t column = std::min<int64_t>(indices[i], width);
+    repeats |= static_cast<bool>(static_cast<int>(marks[column] == mark) & (column != width));
+    marks[column] = mark;
+  }
+  return repeats;
 }
 
 // A column that a row repeats stands for the sum of its entries, and the logarithm of a sum is not
 // the sum of the logarithms.
-class RepeatMerger {
- public:
-  explicit RepeatMerger(int64_t width) : width_(width) {}
+template <class T, class Index>
+void merge_repeats(Entries<T, Index> row) {
+  std::vector<int64_t> order;
+  for (int64_t i = 0; i < row.count; ++i) {
+    if (row.indices[i] != kIgnored<Index>) order.push_back(i);
+  }
+  std::ranges::stable_sort(order, {}, [&](int64_t i) { return row.indices[i]; });
+  int64_t kept = order[0];
+  for (const int64_t i : std::span(order).subspan(1)) {
+    if (row.indices[i] != row.indices[kept]) {
+      kept = i;
+      continue;
+    }
+    row.values[kept] += std::exchange(row.values[i], T{});
+    row.indices[i] = kIgnored<Index>;
+  }
+}
+
+struct Logarithm {
+  int64_t columns;
 
   template <class T, class Index>
-  void merge(Row<T, Index> row) {
-    if (!has_repeats(row.indices, row.count)) return;
-    std::vector<int64_t> order;
-    for (int64_t i = 0; i < row.count; ++i) {
-      if (row.indices[i] != kIgnored<Index>) order.push_back(i);
-    }
-    std::ranges::stable_sort(order, {}, [&](int64_t i) { return row.indices[i]; });
-    int64_t kept = order[0];
-    for (const int64_t i : std::span(order).subspan(1)) {
-      if (row.indices[i] != row.indices[kept]) {
-        kept = i;
-        continue;
-      }
-      row.values[kept] += std::exchange(row.values[i], T{});
-      row.indices[i] = kIgnored<Index>;
+  void operator()(Entries<T, Index> row) const {
+    if (row.indices && has_repeats(row.indices, row.count, columns)) merge_repeats(row);
+    if constexpr (std::is_same_v<T, float>) {
+      log1p_of_floats(row.values, row.count);
+    } else {
+      for (T& x : std::span(row.values, row.count)) x = std::log1p(x);
     }
   }
-
- private:
-  template <class Index>
-  bool has_repeats(const Index* indices, int64_t count) {
-    Index unordered = 0;
-    for (int64_t i = 1; i < count; ++i) unordered |= indices[i] <= indices[i - 1];
-    if (unordered == 0) return false;
-    // Each row marks its columns with a new number, so the marks are seldom cleared.
-    if (marks_.empty() || ++mark_ == 0) {
-      marks_.assign(width_ + 1, 0);
-      mark_ = 1;
-    }
-    std::uint8_t* const marks = marks_.data();
-    const std::uint8_t mark = mark_;
-    const int64_t width = width_;
-    bool repeats = false;
-    for (int64_t i = 0; i < count; ++i) {
-      const int64_t column = std::min<int64_t>(indices[i], width);
-      repeats |= static_cast<bool>(static_cast<int>(marks[column] == mark) & (column != width));
-      marks[column] = mark;
-    }
-    return repeats;
-  }
-
-  int64_t width_;
-  std::vector<std::uint8_t> marks_;
-  std::uint8_t mark_ = 0;
 };
 
-// Either transform, or both in their usual order, which then copy the rows only once.
-class CountsStep final : public Step {
+// Converts a row to floats, unless it is in place already, and lets `Change` work on it there.
+template <class Change>
+class FloatStep final : public Step {
  public:
-  CountsStep(Field result, std::optional<Scaling> scaling, bool takes_log)
-      : result_(std::move(result)), scaling_(scaling), takes_log_(takes_log) {}
+  FloatStep(const Field& from, DType to, Change change)
+      : from_(from.dtype), to_(to), items_(width_of(from)), change_(change) {}
 
-  Rows apply(const Picked& input, const BatchContext& context) const override {
-    RepeatMerger repeats(result_.kind == Kind::Sparse ? result_.shape[0] : 0);
-    return change_rows(input, result_, context.memory, [&](auto row) {
-      if (scaling_) scaling_->apply(row);
-      if (!takes_log_) return;
-      if (row.indices) repeats.merge(row);
-      take_log1p(row.values, row.count);
-    });
+  bool apply(const Row& row, std::byte* out) const override {
+    const int64_t count = row.length * items_;
+    if (row.values != out) convert(row.values, from_, out, to_, count);
+    const auto change = [&]<class Index>(Index* indices) {
+      if (to_ == DType::Float64)
+        return change_(Entries<double, Index>{reinterpret_cast<double*>(out), indices, count});
+      change_(Entries<float, Index>{reinterpret_cast<float*>(out), indices, count});
+    };
+    std::visit(change, row.indices);
+    return true;
   }
 
-  /// Set if scaling is all that it does.
-  std::optional<Scaling> lone_scaling() const { return takes_log_ ? std::nullopt : scaling_; }
-
  private:
-  Field result_;
-  std::optional<Scaling> scaling_;
-  bool takes_log_;
+  DType from_;
+  DType to_;
+  int64_t items_;
+  Change change_;
 };
 
-Field as_floats(const Transform& transform, Field field) {
+template <class Change>
+Link float_link(const Transform& transform, const Field& field, Fusion fusion, Change change) {
   if (field.kind == Kind::String || field.categories || is_complex(field.dtype)) {
     fail<TypeError>("{}: expected real numbers, but the field is {}", transform.describe(),
                     type_text(field));
   }
-  if (field.dtype != DType::Float64) field.dtype = DType::Float32;
-  return field;
+  Link link{.result = field, .fusion = fusion};
+  if (field.dtype != DType::Float64) link.result.dtype = DType::Float32;
+  link.step = std::make_shared<FloatStep<Change>>(field, link.result.dtype, change);
+  return link;
 }
 
 class NormalizeTotal final : public Transform {
@@ -224,12 +204,12 @@ class NormalizeTotal final : public Transform {
   }
 
   void attach(FieldPipeline& pipeline) const override {
-    const Field result = as_floats(*this, pipeline.field());
-    if (result.shape.size() != 1) {
+    Link link = float_link(*this, pipeline.field, Fusion::WholeRow, Scaling{total_, over_});
+    if (link.result.shape.size() != 1) {
       fail<TypeError>("{}: expected a list of numbers in each row, but the field is {}", describe(),
-                      type_text(pipeline.field()));
+                      type_text(pipeline.field));
     }
-    pipeline.add(std::make_shared<CountsStep>(result, Scaling{total_, over_}, false), result);
+    pipeline.add(std::move(link));
   }
 
  private:
@@ -244,13 +224,9 @@ class Log1p final : public Transform {
   std::string describe() const override { return fmt::format("Log1p('{}')", field()); }
 
   void attach(FieldPipeline& pipeline) const override {
-    const Field result = as_floats(*this, pipeline.field());
-    const auto* last = pipeline.steps.empty()
-                           ? nullptr
-                           : dynamic_cast<const CountsStep*>(pipeline.steps.back().get());
-    const std::optional<Scaling> scaling = last ? last->lone_scaling() : std::nullopt;
-    if (scaling) pipeline.drop_last();
-    pipeline.add(std::make_shared<CountsStep>(result, scaling, true), result);
+    const Field& field = pipeline.field;
+    const Logarithm logarithm{field.kind == Kind::Sparse ? field.shape[0] : 0};
+    pipeline.add(float_link(*this, field, Fusion::InPlace, logarithm));
   }
 };
 

@@ -6,6 +6,7 @@
 #include "core/string_slots.h"
 
 namespace batchmill {
+namespace {
 
 Shape batch_shape(int64_t rows, const Shape& row_shape) {
   Shape shape{rows};
@@ -13,50 +14,42 @@ Shape batch_shape(int64_t rows, const Shape& row_shape) {
   return shape;
 }
 
-Array gather_dense(const Field& field, const Picked& picked, Allocator& memory) {
+}  // namespace
+
+Array gather_dense(const Field& field, const Picked& picked, const BatchContext& context) {
   if (picked.is_own) {
     return {field.dtype, batch_shape(picked.size(), field.shape), picked.rows->values};
   }
-  Array array = memory.array(field.dtype, batch_shape(picked.size(), field.shape));
-  const std::byte* in = picked.rows->values.get();
+  Array array = context.memory.array(field.dtype, batch_shape(picked.size(), field.shape));
   const auto copy_all = [&](auto stride) {
-    std::byte* out = array.data.get();
-    for (const int64_t slot : picked.slots) {
-      std::memcpy(out, in + slot * stride, stride);
-      out += stride;
-    }
+    context.share(picked.size(), picked.size() * stride, [&](const Ranges& ranges) {
+      for_each_in(ranges, [stride, in = picked.rows->values.get(), out = array.data.get(),
+                           slots = picked.slots](int64_t i) {
+        std::memcpy(out + i * stride, in + slots[i] * stride, stride);
+      });
+    });
   };
   const int64_t stride = picked.rows->stride();
   if (stride == 4) {
-    copy_all(std::integral_constant<size_t, 4>{});
+    copy_all(std::integral_constant<int64_t, 4>{});
   } else if (stride == 8) {
-    copy_all(std::integral_constant<size_t, 8>{});
+    copy_all(std::integral_constant<int64_t, 8>{});
   } else if (stride > 0) {
     copy_all(stride);
   }
   return array;
 }
 
-Ragged gather_ragged(const Field& field, const Picked& picked, Allocator& memory) {
-  Array offsets = picked.offsets(memory);
+Ragged gather_ragged(const Field& field, const Picked& picked, const BatchContext& context) {
+  // A pass with no step is a copy.
+  const Rows rows =
+      picked.is_own ? *picked.rows : Pass({Link{.result = field}}).apply(picked, context);
   Shape shape = field.shape;
   if (is_matrix(field)) shape.erase(shape.begin());
-  shape[0] = offsets.values<int64_t>().back();
-  Array values = memory.array(field.dtype, std::move(shape));
-  std::byte* out = values.data.get();
-  const int64_t stride = picked.rows->stride();
-  for (int64_t i = 0; i < picked.size(); ++i) {
-    out = std::copy_n(picked.at(i), picked.length(i) * stride, out);
-  }
-  Ragged ragged{std::move(values), std::move(offsets)};
-  if (is_matrix(field)) {
-    int64_t* shapes = ragged.shapes.emplace(memory.array(DType::Int64, {picked.size(), 2}))
-                          .values<int64_t>()
-                          .data();
-    for (const int64_t slot : picked.slots) {
-      shapes = std::copy_n(picked.rows->sizes() + 2 * slot, 2, shapes);
-    }
-  }
+  shape[0] = rows.offsets()[rows.count];
+  Ragged ragged{{field.dtype, shape, rows.values},
+                {DType::Int64, {rows.count + 1}, rows.offsets_data}};
+  if (is_matrix(field)) ragged.shapes = Array{DType::Int64, {rows.count, 2}, rows.sizes_data};
   return ragged;
 }
 

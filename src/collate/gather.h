@@ -5,15 +5,12 @@
 /// The last move of a field: from decoded rows into the buffers of a batch.
 namespace batchmill {
 
-Array gather_dense(const Field& field, const Picked& picked, Allocator& memory);
-Ragged gather_ragged(const Field& field, const Picked& picked, Allocator& memory);
+Array gather_dense(const Field& field, const Picked& picked, const BatchContext& context);
+Ragged gather_ragged(const Field& field, const Picked& picked, const BatchContext& context);
 Strings gather_strings(const Field& field, const Picked& picked, Allocator& memory);
 
 /// Both sum the values of an index that a row repeats.
-Array densify(const Field& field, const Picked& picked, Allocator& memory);
-Csr gather_csr(const Field& field, const Picked& picked, Allocator& memory);
-
-/// `rows`, then the shape of one row.
-Shape batch_shape(int64_t rows, const Shape& row_shape);
+Array densify(const Field& field, const Picked& picked, const BatchContext& context);
+Csr gather_csr(const Field& field, const Picked& picked, const BatchContext& context);
 
 }  // namespace batchmill

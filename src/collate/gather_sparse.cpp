@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <bit>
+#include <cstring>
 #include <optional>
 
 #include "collate/gather.h"
@@ -29,20 +30,22 @@ template <class Index>
   return unordered == 0 && (indices.empty() || indices.back() != kIgnored<Index>);
 }
 
-// Calls `visit(values, indices)` for each row. Rows lie far apart, so the processor is told of the
-// next one while it works on this one.
-template <class Index, class Visitor>
-void visit_rows(const Picked& picked, const Index* all_indices, const Visitor& visit) {
-  const auto indices_of = [&](int64_t i) {
-    return std::span(all_indices + picked.rows->offsets()[picked.slots[i]], picked.length(i));
-  };
-  for (int64_t i = 0; i < picked.size(); ++i) {
-    for (int64_t byte = 0; i + 1 < picked.size() && byte < 512; byte += 64) {
-      __builtin_prefetch(picked.at(i + 1) + byte);
-      __builtin_prefetch(std::as_bytes(indices_of(i + 1)).data() + byte);
-    }
-    visit(picked.at(i), indices_of(i));
-  }
+// Calls `visit(i, values, indices)` for each row. Rows lie far apart, so the processor is told of
+// the next one while it works on this one.
+template <class Visitor>
+void visit_rows(const Picked& picked, const Ranges& ranges, const Visitor& visit) {
+  visit_indices(*picked.rows, [&](const auto* all_indices) {
+    const auto indices_of = [&](int64_t i) {
+      return std::span(all_indices + picked.rows->offsets()[picked.slots[i]], picked.length(i));
+    };
+    for_each_in(ranges, [&](int64_t i) {
+      for (int64_t byte = 0; i + 1 < picked.size() && byte < 512; byte += 64) {
+        __builtin_prefetch(picked.at(i + 1) + byte);
+        __builtin_prefetch(std::as_bytes(indices_of(i + 1)).data() + byte);
+      }
+      visit(i, picked.at(i), indices_of(i));
+    });
+  });
 }
 
 // Makes a row piece by piece in the cache, and sends each piece on past it.
@@ -157,51 +160,60 @@ Array as_type(const Array& array, DType dtype, Allocator& memory) {
 
 }  // namespace
 
-Array densify(const Field& field, const Picked& picked, Allocator& memory) {
-  Array array = memory.array(field.dtype, {picked.size(), field.shape[0]});
+Array densify(const Field& field, const Picked& picked, const BatchContext& context) {
+  Array array = context.memory.array(field.dtype, {picked.size(), field.shape[0]});
   const int64_t row_bytes = field.shape[0] * item_size(field.dtype);
-  std::byte* out = array.data.get();
-  std::optional<StreamBuffer> stream;
-  if (StreamBuffer::pays(picked.size(), row_bytes)) stream.emplace(row_bytes);
-  visit_indices(*picked.rows, [&](const auto* all_indices) {
-    visit_rows(picked, all_indices, [&](const std::byte* values, auto indices) {
+  context.share(picked.size(), picked.size() * row_bytes, [&](const Ranges& ranges) {
+    std::optional<StreamBuffer> stream;
+    if (StreamBuffer::pays(picked.size(), row_bytes)) stream.emplace(row_bytes);
+    visit_rows(picked, ranges, [&](int64_t i, const std::byte* values, auto indices) {
       visit_addable(field.dtype, [&]<class T>(T) {
-        scatter(reinterpret_cast<const T*>(values), indices,
-                std::span(reinterpret_cast<T*>(out), field.shape[0]), stream ? &*stream : nullptr);
+        const std::span out(reinterpret_cast<T*>(array.data.get() + i * row_bytes), field.shape[0]);
+        scatter(reinterpret_cast<const T*>(values), indices, out, stream ? &*stream : nullptr);
       });
-      out += row_bytes;
     });
   });
   return array;
 }
 
-Csr gather_csr(const Field& field, const Picked& picked, Allocator& memory) {
-  int64_t most = 0;
-  for (int64_t i = 0; i < picked.size(); ++i) most += picked.length(i);
-  Csr csr{memory.array(field.dtype, {most}), memory.array(DType::Int32, {most}),
-          memory.array(DType::Int64, {picked.size() + 1}), field.shape[0]};
+Csr gather_csr(const Field& field, const Picked& picked, const BatchContext& context) {
+  Allocator& memory = context.memory;
+  Csr csr{.columns = field.shape[0]};
+  csr.indptr = offsets_of(picked.size(), memory, [&](int64_t i) { return picked.length(i); });
+  const auto indptr = csr.indptr.values<int64_t>();
+  csr.data = memory.array(field.dtype, {indptr.back()});
+  csr.indices = memory.array(DType::Int32, {indptr.back()});
   const int64_t value_bytes = item_size(field.dtype);
+  const auto values_at = [&](int64_t entry) { return csr.data.data.get() + entry * value_bytes; };
   std::int32_t* const out_indices = csr.indices.values<std::int32_t>().data();
-  int64_t* end = csr.indptr.values<int64_t>().data();
-  *end = 0;
-  RowSorter sorter(csr.columns);
-  visit_indices(*picked.rows, [&](const auto* all_indices) {
-    visit_rows(picked, all_indices, [&](const std::byte* values, auto indices) {
-      const int64_t begin = *end++;
-      std::byte* const out_values = csr.data.data.get() + begin * value_bytes;
+  // Rows shrink where entries repeat or are ignored. A thread lays consecutive rows end to end, so
+  // gaps are left only where it took over from another.
+  std::vector<Range> written(picked.size());
+  context.share(picked.size(), indptr.back() * (value_bytes + 4), [&](const Ranges& ranges) {
+    RowSorter sorter(csr.columns);
+    int64_t last = -2;
+    visit_rows(picked, ranges, [&](int64_t i, const std::byte* values, auto indices) {
+      const int64_t begin = std::exchange(last, i) == i - 1 ? written[i - 1].end : indptr[i];
       int64_t count = std::ssize(indices);
       if (is_canonical(indices)) {
-        std::copy_n(values, count * value_bytes, out_values);
+        std::copy_n(values, count * value_bytes, values_at(begin));
         std::copy_n(indices.data(), count, out_indices + begin);
       } else {
-        count = write_sorted(sorter.sorted(indices), field.dtype, values, out_values,
+        count = write_sorted(sorter.sorted(indices), field.dtype, values, values_at(begin),
                              out_indices + begin);
       }
-      *end = begin + count;
+      written[i] = {begin, begin + count};
     });
   });
-  csr.data.shape = csr.indices.shape = {*end};
-  if (*end > INT32_MAX) {
+  for (int64_t i = 0; i < picked.size(); ++i) {
+    const auto [begin, end] = written[i];
+    indptr[i + 1] = indptr[i] + end - begin;
+    if (begin == indptr[i]) continue;
+    std::memmove(values_at(indptr[i]), values_at(begin), (end - begin) * value_bytes);
+    std::copy(out_indices + begin, out_indices + end, out_indices + indptr[i]);
+  }
+  csr.data.shape = csr.indices.shape = {indptr.back()};
+  if (indptr.back() > INT32_MAX) {
     csr.indices = as_type(csr.indices, DType::Int64, memory);
   } else {
     csr.indptr = as_type(csr.indptr, DType::Int32, memory);

@@ -22,9 +22,9 @@ class Pad final : public Transform {
   }
 
   void attach(FieldPipeline& pipeline) const override {
-    if (pipeline.field().kind != Kind::Ragged) {
+    if (pipeline.field.kind != Kind::Ragged) {
       fail<TypeError>("{}: expected a ragged field, found {}", describe(),
-                      type_text(pipeline.field()));
+                      type_text(pipeline.field));
     }
     if (pipeline.padding) fail<ValueError>("{}: the field has a Pad already", describe());
     pipeline.padding = padding_;

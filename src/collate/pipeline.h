@@ -1,15 +1,26 @@
 #pragma once
 
-#include <memory>
+#include <optional>
 #include <span>
-#include <string>
 #include <vector>
 
 #include "batchmill/batch.h"
 #include "batchmill/sequences.h"
+#include "collate/step.h"
 #include "core/column.h"
+#include "core/executor.h"
 
 namespace batchmill {
+
+/// The `rows + 1` int64 offsets of rows of `length(i)` elements, laid end to end.
+template <class Length>
+Array offsets_of(int64_t rows, Allocator& memory, const Length& length) {
+  Array array = memory.array(DType::Int64, {rows + 1});
+  const auto offsets = array.values<int64_t>();
+  offsets[0] = 0;
+  for (int64_t i = 0; i < rows; ++i) offsets[i + 1] = offsets[i] + length(i);
+  return array;
+}
 
 /// A batch's rows of one column: row i lies in slot `slots[i]` of `rows`.
 struct Picked {
@@ -21,59 +32,61 @@ struct Picked {
   int64_t size() const { return std::ssize(slots); }
   const std::byte* at(int64_t i) const { return rows->at(slots[i]); }
   int64_t length(int64_t i) const { return rows->length(slots[i]); }
-
-  /// Unless dense: the `size() + 1` int64 offsets that these rows have when laid end to end.
-  Array offsets(Allocator& memory) const;
 };
 
 struct BatchContext {
   /// A function of the seed, the epoch and the batch's place in it.
   uint64_t key = 0;
   Allocator& memory;
+  Executor& executor;
+
+  /// Runs `work` on the ranges of `rows` rows, with the help of idle threads if it writes enough
+  /// `bytes` to pay for waking them.
+  void share(int64_t rows, int64_t bytes, const Executor::Work& work) const;
 };
 
-/// Work on one field of a whole batch. Many threads may call a step at once.
-class Step {
+/// Fused steps. It takes each row through all of them while the row is in the cache.
+class Pass {
  public:
-  virtual ~Step() = default;
+  explicit Pass(std::vector<Link> links);
 
-  /// Returns rows with row i in slot i, in buffers from `context.memory`. The last step's dense
-  /// values are handed out as they are, so they must be fresh.
-  virtual Rows apply(const Picked& input, const BatchContext& context) const = 0;
+  const std::vector<Link>& links() const { return links_; }
+  const Field& result() const { return links_.back().result; }
+  Fusion fusion() const { return fusion_; }
 
-  /// What `apply` allocates besides its result.
-  virtual int64_t scratch_bytes() const { return 0; }
+  /// What a thread allocates besides the result.
+  int64_t scratch_bytes() const { return 2 * spare_bytes_; }
 
-  /// A step that also casts this one's result, if that is cheaper than a second pass.
-  virtual std::shared_ptr<const Step> with_cast(DType /*dtype*/) const { return nullptr; }
+  /// Returns fresh rows, with row i in slot i.
+  Rows apply(const Picked& input, const BatchContext& context) const;
+
+ private:
+  Rows allocate(const Picked& input, Allocator& memory) const;
+  void write(const Picked& input, const Rows& out, const BatchContext& context,
+             const Ranges& ranges) const;
+
+  std::vector<Link> links_;
+  Fusion fusion_;
+  /// The first link that writes to the result. Earlier ones take turns at two spare buffers.
+  size_t first_direct_ = 0;
+  int64_t spare_bytes_ = 0;
+  int64_t piece_elements_ = INT64_MAX;
 };
 
 /// How one field gets from its column into a batch. Transforms add to it.
 struct FieldPipeline {
   ColumnPtr column;
-  std::vector<std::shared_ptr<const Step>> steps;
-  /// The field as the column has it and as each step leaves it, with its name.
-  std::vector<Field> stages;
+  /// As the steps so far leave it, with its name and the last known place of its channels.
+  Field field;
+  Channels channels = Channels::Auto;
+  std::vector<Pass> passes;
   std::optional<Padding> padding;
   /// Whether it has any transform other than a Pad.
   bool transformed = false;
 
-  const Field& field() const { return stages.back(); }
-
-  void add(std::shared_ptr<const Step> step, Field result) {
-    steps.push_back(std::move(step));
-    stages.push_back(std::move(result));
-  }
-
-  /// Takes back the last step, for a transform that fuses with it.
-  void drop_last() {
-    steps.pop_back();
-    stages.pop_back();
-  }
+  /// Adds a step, and fuses it with those before as far as their `Fusion` allows.
+  void add(Link link);
+  void add_cast(DType dtype);
 };
-
-/// Room for the rows of `input` as `field`, which has the same kind and lengths. The indices of
-/// sparse rows are copied, and the values are left to the caller.
-Rows rows_like(const Picked& input, const Field& field, Allocator& memory);
 
 }  // namespace batchmill

@@ -15,7 +15,7 @@ namespace {
 constexpr std::string_view kMaskName = "attention_mask";
 constexpr std::string_view kLabelsName = "labels";
 
-bool is_ragged(const FieldPipeline& pipeline) { return pipeline.field().kind == Kind::Ragged; }
+bool is_ragged(const FieldPipeline& pipeline) { return pipeline.field.kind == Kind::Ragged; }
 
 bool holds_ids(const Field& field) {
   return field.kind == Kind::Ragged && field.shape.size() == 1 && is_integer(field.dtype);
@@ -62,7 +62,7 @@ class Forms {
   }
 
  private:
-  const Field& field(size_t i) const { return pipelines_[i].field(); }
+  const Field& field(size_t i) const { return pipelines_[i].field; }
 
   std::optional<size_t> find(std::string_view name) const {
     for (size_t i = 0; i < forms_.size(); ++i) {

@@ -22,44 +22,45 @@ void Engine::restart_after_fork() {
 
 bool Engine::refill() {
   if (!source_) return false;
-  const size_t before = tickets_.size();
+  const size_t before = requests_.size();
   try {
     for (PlannedBatch& planned : source_()) {
-      auto ticket = std::make_shared<const Ticket>(weigh(std::move(planned), numbered_, *setup_));
+      auto request = std::make_shared<const Request>(weigh(std::move(planned), numbered_, *setup_));
       // Planned batches were checked beforehand, but a user's row lists can be of any size.
       const Budget& budget = setup_->budget;
-      const int64_t needed = ticket->input_bytes + ticket->output_bytes + budget.decode_bytes;
+      const int64_t needed = request->input_bytes + request->output_bytes + budget.decode_bytes;
       if (needed > budget.memory) {
-        refuse_memory(budget.memory, std::ssize(ticket->planned.rows), needed);
+        refuse_memory(budget.memory, std::ssize(request->planned.rows), needed);
       }
-      tickets_.push_back(std::move(ticket));
+      requests_.push_back(std::move(request));
       ++numbered_;
     }
   } catch (...) {
     source_error_ = std::current_exception();
   }
-  if (source_error_ || tickets_.size() == before) source_ = nullptr;
-  return tickets_.size() > before;
+  if (source_error_ || requests_.size() == before) source_ = nullptr;
+  return requests_.size() > before;
 }
 
-// The window that starts at a ticket, for which the source is asked as far as needed.
-Tickets Engine::window_from(size_t first) {
-  Tickets window;
-  for (int64_t bytes = 0; first + window.size() < tickets_.size() || refill();) {
+// The window that starts at a request, for which the source is asked as far as needed.
+Requests Engine::window_from(size_t first) {
+  Requests window;
+  for (int64_t bytes = 0; first + window.size() < requests_.size() || refill();) {
     check_interrupt();
-    const auto& ticket = tickets_[first + window.size()];
-    bytes += ticket->input_bytes;
+    const auto& request = requests_[first + window.size()];
+    bytes += request->input_bytes;
     if (bytes > setup_->window_bytes && !window.empty()) break;
-    window.push_back(ticket);
-    if (ticket->planned.ends_window) break;
+    window.push_back(request);
+    if (request->planned.ends_window) break;
   }
   return window;
 }
 
 void Engine::feed() {
-  while ((source_ || submitted_ < tickets_.size()) && workers_->wants_window()) {
-    Tickets window = window_from(submitted_);
-    Tickets next = setup_->carry_bytes > 0 ? window_from(submitted_ + window.size()) : Tickets();
+  while ((source_ || submitted_ < requests_.size()) && workers_->wants_window()) {
+    Requests window = window_from(submitted_);
+    Requests next =
+        setup_->read_ahead_bytes > 0 ? window_from(submitted_ + window.size()) : Requests();
     submitted_ += window.size();
     if (!window.empty()) workers_->submit(std::move(window), std::move(next));
   }
@@ -71,11 +72,11 @@ std::optional<Engine::Delivery> Engine::next() {
   for (;;) {
     check_interrupt();
     feed();
-    if (tickets_.empty() && !source_) break;
+    if (requests_.empty() && !source_) break;
     if (submitted_ == 0) continue;
-    if (std::optional<Batch> batch = workers_->take(*tickets_.front())) {
-      Delivery delivery{*std::move(batch), std::move(tickets_.front())};
-      tickets_.pop_front();
+    if (std::optional<Batch> batch = workers_->take(*requests_.front())) {
+      Delivery delivery{*std::move(batch), std::move(requests_.front())};
+      requests_.pop_front();
       --submitted_;
       return delivery;
     }

@@ -1,3 +1,13 @@
+// The engine runs planned batches ahead of their consumer, inside a memory budget.
+//
+// The consumer's thread weighs each planned batch into a *request*, and groups requests into
+// *windows* (window.h), whose rows are decoded together in storage order. Workers (workers.h) has
+// an Executor's threads read windows and gather batches from them, and hands those back in order.
+//
+// Rows are kept in a window, in a *read-ahead* for the next one (read_ahead.h), or in columns that
+// stay *resident* (resident.h). planner.h chooses the order and the budget of a loader's engine,
+// and scan.h those of a single pass.
+
 #pragma once
 
 #include <sys/types.h>
@@ -20,7 +30,7 @@ class Engine {
 
   struct Delivery {
     Batch batch;
-    std::shared_ptr<const Ticket> ticket;
+    std::shared_ptr<const Request> request;
   };
 
   /// Nothing at the end. An error, whether in the data or from the source, is thrown at the batch
@@ -29,7 +39,7 @@ class Engine {
 
  private:
   void restart_after_fork();
-  Tickets window_from(size_t first);
+  Requests window_from(size_t first);
   void feed();
   bool refill();
 
@@ -39,7 +49,7 @@ class Engine {
   int64_t numbered_ = 0;
   /// All that the source has given and the consumer has not taken. The workers have the first
   /// `submitted_`.
-  std::deque<std::shared_ptr<const Ticket>> tickets_;
+  std::deque<std::shared_ptr<const Request>> requests_;
   size_t submitted_ = 0;
   std::unique_ptr<Workers> workers_;
   pid_t process_;

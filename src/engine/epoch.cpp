@@ -85,8 +85,8 @@ void Epoch::State::count(const Engine::Delivery& delivery, double seconds) {
     cursor->position.phases.back().steps += workers;
     ++loader->stats.batches;
     loader->stats.rows += delivery.batch.size();
-    loader->stats.rows_repeated += delivery.ticket->planned.repeated;
-    loader->stats.rows_truncated += delivery.ticket->planned.truncated;
+    loader->stats.rows_repeated += delivery.request->planned.repeated;
+    loader->stats.rows_truncated += delivery.request->planned.truncated;
     loader->stats.wait_seconds += seconds;
   }
   ++done;

@@ -33,11 +33,11 @@ void sort_by_row(std::vector<Wanted>& wanted, int64_t rows) {
 }
 
 // Gives each distinct row a slot, in the order of the rows, and returns the runs that fill them.
-std::vector<Run> assign_slots(const Tickets& tickets, int64_t rows, std::vector<int64_t>& slots) {
+std::vector<Run> assign_slots(const Requests& requests, int64_t rows, std::vector<int64_t>& slots) {
   std::vector<Wanted> wanted;
   wanted.reserve(slots.size());
-  for (const auto& ticket : tickets) {
-    for (const int64_t row : ticket->planned.rows) wanted.push_back({row, std::ssize(wanted)});
+  for (const auto& request : requests) {
+    for (const int64_t row : request->planned.rows) wanted.push_back({row, std::ssize(wanted)});
   }
   sort_by_row(wanted, rows);
   std::vector<Run> runs;
@@ -58,16 +58,9 @@ bool is_dense_read(const EngineSetup& setup, size_t column) {
   return setup.costs.columns[column].is_dense && !setup.resident.holds(column);
 }
 
-bool any_dense_read(const EngineSetup& setup) {
-  for (size_t i = 0; i < setup.costs.columns.size(); ++i) {
-    if (is_dense_read(setup, i)) return true;
-  }
-  return false;
-}
-
 }  // namespace
 
-Ticket weigh(PlannedBatch planned, int64_t number, const EngineSetup& setup) {
+Request weigh(PlannedBatch planned, int64_t number, const EngineSetup& setup) {
   const auto& columns = setup.collator->columns();
   const int64_t rows = std::ssize(planned.rows);
   std::vector<Extent> extents(columns.size());
@@ -84,48 +77,51 @@ Ticket weigh(PlannedBatch planned, int64_t number, const EngineSetup& setup) {
   return {std::move(planned), number, bytes, setup.collator->bytes(rows, extents)};
 }
 
-Window::Window(const Tickets& tickets, const Tickets& next, const EngineSetup& setup, Arena& arena,
-               Allocator& batches, Carry* carry)
+Window::Window(const Requests& requests, const Requests& next, const EngineSetup& setup,
+               Arena& arena, Allocator& batches, ReadAhead* read_ahead)
     : setup_(setup),
       columns_(setup.collator->columns().size()),
       is_own_(columns_.size()),
       job_(std::make_unique<ReadJob>(arena, setup.reading.read_bytes)) {
   size_t places = 0;
   int64_t bytes = 0;
-  for (const auto& ticket : tickets) {
-    starts_.push_back(std::exchange(places, places + ticket->planned.rows.size()));
-    bytes += ticket->input_bytes;
+  for (const auto& request : requests) {
+    starts_.push_back(std::exchange(places, places + request->planned.rows.size()));
+    bytes += request->input_bytes;
   }
   // A window of one batch cannot be halved, to tell its own damage from that of the next.
-  const bool carries = carry && tickets.size() > 1;
+  const bool reads_ahead = read_ahead && requests.size() > 1;
+  for (size_t i = 0; i < columns_.size(); ++i) {
+    is_own_[i] = requests.size() == 1 && is_dense_read(setup, i);
+  }
   std::vector<Run> runs;
   for (size_t i = 0; i < columns_.size(); ++i) {
     if (setup.resident.holds(i)) continue;
     if (slots_.empty()) {
       // Own buffers take the window's share of the budget, so the slab has to make way for them.
-      if (tickets.size() == 1 && any_dense_read(setup)) {
+      if (std::ranges::count(is_own_, true) > 0) {
         arena = Arena();
       } else {
         arena.reset(bytes, setup.budget.window_bytes);
       }
       slots_.resize(places);
-      if (tickets.size() == 1) {
+      if (requests.size() == 1) {
         std::iota(slots_.begin(), slots_.end(), 0);
-        runs = runs_of(tickets[0]->planned.rows);
+        runs = runs_of(requests[0]->planned.rows);
       } else {
-        runs = assign_slots(tickets, setup.costs.rows, slots_);
+        runs = assign_slots(requests, setup.costs.rows, slots_);
       }
     }
     const int64_t count = runs.empty() ? 0 : runs.back().slot + runs.back().count;
     const Column& column = *setup.collator->columns()[i];
-    is_own_[i] = tickets.size() == 1 && setup.costs.columns[i].is_dense;
     columns_[i] = allocate_rows(column, runs, count, is_own_[i] ? batches : arena);
-    const std::vector<Run> left = carries ? carry->give(i, runs, columns_[i]) : std::vector<Run>();
-    if (const auto& wanted = carries ? left : runs; !wanted.empty()) {
+    const std::vector<Run> left =
+        reads_ahead ? read_ahead->give(i, runs, columns_[i]) : std::vector<Run>();
+    if (const auto& wanted = reads_ahead ? left : runs; !wanted.empty()) {
       column.read(wanted, {columns_[i]}, *job_);
     }
   }
-  if (carries) refill(*carry, runs, next);
+  if (reads_ahead) refill(*read_ahead, runs, next);
   for (const SourcePtr& source : setup.resident.sources) {
     // Asking a server would cost a round trip for rows that are already here.
     if (!source->remote()) job_->watch(source);
@@ -133,18 +129,18 @@ Window::Window(const Tickets& tickets, const Tickets& next, const EngineSetup& s
   stages_ = job_->seal();
 }
 
-void Window::refill(Carry& carry, std::span<const Run> runs, const Tickets& next) {
+void Window::refill(ReadAhead& read_ahead, std::span<const Run> runs, const Requests& next) {
   std::vector<int64_t> rows;
-  for (const auto& ticket : next) {
-    rows.insert(rows.end(), ticket->planned.rows.begin(), ticket->planned.rows.end());
+  for (const auto& request : next) {
+    rows.insert(rows.end(), request->planned.rows.begin(), request->planned.rows.end());
   }
   rows = rows_sharing_bands(setup_.bands, runs, std::move(rows));
   const double bytes = static_cast<double>(rows.size()) * setup_.budget.row_bytes(setup_.costs);
   // A part of them would save nothing: the band would be decoded again for the rest.
-  if (next.size() < 2 || bytes > static_cast<double>(setup_.carry_bytes)) rows.clear();
-  carry.start(std::move(rows), setup_.carry_bytes);
+  if (next.size() < 2 || bytes > static_cast<double>(setup_.read_ahead_bytes)) rows.clear();
+  read_ahead.start(std::move(rows), setup_.read_ahead_bytes);
   for (size_t i = 0; i < columns_.size(); ++i) {
-    if (is_dense_read(setup_, i)) carry.request(i, *setup_.collator->columns()[i], *job_);
+    if (is_dense_read(setup_, i)) read_ahead.request(i, *setup_.collator->columns()[i], *job_);
   }
 }
 
@@ -153,8 +149,9 @@ void Window::end_reading() {
   job_.reset();
 }
 
-Batch Window::collate(size_t index, const Ticket& ticket, Allocator& memory) const {
-  const std::vector<int64_t>& rows = ticket.planned.rows;
+Batch Window::collate(size_t index, const Request& request, Allocator& memory,
+                      Executor& executor) const {
+  const std::vector<int64_t>& rows = request.planned.rows;
   std::vector<Picked> inputs;
   inputs.reserve(columns_.size());
   for (size_t i = 0; i < columns_.size(); ++i) {
@@ -165,7 +162,7 @@ Batch Window::collate(size_t index, const Ticket& ticket, Allocator& memory) con
           {&columns_[i], std::span(slots_).subspan(starts_[index], rows.size()), is_own_[i]});
     }
   }
-  return setup_.collator->collate(ticket.planned, inputs, memory);
+  return setup_.collator->collate(request.planned, inputs, memory, executor);
 }
 
 }  // namespace batchmill

@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "engine/carry.h"
+#include "engine/read_ahead.h"
 #include "engine/resident.h"
 
 namespace batchmill {
@@ -31,46 +31,46 @@ struct EngineSetup {
   Resident resident;
   /// Batches are read together until they weigh this much, or until one ends its window.
   int64_t window_bytes = 0;
-  /// The room for a Carry, or 0 if windows need none, and the bands that it follows.
-  int64_t carry_bytes = 0;
+  /// The room for a ReadAhead, or 0 if windows need none, and the bands that it follows.
+  int64_t read_ahead_bytes = 0;
   Blocks bands;
   std::shared_ptr<TrafficMeter> meter;
 };
 
 /// A planned batch, numbered and weighed.
-struct Ticket {
+struct Request {
   PlannedBatch planned;
   int64_t number = 0;
   int64_t input_bytes = 0;
   int64_t output_bytes = 0;
 };
 
-using Tickets = std::vector<std::shared_ptr<const Ticket>>;
+using Requests = std::vector<std::shared_ptr<const Request>>;
 
-Ticket weigh(PlannedBatch planned, int64_t number, const EngineSetup& setup);
+Request weigh(PlannedBatch planned, int64_t number, const EngineSetup& setup);
 
 /// The rows of some batches, decoded together in storage order.
 class Window {
  public:
   /// Plans the reads, with their results in `arena`. A window of one batch reads its dense
   /// fields straight into buffers from `batches`, which saves their copy.
-  /// A larger one takes what it can from `carry`, if that is given, and refills it for `next`.
-  Window(const Tickets& tickets, const Tickets& next, const EngineSetup& setup, Arena& arena,
-         Allocator& batches, Carry* carry);
+  /// A larger one takes what it can from `read_ahead`, if that is given, and refills it for `next`.
+  Window(const Requests& requests, const Requests& next, const EngineSetup& setup, Arena& arena,
+         Allocator& batches, ReadAhead* read_ahead);
 
   const Stages& stages() const { return stages_; }
 
   /// Frees what only the reads needed. Call it when all stages have run.
   void end_reading();
 
-  /// Makes the batch of the window's ticket `index`.
-  Batch collate(size_t index, const Ticket& ticket, Allocator& memory) const;
+  /// Makes the batch of the window's request `index`.
+  Batch collate(size_t index, const Request& request, Allocator& memory, Executor& executor) const;
 
  private:
-  void refill(Carry& carry, std::span<const Run> runs, const Tickets& next);
+  void refill(ReadAhead& read_ahead, std::span<const Run> runs, const Requests& next);
 
   const EngineSetup& setup_;
-  /// The slot of each row of each ticket, and where each ticket's begin.
+  /// The slot of each row of each request, and where each request's begin.
   std::vector<int64_t> slots_;
   std::vector<size_t> starts_;
   std::vector<Rows> columns_;

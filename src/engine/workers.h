@@ -4,43 +4,40 @@
 #include <exception>
 #include <list>
 #include <map>
-#include <mutex>
-#include <thread>
 
+#include "core/executor.h"
 #include "engine/window.h"
 
 namespace batchmill {
 
-/// The threads that read windows and gather batches from them. One thread calls these methods.
+/// Chooses what an Executor's threads do next: gather, plan or read. One thread calls these
+/// methods.
 class Workers {
  public:
   explicit Workers(std::shared_ptr<const EngineSetup> setup);
-  Workers(const Workers&) = delete;
-  Workers& operator=(const Workers&) = delete;
-  ~Workers();
 
   /// Whether a window that is submitted now would be the next to start.
   bool wants_window();
 
-  /// Tickets are numbered without gaps, within a window and from one to the next. `next` is the
-  /// window that will follow, if the setup has a carry.
-  void submit(Tickets tickets, Tickets next);
+  /// Requests are numbered without gaps, within a window and from one to the next. `next` is the
+  /// window that will follow, if the setup has a read-ahead.
+  void submit(Requests requests, Requests next);
 
-  /// The batch of the oldest ticket not yet taken, or nothing if it takes a while. Throws the error
-  /// that belongs to that batch, on this call and on every later one.
-  std::optional<Batch> take(const Ticket& ticket);
+  /// The batch of the oldest request not yet taken, or nothing if it takes a while. Throws the
+  /// error that belongs to that batch, on this call and on every later one.
+  std::optional<Batch> take(const Request& request);
 
  private:
-  using Guard = std::unique_lock<std::mutex>;
+  using Guard = Executor::Guard;
 
   /// A window on its way through the threads.
   struct Entry {
     enum class Phase : std::uint8_t { Waiting, Planning, Reading, Ready };
 
-    Tickets tickets;
-    Tickets next;
+    Requests requests;
+    Requests next;
     Phase phase = Phase::Waiting;
-    std::unique_ptr<Arena> arena;
+    Arena arena;
     std::unique_ptr<Window> window;
     size_t stage = 0;
     /// Tasks of the stage, and then batches, that have started and that have ended.
@@ -55,8 +52,6 @@ class Workers {
     std::exception_ptr error;
   };
 
-  void stop();
-  void work();
   bool try_gather(Guard& guard);
   bool try_read(Guard& guard);
   bool try_plan(Guard& guard);
@@ -66,20 +61,18 @@ class Workers {
 
   const std::shared_ptr<const EngineSetup> setup_;
   const std::shared_ptr<BufferPool> pool_;
-  std::mutex mutex_;
-  std::condition_variable work_changed_;
   std::condition_variable result_came_;
-  std::atomic<bool> stopping_ = false;
   /// Only the window that is being planned or read touches it.
-  std::optional<Carry> carry_;
+  std::optional<ReadAhead> read_ahead_;
   Entries entries_;
-  std::vector<std::unique_ptr<Arena>> free_arenas_;
-  std::vector<std::unique_ptr<Scratch>> free_scratch_;
+  std::vector<Arena> free_arenas_;
+  std::vector<Scratch> free_scratch_;
   std::map<int64_t, Result> results_;
   /// Of the batches that are being gathered or wait to be taken.
   int64_t ahead_ = 0;
   int64_t ahead_bytes_ = 0;
-  std::vector<std::thread> threads_;
+  /// Last, so that its threads end before what they use.
+  Executor executor_;
 };
 
 }  // namespace batchmill

@@ -3,7 +3,6 @@
 
 #include "collate/images/frames.h"
 #include "core/dtype.h"
-#include "core/random.h"
 
 namespace batchmill {
 namespace images {
@@ -13,19 +12,20 @@ using Pair = std::array<int64_t, 2>;
 
 constexpr int64_t kMostPixels = 1 << 20;
 
-class CropOperation final : public Operation {
+class CropStep final : public Step {
  public:
   /// `blank` is a line of the crop that is all padding.
-  CropOperation(const Frames& frames, Pair size, const CropOptions& options, Array blank)
+  CropStep(const Frames& frames, Pair size, const CropOptions& options, Array blank)
       : frames_(frames),
         size_(size),
         padding_(options.padding),
         mode_(options.padding_mode),
         blank_(std::move(blank)) {}
 
-  bool apply(const std::byte* in, std::byte* out, int64_t count, uint64_t key) const override {
+  bool apply(const Row& row, std::byte* out) const override {
     const auto [height, width] = size_;
-    Random random(key);
+    Random random = row.random();
+    const std::byte* in = row.values;
     const int64_t top = random.below(frames_.height + 2 * padding_[0] - height + 1) - padding_[0];
     const int64_t left = random.below(frames_.width + 2 * padding_[1] - width + 1) - padding_[1];
     // The crop's columns from `begin` up to `end` lie inside the image.
@@ -34,7 +34,7 @@ class CropOperation final : public Operation {
     const int64_t pixel = frames_.pixel_bytes;
     const int64_t in_line = frames_.width * pixel;
     const int64_t out_line = width * pixel;
-    for (int64_t plane = count * frames_.planes; plane > 0;
+    for (int64_t plane = row.length * frames_.planes; plane > 0;
          --plane, in += frames_.height * in_line) {
       for (int64_t y = top; y < top + height; ++y, out += out_line) {
         if (mode_ == PaddingMode::Constant && (y < 0 || y >= frames_.height)) {
@@ -111,11 +111,11 @@ class RandomCrop final : public Transform {
       fail<ValueError>("{}: the images are only {} by {} with their padding", describe(), padded[0],
                        padded[1]);
     }
-    Field result = rearranged(pipeline.field());
+    Field result = rearranged(pipeline.field);
     std::ranges::copy(size_, result.shape.begin() + static_cast<int64_t>(frames.height_axis));
     Array blank = blank_line(result.dtype, size_[1] * frames.pixel_bytes / item_size(result.dtype));
-    append(pipeline, {std::make_shared<CropOperation>(frames, size_, options_, std::move(blank)),
-                      std::move(result), frames.channels, Draw::Crop, options_.stream});
+    pipeline.add({std::make_shared<CropStep>(frames, size_, options_, std::move(blank)),
+                  std::move(result), frames.channels, Draw::Crop, options_.stream});
   }
 
  private:

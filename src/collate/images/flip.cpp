@@ -1,25 +1,54 @@
 #include <cmath>
+#include <cstring>
 
 #include "collate/images/frames.h"
-#include "collate/images/kernels.h"
-#include "core/random.h"
+#include "core/cloned.h"
 
 namespace batchmill {
 namespace images {
 namespace {
 
-class FlipOperation final : public Operation {
- public:
-  FlipOperation(const Frames& frames, const FlipOptions& options)
-      : frames_(frames), options_(options) {}
+template <class Size>
+BATCHMILL_INLINED void reverse_units(const std::byte* __restrict in, std::byte* __restrict out,
+                                     int64_t lines, int64_t length, Size unit) {
+  for (int64_t line = 0; line < lines; ++line, in += length * unit, out += length * unit) {
+    for (int64_t i = 0; i < length; ++i)
+      std::memcpy(out + i * unit, in + (length - 1 - i) * unit, unit);
+  }
+}
 
-  bool apply(const std::byte* in, std::byte* out, int64_t count, uint64_t key) const override {
-    if (Random(key).unit() >= options_.p) return false;
-    const int64_t planes = count * frames_.planes;
+// Reverses each of `lines` lines of `length` units.
+BATCHMILL_CLONED void reverse(const std::byte* in, std::byte* out, int64_t lines, int64_t length,
+                              int64_t unit) {
+  switch (unit) {
+    case 1:
+      return reverse_units(in, out, lines, length, kFixed<1>);
+    case 2:
+      return reverse_units(in, out, lines, length, kFixed<2>);
+    case 3:
+      return reverse_units(in, out, lines, length, kFixed<3>);
+    case 4:
+      return reverse_units(in, out, lines, length, kFixed<4>);
+    case 8:
+      return reverse_units(in, out, lines, length, kFixed<8>);
+    case 12:
+      return reverse_units(in, out, lines, length, kFixed<12>);
+    default:
+      return reverse_units(in, out, lines, length, unit);
+  }
+}
+
+class FlipStep final : public Step {
+ public:
+  FlipStep(const Frames& frames, const FlipOptions& options) : frames_(frames), options_(options) {}
+
+  bool apply(const Row& row, std::byte* out) const override {
+    if (row.random().unit() >= options_.p) return false;
+    const int64_t planes = row.length * frames_.planes;
     if (options_.vertical) {
-      reverse(in, out, planes, frames_.height, frames_.width * frames_.pixel_bytes);
+      reverse(row.values, out, planes, frames_.height, frames_.width * frames_.pixel_bytes);
     } else {
-      reverse(in, out, planes * frames_.height, frames_.width, frames_.pixel_bytes);
+      reverse(row.values, out, planes * frames_.height, frames_.width, frames_.pixel_bytes);
     }
     return true;
   }
@@ -47,10 +76,9 @@ class RandomFlip final : public Transform {
 
   void attach(FieldPipeline& pipeline) const override {
     const Frames frames = Frames::of(pipeline, options_.channels, *this);
-    append(pipeline,
-           {std::make_shared<FlipOperation>(frames, options_), rearranged(pipeline.field()),
-            frames.channels, options_.vertical ? Draw::VerticalFlip : Draw::HorizontalFlip,
-            options_.stream});
+    pipeline.add({std::make_shared<FlipStep>(frames, options_), rearranged(pipeline.field),
+                  frames.channels, options_.vertical ? Draw::VerticalFlip : Draw::HorizontalFlip,
+                  options_.stream});
   }
 
  private:

@@ -2,10 +2,43 @@
 
 #include <algorithm>
 
+#include "core/text.h"
+
 namespace batchmill::images {
 
+Shape element_shape(const Field& field, const Transform& transform) {
+  if (field.kind != Kind::Dense && field.kind != Kind::Ragged) {
+    fail<TypeError>("{}: expected a dense or ragged field, found {}", transform.describe(),
+                    type_text(field));
+  }
+  return {field.shape.begin() + std::ranges::count(field.shape, kRaggedAxis), field.shape.end()};
+}
+
+Channels find_channels(const FieldPipeline& pipeline, Channels given, const Shape& shape) {
+  if (given != Channels::Auto) return given;
+  if (pipeline.channels != Channels::Auto || shape.size() < 3) return pipeline.channels;
+  const auto likelihood = [](int64_t size) {
+    return size == 1 || size == 3 ? 2 : size <= 4 ? 1 : 0;
+  };
+  const int first = likelihood(shape[shape.size() - 3]);
+  const int last = likelihood(shape.back());
+  return first > last ? Channels::First : last > first ? Channels::Last : Channels::Auto;
+}
+
+std::string channels_argument(Channels channels) {
+  if (channels == Channels::Auto) return {};
+  return fmt::format(", channels='{}'", channels == Channels::First ? "first" : "last");
+}
+
+void refuse_unknown_channels(const Field& field, const Transform& transform) {
+  fail<ValueError>(
+      "{}: the shape {} does not tell which axis has the channels; pass channels='first' or "
+      "channels='last'",
+      transform.describe(), shape_text(field.shape));
+}
+
 Frames Frames::of(const FieldPipeline& pipeline, Channels given, const Transform& transform) {
-  const Field& field = pipeline.field();
+  const Field& field = pipeline.field;
   const Shape shape = element_shape(field, transform);
   // (?, a, b) may be grey frames, but also one image whose height differs from row to row.
   if (shape.size() < (field.kind == Kind::Dense ? 2 : 3) || std::ranges::count(shape, 0) > 0) {

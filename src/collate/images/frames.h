@@ -1,8 +1,24 @@
+// The image transforms. Each is one file, with a Transform that checks its field and a Step that
+// changes the pixels. Their steps work element by element, so consecutive ones fuse into one pass.
+//
+// An *element* is a dense row, or one step along a ragged row. It holds one image or several
+// *frames*, which all get the same draw. A *plane* is one grid of pixels in it.
+//
+// This header finds the images and their channels in a field. An inner loop picks its instructions
+// for the processor (core/cloned.h), and gives the same bits on all. Start with flip.cpp.
+
 #pragma once
 
-#include "collate/images/chain.h"
+#include <string>
+#include <type_traits>
+
+#include "collate/pipeline.h"
 
 namespace batchmill::images {
+
+/// A size that the compiler knows, so that it can turn the copies into vector shuffles.
+template <int64_t N>
+inline constexpr std::integral_constant<int64_t, N> kFixed;
 
 /// An element of a field, seen as images.
 struct Frames {
@@ -22,5 +38,19 @@ struct Frames {
 
 /// `field` with its values moved about, so that the names along a row no longer hold.
 Field rearranged(Field field);
+
+/// The shape of an element. Throws TypeError, naming `transform`, unless the field is dense or
+/// ragged.
+Shape element_shape(const Field& field, const Transform& transform);
+
+/// Where the field has its channels: as `given`, or as earlier steps left them, or by the look of
+/// `shape`. Auto if none of those tells.
+Channels find_channels(const FieldPipeline& pipeline, Channels given, const Shape& shape);
+
+/// ", channels='first'" and the like, for `describe`.
+std::string channels_argument(Channels channels);
+
+/// The error for a field whose channels cannot be found.
+[[noreturn]] void refuse_unknown_channels(const Field& field, const Transform& transform);
 
 }  // namespace batchmill::images

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "collate/images/chain.h"
-#include "collate/images/kernels.h"
+#include "collate/images/frames.h"
+#include "core/cloned.h"
 #include "core/dtype.h"
 #include "core/host.h"
 #include "core/text.h"
@@ -16,13 +16,31 @@ using Figures = std::vector<double>;
 // Long enough for the vector loop to pay, and short enough to stay in the first-level cache.
 constexpr int64_t kTileItems = 256;
 
+// It divides, where multiplying by the inverse would differ from NumPy in the last bit.
+template <class In, class Out>
+BATCHMILL_INLINED void standardize(const In* __restrict in, Out* __restrict out, int64_t count,
+                                   const Out* mean, const Out* deviation) {
+  for (int64_t i = 0; i < count; ++i) out[i] = (static_cast<Out>(in[i]) - mean[i]) / deviation[i];
+}
+
+// The usual types get the instructions of the processor that they run on.
+BATCHMILL_CLONED void standardize(const std::uint8_t* in, float* out, int64_t count,
+                                  const float* mean, const float* deviation) {
+  standardize<>(in, out, count, mean, deviation);
+}
+
+BATCHMILL_CLONED void standardize(const float* in, float* out, int64_t count, const float* mean,
+                                  const float* deviation) {
+  standardize<>(in, out, count, mean, deviation);
+}
+
 // The figures are laid out item by item in *tiles*, so that one loop serves every layout. Channels
 // that lie in long runs get a tile each; otherwise one tile repeats them all.
 template <class In, class Out>
-class NormalizeOperation final : public Operation {
+class NormalizeStep final : public Step {
  public:
   /// An element has `items` items, and the channel changes after each `run` of them.
-  NormalizeOperation(const Figures& mean, const Figures& deviation, int64_t items, int64_t run)
+  NormalizeStep(const Figures& mean, const Figures& deviation, int64_t items, int64_t run)
       : items_(items) {
     const int64_t channels = std::ssize(mean);
     if (channels > 1 && run >= kTileItems) {
@@ -39,13 +57,13 @@ class NormalizeOperation final : public Operation {
     }
   }
 
-  bool apply(const std::byte* in, std::byte* out, int64_t count, uint64_t /*key*/) const override {
-    const int64_t total = count * items_;
+  bool apply(const Row& row, std::byte* out) const override {
+    const int64_t total = row.length * items_;
     const int64_t run = tiles_ > 1 ? run_ : total;
     for (int64_t start = 0; start < total; start += run) {
       const int64_t tile = start / run % tiles_ * tile_items_;
       for (int64_t at = start; at < start + run; at += tile_items_) {
-        standardize(reinterpret_cast<const In*>(in) + at, reinterpret_cast<Out*>(out) + at,
+        standardize(reinterpret_cast<const In*>(row.values) + at, reinterpret_cast<Out*>(out) + at,
                     std::min(tile_items_, start + run - at), &mean_[tile], &deviation_[tile]);
       }
     }
@@ -95,11 +113,10 @@ class Normalize final : public Transform {
   }
 
   void attach(FieldPipeline& pipeline) const override {
-    const Shape shape = element_shape(pipeline.field(), *this);
-    const DType stored = pipeline.field().dtype;
-    if (is_complex(stored) || pipeline.field().categories) {
-      fail<TypeError>("{}: expected real numbers, found {}", describe(),
-                      type_text(pipeline.field()));
+    const Shape shape = element_shape(pipeline.field, *this);
+    const DType stored = pipeline.field.dtype;
+    if (is_complex(stored) || pipeline.field.categories) {
+      fail<TypeError>("{}: expected real numbers, found {}", describe(), type_text(pipeline.field));
     }
     if (stored == DType::UInt8 && !options_.max_value && std::ranges::max(mean_) < 1 &&
         std::ranges::max(deviation_) < 1) {
@@ -114,16 +131,15 @@ class Normalize final : public Transform {
         count() > 1 && channels == Channels::First
             ? std::max<int64_t>(1, product(std::span(shape).subspan(first_axis(shape) + 1)))
             : 1;
-    if (stored != DType::UInt8 && stored != DType::Float64) append_cast(pipeline, DType::Float32);
-    Link link{.result = pipeline.field(),
-              .channels = shape.size() >= 3 ? channels : Channels::Auto};
+    if (stored != DType::UInt8 && stored != DType::Float64) pipeline.add_cast(DType::Float32);
+    Link link{.result = pipeline.field, .channels = shape.size() >= 3 ? channels : Channels::Auto};
     link.result.dtype = stored == DType::Float64 ? DType::Float64 : DType::Float32;
     link.result.enum_values.clear();
-    link.operation = stored == DType::UInt8     ? operation<std::uint8_t, float>(items, run)
-                     : stored == DType::Float64 ? operation<double, double>(items, run)
-                                                : operation<float, float>(items, run);
-    append(pipeline, std::move(link));
-    if (stored == DType::Float16) append_cast(pipeline, stored);
+    link.step = stored == DType::UInt8     ? step<std::uint8_t, float>(items, run)
+                : stored == DType::Float64 ? step<double, double>(items, run)
+                                           : step<float, float>(items, run);
+    pipeline.add(std::move(link));
+    if (stored == DType::Float16) pipeline.add_cast(stored);
   }
 
  private:
@@ -138,23 +154,22 @@ class Normalize final : public Transform {
     const bool first =
         !shape.empty() && known != Channels::Last && shape[first_axis(shape)] == count();
     const bool last = !shape.empty() && known != Channels::First && shape.back() == count();
-    if (first && last && shape.size() > 1) refuse_unknown_channels(pipeline.field(), *this);
+    if (first && last && shape.size() > 1) refuse_unknown_channels(pipeline.field, *this);
     if (!first && !last) {
       fail<ValueError>("{}: the shape {} does not have {} channels", describe(),
-                       shape_text(pipeline.field().shape), count());
+                       shape_text(pipeline.field.shape), count());
     }
     return last ? Channels::Last : Channels::First;
   }
 
   template <class In, class Out>
-  std::shared_ptr<const Operation> operation(int64_t items, int64_t run) const {
+  std::shared_ptr<const Step> step(int64_t items, int64_t run) const {
     const auto scaled = [&](Figures figures) {
       figures.resize(count(), Figures::value_type{figures.back()});
       for (double& figure : figures) figure *= options_.max_value.value_or(1);
       return figures;
     };
-    return std::make_shared<NormalizeOperation<In, Out>>(scaled(mean_), scaled(deviation_), items,
-                                                         run);
+    return std::make_shared<NormalizeStep<In, Out>>(scaled(mean_), scaled(deviation_), items, run);
   }
 
   Figures mean_;

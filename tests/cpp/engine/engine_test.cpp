@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <set>
 #include <thread>
@@ -23,18 +24,22 @@ LoaderOptions streaming(uint64_t seed = 0) {
       .batch_size = 16, .shuffle = Shuffle::Auto, .seed = seed, .memory = 200'000, .threads = 3};
 }
 
-// The number of distinct rows that the rest of an epoch gives with their right values.
-size_t right_rows(Epoch& epoch) {
-  std::set<int64_t> rows;
+// Checks that each row of the rest of an epoch has its own values, and adds it to `served`.
+void check_rows(Epoch& epoch, std::vector<int64_t>& served) {
   for (const Batch& batch : epoch) {
     const auto* value = batch.array("x").values<std::int32_t>().data();
     for (const int64_t row : batch.rows.values<int64_t>()) {
-      bool right = true;
-      for (int64_t i = 0; i < kWidth; ++i) right &= *value++ == row * kWidth + i;
-      if (right) rows.insert(row);
+      for (int64_t i = 0; i < kWidth; ++i) ASSERT_EQ(*value++, row * kWidth + i);
+      served.push_back(row);
     }
   }
-  return rows.size();
+}
+
+// The number of distinct rows that the rest of an epoch gives with their right values.
+size_t right_rows(Epoch& epoch) {
+  std::vector<int64_t> served;
+  check_rows(epoch, served);
+  return std::set(served.begin(), served.end()).size();
 }
 
 TEST(Engine, ManyLoadersShareADataset) {
@@ -89,14 +94,24 @@ TEST(Engine, AForkedChildFinishesARunningEpoch) {
 }
 
 TEST(Engine, DamagedChunksGiveAnErrorAndNeverWrongRows) {
-  const SourcePtr whole = counting_file({kRows, kWidth}, {kRows / 30, kWidth});
+  constexpr int64_t kChunkRows = kRows / 30;
+  const SourcePtr whole = counting_file({kRows, kWidth}, {kChunkRows, kWidth});
+  std::vector<int64_t> order;
+  Epoch undamaged = Loader(open({whole}), streaming()).epoch();
+  check_rows(undamaged, order);
   Random random(3);
   for (int trial = 0; trial < 20; ++trial) {
     const Array bytes = bytes_of(*whole);
     // The chunks fill the second half of the file.
     bytes.values<std::uint8_t>()[bytes.size() - 1 - random.below(bytes.size() / 2)] ^= 0x10;
-    Epoch epoch = Loader(open({memory_source(bytes.data, bytes.size())}), streaming()).epoch();
-    EXPECT_THROW(right_rows(epoch), FormatError);
+    const Dataset dataset = open({memory_source(bytes.data, bytes.size())});
+    Epoch epoch = Loader(dataset, streaming()).epoch();
+    std::vector<int64_t> served;
+    ASSERT_THROW(check_rows(epoch, served), FormatError);
+    // Every batch before the first that needs the damaged chunk has come, and no other.
+    EXPECT_TRUE(std::ranges::equal(served, std::span(order).first(served.size())));
+    const auto rest = std::span(order).subspan(served.size());
+    EXPECT_THROW(dataset.read(rest.first(std::min<size_t>(16, rest.size()))), FormatError);
   }
 }
 

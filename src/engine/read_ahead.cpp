@@ -1,10 +1,11 @@
-#include "engine/carry.h"
+#include "engine/read_ahead.h"
 
 #include <algorithm>
 
 namespace batchmill {
 
-std::vector<Run> Carry::give(size_t column, std::span<const Run> runs, const Rows& target) const {
+std::vector<Run> ReadAhead::give(size_t column, std::span<const Run> runs,
+                                 const Rows& target) const {
   if (column >= columns_.size() || columns_[column].count == 0) return {runs.begin(), runs.end()};
   const Rows& held = columns_[column];
   std::vector<Run> left;
@@ -21,21 +22,21 @@ std::vector<Run> Carry::give(size_t column, std::span<const Run> runs, const Row
   return left;
 }
 
-void Carry::start(std::vector<int64_t> rows, int64_t bytes) {
+void ReadAhead::start(std::vector<int64_t> rows, int64_t bytes) {
   clear();
   rows_ = std::move(rows);
+  runs_ = runs_of(rows_);
   if (!rows_.empty()) arena_.reset(bytes, bytes);
 }
 
-void Carry::request(size_t index, const Column& column, ReadJob& job) {
+void ReadAhead::request(size_t index, const Column& column, ReadJob& job) {
   if (rows_.empty()) return;
-  const std::vector<Run> runs = runs_of(rows_);
   columns_.resize(std::max(columns_.size(), index + 1));
-  columns_[index] = allocate_rows(column, runs, std::ssize(rows_), arena_);
-  column.read(runs, {columns_[index]}, job);
+  columns_[index] = allocate_rows(column, runs_, std::ssize(rows_), arena_);
+  column.read(runs_, {columns_[index]}, job);
 }
 
-void Carry::clear() {
+void ReadAhead::clear() {
   rows_.clear();
   columns_.clear();
 }

@@ -9,7 +9,7 @@ namespace batchmill {
 
 /// Rows that one window decodes for the next, because the edge between them cuts a large band.
 /// It is only a cache: it changes no order, and a row that is not here is read as usual.
-class Carry {
+class ReadAhead {
  public:
   /// Copies the rows of `runs` that it holds of a dense column, and returns the runs that are left.
   /// The runs are in the order of their rows.
@@ -26,6 +26,7 @@ class Carry {
  private:
   Arena arena_;
   std::vector<int64_t> rows_;
+  std::vector<Run> runs_;
   std::vector<Rows> columns_;
 };
 
