@@ -7,7 +7,7 @@
 
 namespace batchmill {
 
-/// Rows that one window decodes for the next, because the edge between them cuts a large band.
+/// Rows that one window decodes for the next, because the edge between them cuts large chunks.
 /// It is only a cache: it changes no order, and a row that is not here is read as usual.
 class ReadAhead {
  public:

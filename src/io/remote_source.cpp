@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/read_job.h"
+#include "core/executor.h"
 #include "core/sync.h"
 #include "io/block_cache.h"
 #include "io/s3.h"
@@ -62,12 +62,10 @@ class RemoteSource final : public ByteSource, public std::enable_shared_from_thi
     } else if (count < 2 * kPartBytes) {
       fetch(offset, out);
     } else {
-      ReadJob job(heap());
-      for (int64_t at = 0; at < count; at += kPartBytes) {
-        const auto part = out.subspan(at, std::min(kPartBytes, count - at));
-        job.add([this, begin = offset + at, part](Scratch&) { fetch(begin, part); });
-      }
-      job.run(kPartsAtOnce);
+      parallel_for(ceil_div(count, kPartBytes), kPartsAtOnce, [&](int64_t part) {
+        const int64_t at = part * kPartBytes;
+        fetch(offset + at, out.subspan(at, std::min(kPartBytes, count - at)));
+      });
     }
   }
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/executor.h"
 #include "core/random.h"
-#include "core/read_job.h"
 #include "plan/token_cuts.h"
 
 namespace batchmill {
@@ -177,7 +177,8 @@ class TokenSchedule final : public Schedule {
   std::vector<int64_t> shard_ends() const {
     const std::vector<Stretch> parts = shard_over(0, sequence_->size(), 4096).stretches;
     std::vector<double> before(parts.size() + 1);
-    for_each(parts.size(), [&](size_t i) { before[i + 1] = loads(parts[i]).back(); });
+    parallel_for(std::ssize(parts), cutter_.threads,
+                 [&](int64_t i) { before[i + 1] = loads(parts[i]).back(); });
     std::partial_sum(before.begin(), before.end(), before.begin());
     std::vector<int64_t> ends(dealing_.world_size, sequence_->size());
     for (int shard = 1; shard < dealing_.world_size && before.back() > 0; ++shard) {
@@ -195,7 +196,7 @@ class TokenSchedule final : public Schedule {
     for (RankShard& shard : shards_) {
       for (Stretch& stretch : shard.stretches) all.push_back(&stretch);
     }
-    for_each(all.size(), [&](size_t i) {
+    parallel_for(std::ssize(all), cutter_.threads, [&](int64_t i) {
       const TokenPieces pieces = pieces_of(*all[i]);
       all[i]->pieces = std::ssize(pieces.items());
       all[i]->dropped = pieces.dropped();
@@ -236,12 +237,6 @@ class TokenSchedule final : public Schedule {
     for (int rank = 0; rank < world; ++rank) {
       steps_.push_back(ceil_div(std::max<int64_t>(0, count - rank), world));
     }
-  }
-
-  void for_each(size_t count, const std::function<void(size_t)>& work) const {
-    ReadJob job(heap());
-    for (size_t i = 0; i < count; ++i) job.add([&work, i](Scratch&) { work(i); });
-    job.run(cutter_.threads);
   }
 
   SequencePtr sequence_;

@@ -4,7 +4,7 @@
 #include <deque>
 
 #include "containers/hdf5/library.h"
-#include "core/read_job.h"
+#include "core/executor.h"
 #include "io/block_cache.h"
 
 namespace batchmill::hdf5 {
@@ -65,11 +65,8 @@ bool run_once(Call& call, const std::function<void()>& work) {
 void repeat_locked(const std::function<void()>& work) {
   if (Lock::is_held()) return work();
   for (Call call; !run_once(call, work); call.fetched = call.fetches.size()) {
-    ReadJob job(heap());
-    for (size_t i = call.fetched; i < call.fetches.size(); ++i) {
-      job.add([&fetch = call.fetches[i]](Scratch&) { fetch.run(); });
-    }
-    job.run(kFetchesAtOnce);
+    parallel_for(static_cast<int64_t>(call.fetches.size() - call.fetched), kFetchesAtOnce,
+                 [&](int64_t i) { call.fetches[call.fetched + i].run(); });
   }
 }
 
