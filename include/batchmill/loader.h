@@ -120,6 +120,9 @@ class Epoch {
   /// holds an affected row.
   std::optional<Batch> next();
 
+  /// For batchmill's own use: fixes the epoch's number, as the first `next` does.
+  void start();
+
   struct End {};
   class Iterator {
    public:
@@ -143,6 +146,9 @@ class Epoch {
   std::unique_ptr<State> state_;
 };
 
+/// For batchmill's own use.
+struct Bookmark;
+
 /// Turns a dataset into batches. The order is a function of the data's layout, the options and the
 /// epoch number alone.
 ///
@@ -153,6 +159,9 @@ class Loader {
   struct State;
 
   Loader(Dataset dataset, LoaderOptions options);
+
+  /// For batchmill's own use: a loader whose position is kept in `bookmark`.
+  Loader(Dataset dataset, LoaderOptions options, const std::shared_ptr<Bookmark>& bookmark);
 
   /// For batchmill's own use: throws for the bad options that show without reading anything.
   static void check(const Dataset& dataset, const LoaderOptions& options);

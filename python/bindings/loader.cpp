@@ -2,8 +2,8 @@
 
 #include <nanobind/stl/variant.h>
 
-#include "batchmill/error.h"
 #include "bindings.h"
+#include "engine/loader_state.h"
 
 namespace batchmill::python {
 namespace {
@@ -81,16 +81,26 @@ nb::dict stats_of(const Loader& loader) {
 }
 
 void bind_loader(nb::module_& module) {
-  nb::class_<Epoch>(module, "Epoch").def("next", [](Epoch& self) -> std::optional<nb::tuple> {
-    const std::optional<Batch> batch = without_gil([&] { return self.next(); });
-    return batch ? std::optional(to_python(*batch)) : std::nullopt;
-  });
+  nb::class_<Bookmark>(module, "Bookmark")
+      .def(nb::init())
+      .def("set_epoch", &Bookmark::set_epoch)
+      .def("load", [](Bookmark& self, const std::string& state) { self.load(state); })
+      .def("start", &Bookmark::start)
+      .def("is_running", [](const Bookmark& self) { return self.running() != nullptr; })
+      .def("abandon_unless_in", [](const Bookmark& self, int64_t epoch) {
+        const auto cursor = self.running();
+        if (cursor && cursor->position.epoch != epoch) cursor->running = false;
+      });
+  nb::class_<Epoch>(module, "Epoch")
+      .def("start", &Epoch::start, WithoutGil())
+      .def("next", [](Epoch& self) -> std::optional<nb::tuple> {
+        const std::optional<Batch> batch = without_gil([&] { return self.next(); });
+        return batch ? std::optional(to_python(*batch)) : std::nullopt;
+      });
   nb::class_<Loader>(module, "Loader")
-      .def(nb::init<Dataset, LoaderOptions>(), WithoutGil())
+      .def(nb::init<Dataset, LoaderOptions, std::shared_ptr<Bookmark>>(), WithoutGil())
       .def_static("check", Loader::check, WithoutGil())
-      .def("epoch", &Loader::share_of_epoch, nb::arg("worker") = 0, nb::arg("workers") = 1)
-      .def("set_epoch", &Loader::set_epoch)
-      .def("next_epoch", &Loader::next_epoch)
+      .def("epoch", &Loader::share_of_epoch)
       .def("size", &Loader::size, WithoutGil())
       .def("preview", &Loader::preview, WithoutGil())
       .def("save_state", &Loader::save_state, WithoutGil())

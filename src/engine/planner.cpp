@@ -67,6 +67,11 @@ SchedulePtr Planner::schedule(Position position) const {
   return latest_schedule_ = std::move(made);
 }
 
+std::optional<int64_t> Planner::steps(const Position& position) const {
+  if (!batching_.cut) return std::nullopt;
+  return position.steps() - position.phases.back().steps + schedule(position)->steps(ranks_.rank);
+}
+
 BatchSource Planner::batches(const Position& position) const {
   int64_t step = position.phases.back().steps;
   if (batching_.stream) return batching_.stream(position.epoch, step);

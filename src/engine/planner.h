@@ -26,6 +26,9 @@ class Planner {
   /// token batches take a pass over all lengths to count.
   SchedulePtr schedule(Position position) const;
 
+  /// This rank's number of batches in the whole epoch of `position`; nothing for row lists.
+  std::optional<int64_t> steps(const Position& position) const;
+
   /// This rank's batches from `position` on.
   BatchSource batches(const Position& position) const;
 

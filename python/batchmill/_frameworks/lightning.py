@@ -25,9 +25,10 @@ class EpochSetter:
             loader.set_epoch(epoch)
             return
         # Lightning counts batches and never asks for one past the last, so it ends no iteration.
-        loader._end_iteration_unless_in(epoch)
+        loader._bookmark.abandon_unless_in(epoch)
+        is_resuming = loader._bookmark.start()[1] is not None
         try:
-            if not (_continues_an_epoch(loop) and loader._is_resuming()):
+            if not (_continues_an_epoch(loop) and is_resuming):
                 loader.set_epoch(epoch)
             _renew_length(loop, loader)
         except AttributeError as error:

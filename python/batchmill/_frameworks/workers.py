@@ -16,6 +16,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from batchmill import _core
 from batchmill._frameworks.imports import imported
 
 # Passes are remembered for workers that come late to them, which is never by many.
@@ -102,7 +103,7 @@ def _before_fork() -> None:
     _for_child = _bequeath()
     # A child that is not a worker goes on from what it finds in memory.
     for bookmark in list(_bookmarks):
-        bookmark.get()
+        bookmark.follow_workers()
 
 
 def _after_fork_in_child() -> None:
@@ -120,66 +121,73 @@ def is_spawning() -> bool:
     return ask is not None and ask() is not None
 
 
-class Bookmark:
-    """Where a loader's next iteration begins, for this process and the workers that it starts."""
+class Bookmark(_core.Bookmark):
+    """A loader's position, which this process shares with the workers that it starts."""
 
     def __init__(
         self, start: Start, key: str | None = None, got: _Inheritance | None = None
     ) -> None:
         global _from_parent
-        _bookmarks.add(self)
+        super().__init__()
         _from_parent = got or _from_parent
-        self._start = start
+        self._follow(start)
         self._key = key or os.urandom(8).hex()
         self._maker = None if got else os.getpid()
         self._passes = 0
+        _bookmarks.add(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
+        self.follow_workers()
         if is_spawning():
-            return Bookmark, (self.get(), self._key, _bequeath())
-        return Bookmark, (self.get(),)
+            return Bookmark, (Start(*self.start()), self._key, _bequeath())
+        return Bookmark, (Start(*self.start()),)
 
     @property
     def is_inherited(self) -> bool:
         """Whether the loader was made in another process, of which this one is a child."""
         return self._maker != os.getpid()
 
-    def get(self) -> Start:
-        if _own_ledger:
-            with _own_ledger.entries() as entries:
-                if self._key in entries:
-                    self._start = Start(*entries[self._key]["next"])
-        return self._start
+    def follow_workers(self) -> bool:
+        """Go past the epochs that workers have begun since `tell_workers`, and say if they have."""
+        with self._entry() as entry:
+            if entry and Start(*entry["next"]) != self._agreed:
+                self._follow(Start(*entry["next"]))
+            return bool(entry.get("workers_ahead"))
 
-    def set(self, start: Start) -> None:
-        self._start = start
-        if _own_ledger:
-            with _own_ledger.entries() as entries:
-                if self._key in entries:
-                    entries[self._key].update(next=start, workers_ahead=False)
+    def tell_workers(self) -> None:
+        with self._entry() as entry:
+            self._agreed = Start(*self.start())
+            entry.update(next=self._agreed, workers_ahead=False)
 
-    def workers_are_ahead(self) -> bool:
-        """Whether workers have begun an epoch since this process last set the position."""
-        if not _own_ledger:
-            return False
-        with _own_ledger.entries() as entries:
-            return bool(entries.get(self._key, {}).get("workers_ahead"))
-
-    def join_pass(self, info: Any) -> Start:
-        """In a worker: where this pass of the DataLoader begins. The first to ask decides."""
+    def join_pass(self, info: Any) -> None:
+        """In a worker: go to where this pass of the DataLoader begins. The first to ask decides."""
         got = _from_parent
         if got is None or not self.is_inherited:
-            return self._start
+            return
         # torch draws one seed for each set of workers. A program that seeds torch anew each epoch
         # repeats it, but then the earlier pass began before this process did.
         self._passes += 1
         name = [info.seed - info.id, self._passes]
         with got.ledger.entries() as entries:
-            entry = entries.setdefault(self._key, {"next": self._start, "passes": []})
+            entry = entries.setdefault(self._key, {"next": self.start(), "passes": []})
             for other, began, start in entry["passes"]:
                 if other == name and began > got.born:
-                    return Start(*start)
+                    return self._follow(Start(*start))
             start = Start(*entry["next"])
             passes = [[name, time.monotonic_ns(), start], *entry["passes"]][:_PASSES_KEPT]
             entry.update(next=Start(start.epoch + 1), passes=passes, workers_ahead=True)
-            return start
+            self._follow(start)
+
+    def _follow(self, start: Start) -> None:
+        if start.state is not None:
+            self.load(start.state)
+        self.set_epoch(start.epoch)
+        self._agreed = start
+
+    @contextmanager
+    def _entry(self) -> Iterator[dict[str, Any]]:
+        if _own_ledger is None:
+            yield {}
+            return
+        with _own_ledger.entries() as entries:
+            yield entries.get(self._key, {})

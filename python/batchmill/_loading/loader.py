@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import threading
-import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import replace
 from functools import cache as once
@@ -17,7 +16,6 @@ from batchmill._data.notebook import Explanation
 from batchmill._frameworks import imports, workers
 from batchmill._frameworks.lightning import EpochSetter
 from batchmill._frameworks.ranks import announce, torch_ranks
-from batchmill._frameworks.workers import Start
 from batchmill._loading import output
 from batchmill._loading.batch import Batch, of_parts
 from batchmill._loading.options import Batching, BlockShuffle, LoaderOptions, split_transforms
@@ -123,20 +121,17 @@ class Loader:
             progress=progress,
         )
         _core.Loader.check(ds._native, self._options.native(len(ds)))
-        self._bookmark = workers.Bookmark(Start(0))
+        self._bookmark = workers.Bookmark(workers.Start(0))
         # The C++ loader is made at first use, when a launcher has set up the ranks.
         self._made: _core.Loader | None = None
         self._torch_ranks: tuple[int, int] | None = None
-        # Where the C++ loader would begin. Workers move the bookmark behind its back.
-        self._made_start = Start(0)
         self._lists_used = False
-        self._latest: weakref.ref[_Epoch] | None = None
         imports.catch_up()
 
     def __getstate__(self) -> dict[str, Any]:
         # A spawned worker has no process group to ask.
         ranks = self._find_torch_ranks() if workers.is_spawning() else None
-        return {**vars(self), "_made": None, "_latest": None, "_torch_ranks": ranks}
+        return {**vars(self), "_made": None, "_torch_ranks": ranks}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -165,14 +160,13 @@ class Loader:
     def set_epoch(self, epoch: int) -> None:
         """Choose the number of the next epoch. A loaded position within that epoch is kept."""
         epoch = integer("epoch", epoch, 0, 2**63 - 2)
-        if self._made:
-            self._native.set_epoch(epoch)
-        start = self._bookmark.get()
-        self._move_to(start if start.epoch == epoch else Start(epoch))
+        self._bookmark.follow_workers()
+        self._bookmark.set_epoch(epoch)
+        self._bookmark.tell_workers()
 
     def state_dict(self) -> dict[str, Any]:
         """The position after the batches handed out. It is JSON-safe, and equal on all ranks."""
-        if self._bookmark.workers_are_ahead():
+        if self._bookmark.follow_workers():
             raise _core.Error(
                 "a DataLoader's workers have read ahead, and this process cannot tell how many of "
                 "their batches were used; between epochs call set_epoch(next_epoch) first, or "
@@ -188,10 +182,8 @@ class Loader:
         """
         if not isinstance(state, Mapping):
             raise TypeError(f"expected what state_dict() returns, found {type(state).__name__}")
-        text = json.dumps(dict(state))
-        native = self._native
-        native.load_state(text)
-        self._move_to(Start(native.next_epoch(), text))
+        self._native.load_state(json.dumps(dict(state)))
+        self._bookmark.tell_workers()
 
     def explain(self) -> str:
         """Which shuffle and read path were chosen and why, and what would be faster."""
@@ -204,40 +196,22 @@ class Loader:
 
     @property
     def _native(self) -> _core.Loader:
+        self._bookmark.follow_workers()
         # A script may ask for the length before Lightning sets up its process group.
         ranks = self._find_torch_ranks()
-        if self._made is None or (ranks != self._torch_ranks and self._running() is None):
+        if self._made is None or (ranks != self._torch_ranks and not self._bookmark.is_running()):
             options = self._options
             if ranks:
                 options = replace(options, rank=ranks[0], world_size=ranks[1])
                 announce(*ranks)
-            self._made = _core.Loader(self.dataset._native, options.native(len(self.dataset)))
-            self._torch_ranks, self._made_start = ranks, Start(0)
-        if (start := self._bookmark.get()) != self._made_start:
-            if start.state is not None:
-                self._made.load_state(start.state)
-            self._made.set_epoch(start.epoch)
-            self._made_start = start
+            self._made = _core.Loader(
+                self.dataset._native, options.native(len(self.dataset)), self._bookmark
+            )
+            self._torch_ranks = ranks
         return self._made
 
     def _find_torch_ranks(self) -> tuple[int, int] | None:
         return (torch_ranks() or self._torch_ranks) if self._options.finds_ranks else None
-
-    def _move_to(self, start: Start) -> None:
-        """Note where the C++ loader now begins."""
-        self._bookmark.set(start)
-        self._made_start = start
-
-    def _running(self) -> _Epoch | None:
-        latest = self._latest and self._latest()
-        return latest if latest and latest._number is not None else None
-
-    def _end_iteration_unless_in(self, epoch: int) -> None:
-        if (running := self._running()) and running._number != epoch:
-            running.close()
-
-    def _is_resuming(self) -> bool:
-        return self._bookmark.get().state is not None
 
     def _share_of_worker(self, info: Any) -> tuple[int, int]:
         """Which batches this worker of a DataLoader serves: (first, stride)."""
@@ -270,8 +244,6 @@ class _Epoch(Iterator[Batch]):
         self._native: _core.Epoch | None = None
         self._ended = False
         self._turn = threading.Lock()
-        # The epoch's number, for as long as it runs.
-        self._number: int | None = None
 
     def __next__(self) -> Batch:
         with self._turn:
@@ -295,7 +267,7 @@ class _Epoch(Iterator[Batch]):
         return batch
 
     def close(self) -> None:
-        self._native, self._ended, self._number = None, True, None
+        self._native, self._ended = None, True
 
     def _begin(self) -> Any:
         loader = self._loader
@@ -305,7 +277,7 @@ class _Epoch(Iterator[Batch]):
             first, stride = loader._share_of_worker(info)
             if first >= stride:
                 return None
-            loader._bookmark.set(loader._bookmark.join_pass(info))
+            loader._bookmark.join_pass(info)
         if isinstance(loader._options.batching, Iterator):
             if loader._lists_used:
                 raise ValueError(
@@ -314,14 +286,7 @@ class _Epoch(Iterator[Batch]):
                 )
             loader._lists_used = True
         self._convert = output.converter(loader._to, loader._device, loader._densify)
-        made = loader._native
-        number = made.next_epoch()
-        native = made.epoch(first, stride) if stride > 1 else made.epoch()
-        try:
-            return native.next()
-        finally:
-            # An interruption before the epoch has begun leaves the loader as it was.
-            if made.next_epoch() != number:
-                self._native, self._number = native, number
-                loader._latest = weakref.ref(self)
-                loader._move_to(Start(number + 1))
+        self._native = loader._native.epoch(first, stride)
+        self._native.start()
+        loader._bookmark.tell_workers()
+        return self._native.next()
