@@ -4,6 +4,7 @@
 #include "dataset/adapted_columns.h"
 #include "dataset/memory_columns.h"
 #include "dataset/table.h"
+#include "formats/cells/cell_formats.h"
 #include "formats/cells/names.h"
 
 namespace batchmill::python {
@@ -82,12 +83,32 @@ void bind_columns(nb::module_& module) {
   });
 }
 
+// Each object is its name and a dict from its fields to functions that make their columns, given
+// the name by which errors call them.
+Dataset from_objects(const std::vector<std::pair<std::string, nb::dict>>& objects,
+                     const OpenOptions& options) {
+  std::vector<Table> tables;
+  std::vector<std::string> names;
+  for (const auto& [name, makers] : objects) {
+    cells::Entries entries{cells::group_entry("obs", [] { return cells::Entries{}; })};
+    for (const auto& [key, make] : makers) {
+      const auto field = nb::cast<std::string>(key);
+      entries.push_back(
+          cells::field_entry(field, [make = make, origin = fmt::format("{}: {}", name, field)] {
+            return nb::cast<CellColumn>(make(origin)).column;
+          }));
+    }
+    tables.push_back(cells::select_entries(entries, options, name, cells::IfNone::CellNames));
+    names.push_back(name);
+  }
+  return without_gil([&] { return Dataset(unite_tables(std::move(tables), names, options)); });
+}
+
 const Area options_area(bind_options, true);
 
 const Area area([](nb::module_& module) {
   bind_columns(module);
-  module.def("set_cell_options",
-             [](OpenOptions& options, const CellOptions& cells) { options.cells = cells; });
+  module.def("from_objects", from_objects);
   module.def("join_cells", join_cells, WithoutGil());
   module.def("normalize_total", normalize_total);
   module.def("log_one_plus", log_one_plus);

@@ -22,6 +22,7 @@ void bind_options(nb::module_& module) {
   nb::class_<OpenOptions>(module, "OpenOptions")
       .def(nb::init())
       .def_rw("fields", &OpenOptions::fields)
+      .def_rw("cells", &OpenOptions::cells)
       .def_rw("split", &OpenOptions::split)
       .def_rw("allow_outside_links", &OpenOptions::allow_outside_links)
       .def_rw("group", &OpenOptions::group)

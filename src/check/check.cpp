@@ -9,10 +9,7 @@
 #include "core/host.h"
 #include "core/progress.h"
 #include "core/text.h"
-#include "formats/archives/archive_formats.h"
-#include "formats/packed_files.h"
-#include "io/sources.h"
-#include "io/url.h"
+#include "formats/inputs.h"
 
 namespace batchmill::checking {
 namespace {
@@ -58,19 +55,54 @@ std::function<bool(const std::string&)> selection_of(const OpenOptions& options,
   };
 }
 
+int64_t bytes_in(const Input& input) {
+  int64_t bytes = input.source ? input.source->size() : 0;
+  for (const Input& file : input.files) bytes += bytes_in(file);
+  return bytes;
+}
+
+void read_table(const Table& table, CheckedFile& file) {
+  for (const auto& [name, column] : table.columns) {
+    const int64_t step = ceil_div(kMiB, std::max<int64_t>(1, width_of(column->field())));
+    for (int64_t row = 0; row < table.rows; row += step) {
+      const Rows rows = read_range(*column, row, std::min(table.rows, row + step));
+      file.bytes_decoded += rows.at(rows.count) - rows.at(0);
+    }
+    ++file.arrays;
+  }
+}
+
+// For a format that is no container: reads the table of each split that it has.
+void check_splits(const Input& input, OpenOptions options, CheckedFile& file, Findings& findings) {
+  std::vector<std::optional<std::string>> splits{options.split};
+  if (!options.split && input.format->takes("split")) splits = {"train", "test", std::nullopt};
+  bool any = false;
+  for (const auto& split : splits) {
+    // A file that belongs to no split opens only if none is asked for.
+    if (any && !split) break;
+    options.split = split;
+    try {
+      read_table(input.format->open(input, options), file);
+    } catch (const KeyError& error) {
+      if (split != splits.back()) continue;
+      findings.problem("", error.what());
+    } catch (const Error& error) {
+      findings.problem("", error.what());
+    }
+    any = true;
+  }
+}
+
 class Checker {
  public:
   explicit Checker(const CheckOptions& options) : options_(options) {}
 
   CheckReport run(const std::vector<Source>& sources) && {
-    std::vector<FoundFile> files;
-    for (const Source& source : sources) add_files(source, files);
+    const std::vector<Input> inputs = identify_inputs(sources, options_.open, OnError::Keep);
     int64_t total = 0;
-    for (const FoundFile& file : files) total += file.source->size();
+    for (const Input& input : inputs) total += bytes_in(input);
     if (options_.progress) progress_.emplace("check", ceil_div(total, kMiB), "MiB");
-    if (!report_.ok() || !check_loose_archive(sources)) {
-      for (const FoundFile& file : files) check_file(file, file.source->size());
-    }
+    for (const Input& input : inputs) check_input(input, bytes_in(input));
     show_progress(total);
     progress_.reset();
     report_strangers();
@@ -86,127 +118,58 @@ class Checker {
     return {report_, name, options_.limit};
   }
 
-  void add_files(const Source& source, std::vector<FoundFile>& files) {
-    const auto* pattern = std::get_if<std::string>(&source);
-    if (!pattern) {
-      if (!std::get<SourcePtr>(source)) fail<ValueError>("a source is a null pointer");
-      return files.push_back({std::get<SourcePtr>(source)});
-    }
-    try {
-      std::ranges::move(find_files(*pattern), std::back_inserter(files));
-    } catch (const Error& error) {
-      begin_file(name_of(source)).problem("", error.what());
-    }
-  }
-
-  // The query or the user of a URL may be a secret.
-  static std::string name_of(const Source& source) {
-    const auto* pattern = std::get_if<std::string>(&source);
-    return pattern ? public_name(*pattern) : std::get<SourcePtr>(source)->name();
-  }
-
   void show_progress(int64_t bytes) {
     if (!progress_) return;
     const int64_t done = ceil_div(bytes, kMiB);
     progress_->update(done, done - std::exchange(shown_mib_, done));
   }
 
-  // Reads each split that `open` gives. Returns false if it says that this is no archive.
-  bool check_archive(const std::function<std::optional<Table>(const OpenOptions&)>& open,
-                     CheckedFile& file, Findings& findings) {
-    std::vector<std::optional<std::string>> splits{options_.open.split};
-    if (!options_.open.split) splits = {"train", "test", std::nullopt};
-    bool any = false;
-    for (const auto& split : splits) {
-      // A file that belongs to no split opens only if none is asked for.
-      if (any && !split) break;
-      OpenOptions own = options_.open;
-      own.split = split;
-      try {
-        const std::optional<Table> table = open(own);
-        if (!table) return false;
-        for (const auto& [name, column] : table->columns) {
-          const int64_t step = ceil_div(kMiB, std::max<int64_t>(1, width_of(column->field())));
-          for (int64_t row = 0; row < table->rows; row += step) {
-            const Rows rows = read_range(*column, row, std::min(table->rows, row + step));
-            file.bytes_decoded += rows.at(rows.count) - rows.at(0);
-          }
-          ++file.arrays;
-        }
-      } catch (const KeyError& error) {
-        if (split != splits.back()) continue;
-        findings.problem("", error.what());
-      } catch (const Error& error) {
-        findings.problem("", error.what());
-      }
-      any = true;
-    }
-    return true;
-  }
-
-  bool check_loose_archive(const std::vector<Source>& sources) {
-    std::vector<std::string> names;
-    std::ranges::transform(sources, std::back_inserter(names), name_of);
-    CheckReport own;
-    CheckedFile file{join(names, ", ", 2), "CIFAR or IDX files"};
-    Findings findings(own, file.name, options_.limit);
-    const auto open = [&](const OpenOptions& options) {
-      return open_archive_folder(sources, options);
-    };
-    if (!check_archive(open, file, findings)) return false;
-    report_ = std::move(own);
-    report_.files.push_back(std::move(file));
-    return true;
-  }
-
   // `weight` is the part of the progress bar that it stands for, in bytes.
-  void check_file(const FoundFile& found, int64_t weight) {
+  void check_input(const Input& input, int64_t weight) {
     check_interrupt();
-    Findings findings = begin_file(found.source->name());
+    Findings findings = begin_file(input.name);
     CheckedFile& file = report_.files.back();
-    std::vector<SourcePtr> members;
+    std::vector<Input> members;
     try {
-      const Input input = Input::of(found.source, options_.open);
-      const Format* format = format_of(input);
-      if (!format) {
-        members = unpacked_hdf5_files(input);
-        if (members.empty() && !found.incidental) refuse_format(input);
+      if (input.error) {
+        findings.problem("", *input.error);
+      } else if (!input.format) {
+        members = unpack_inputs(input, options_.open, OnError::Keep);
+        if (members.empty() && !input.incidental) refuse_format(input);
         if (members.empty()) strangers_.push_back(file.name);
         report_.files.pop_back();
-      } else if (file.format = format->name; input.root) {
-        check_hdf5(input, *format, weight, file, findings);
+      } else if (file.format = input.format->name; input.root) {
+        check_container(input, weight, file, findings);
       } else {
-        const auto open = [&](const OpenOptions& options) { return format->open(input, options); };
-        check_archive(open, file, findings);
+        check_splits(input, options_.open, file, findings);
       }
     } catch (const FormatError& error) {
-      if (!findings.explains("", error.what())) findings.problem("", error.what());
+      findings.refusal("", error);
     } catch (const Error& error) {
       findings.problem("", error.what());
     }
     const int64_t end = bytes_done_ + weight;
-    for (const SourcePtr& member : members) check_file({member}, weight / std::ssize(members));
+    for (const Input& member : members) check_input(member, weight / std::ssize(members));
     show_progress(bytes_done_ = end);
   }
 
-  void check_hdf5(const Input& input, const Format& format, int64_t weight, CheckedFile& file,
-                  Findings& findings) {
+  void check_container(const Input& input, int64_t weight, CheckedFile& file, Findings& findings) {
     const OpenOptions& how = options_.open;
     const bool selected = how.fields || how.group;
-    FileFields fields{file.name, format.family == Family::Cells};
+    FileFields fields{file.name, input.format->cell_entries != nullptr};
     // A plain file need not be one table, unless the options say that it is.
     const bool is_table =
         fields.single_cell || selected || !how.ragged.empty() || !how.slices.empty();
     std::exception_ptr refusal;
     try {
-      if (is_table) fields.columns = open({input.source}, how).table().columns;
+      if (is_table) fields.columns = open_inputs({input}, how).table().columns;
     } catch (const Error&) {
       refusal = std::current_exception();
     }
 
     const auto arrays =
         list_arrays(*input.root, selection_of(how, fields.columns, file.name), findings);
-    const int threads = input.source->remote() ? kRemoteThreads : usable_threads();
+    const int threads = input.remote ? kRemoteThreads : usable_threads();
     const auto on_progress = [&](double part) {
       show_progress(bytes_done_ + static_cast<int64_t>(part * static_cast<double>(weight)));
     };
@@ -216,7 +179,7 @@ class Checker {
         findings);
 
     if (refusal && !selected && fields.single_cell && needs_choice(refusal, findings)) return;
-    if (fields.single_cell && !selected) check_cell_fields(input, format, how, findings);
+    if (fields.single_cell && !selected) check_cell_fields(input, how, findings);
     if (refusal) std::rethrow_exception(refusal);
     if (!is_table) fields.columns = plain_columns(arrays);
     if (!is_table && fields.columns.size() > 1) {

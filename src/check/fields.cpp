@@ -3,39 +3,14 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "containers/node.h"
 #include "core/host.h"
 #include "core/text.h"
 #include "dataset/concat.h"
 #include "formats/cells/cell_formats.h"
 #include "formats/cells/gene_join.h"
-#include "formats/tables/fields.h"
 
 namespace batchmill::checking {
 namespace {
-
-// Why these fields do not open; nothing if they do, or if the file has none of that name.
-std::optional<std::string> refusal(const Input& input, const Format& format, OpenOptions options,
-                                   std::vector<std::string> fields) {
-  options.fields = std::move(fields);
-  try {
-    format.open(input, options);
-  } catch (const KeyError&) {
-    return std::nullopt;
-  } catch (const Error& error) {
-    return error.what();
-  }
-  return std::nullopt;
-}
-
-std::vector<std::string> names_below(const Node& root, const std::string& path) {
-  try {
-    const auto group = path == "X" ? std::nullopt : root.find(path);
-    return group ? group->names() : std::vector<std::string>{};
-  } catch (const Error&) {
-    return {};
-  }
-}
 
 // Equal for files that surely go together. Equal lists of genes share their address.
 std::string kind_of(const FileFields& file) {
@@ -124,30 +99,23 @@ std::vector<NamedColumn> plain_columns(const std::vector<Node>& arrays) {
   return columns;
 }
 
-void check_cell_fields(const Input& input, const Format& format, const OpenOptions& options,
-                       Findings& findings) {
-  const auto report = [&](const std::string& field, const std::string& error) {
-    if (!findings.explains(field, error)) findings.problem(field, error);
+void check_cell_fields(const Input& input, const OpenOptions& options, Findings& findings) {
+  const cells::Entries entries = input.format->cell_entries(input, options.cells);
+  const auto opens = [&](const std::vector<std::string>& fields) {
+    try {
+      cells::select_entries(entries, {.fields = fields, .cells = options.cells}, input.name);
+      return true;
+    } catch (const KeyError&) {
+      return false;  // It is the options that do not fit, which opening the file has shown.
+    } catch (const Error& error) {
+      findings.refusal(fields.back(), error);
+      return false;
+    }
   };
   // The names of the cells tell how many rows every other field must have.
-  std::vector<std::string> names{"obs_names"};
-  if (const auto error = refusal(input, format, options, names)) {
-    if (!findings.explains("obs", *error)) report("obs_names", *error);
-    names.clear();
-  }
-  const auto refusal_of = [&](const std::string& field) {
-    std::vector<std::string> fields = names;
-    fields.push_back(field);
-    return refusal(input, format, options, std::move(fields));
-  };
-  for (const std::string group : {"X", "obs", "obsm", "layers", "raw"}) {
-    const auto error = refusal_of(group);
-    if (!error) continue;
-    for (const std::string& name : names_below(*input.root, group)) {
-      const std::string field = fmt::format("{}/{}", group, name);
-      if (const auto own = refusal_of(field)) report(field, *own);
-    }
-    report(group, *error);
+  const bool counted = opens({"obs_names"});
+  for (const std::string& field : cells::offered(entries)) {
+    opens({counted ? "obs_names" : field, field});
   }
 }
 

@@ -19,8 +19,7 @@ struct FileFields {
 std::vector<NamedColumn> plain_columns(const std::vector<Node>& arrays);
 
 /// Reports each field of a single-cell file that does not open or has another number of cells.
-void check_cell_fields(const Input& input, const Format& format, const OpenOptions& options,
-                       Findings& findings);
+void check_cell_fields(const Input& input, const OpenOptions& options, Findings& findings);
 
 /// Reports how each file differs from the kind that most of them are of.
 void compare_files(const std::vector<FileFields>& files, const CheckOptions& options,

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "check/array_scan.h"
+#include "containers/hdf5/object.h"
 #include "containers/hdf5/whole_value.h"
-#include "containers/node.h"
 #include "core/host.h"
 #include "formats/tables/walk.h"
 
@@ -91,7 +91,9 @@ std::shared_ptr<ArrayScan> start_scan(const Node& node, Structure& structure, Fi
     const auto array = node.array();
     if (array->is_null || product(array->shape) == 0) return nullptr;
     if (!array->shape.empty()) return std::make_shared<ArrayScan>(node, role, findings);
-    if (has_plain_leaves(array->type)) hdf5::read_whole(node);
+    // A scalar has no column, and only HDF5 has another way to read one.
+    if (dynamic_cast<const hdf5::Object*>(&node.object()) && has_plain_leaves(array->type))
+      hdf5::read_whole(node);
   } catch (const Error& error) {
     findings.problem(role.field, error.what());
   }

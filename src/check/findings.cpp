@@ -24,14 +24,15 @@ void Findings::problem(const std::string& field, std::string_view message,
       return;
     }
   }
-  if (!rows && tally.count > 0 && errors_.contains(message)) return;
+  if (!rows && tally.messages.contains(found.message)) return;
   if (tally.count >= limit_) return skip(1);
-  tally = {tally.count + 1, report_.problems.size()};
+  ++tally.count;
+  tally.last = report_.problems.size();
   if (rows) {
     found.row = rows->first;
     found.last_row = rows->last;
   }
-  errors_.emplace(message);
+  tally.messages.insert(found.message);
   report_.problems.push_back(std::move(found));
 }
 
@@ -39,10 +40,15 @@ void Findings::note(const std::string& field, std::string_view message) {
   report_.notes.push_back(finding(field, message));
 }
 
-bool Findings::explains(const std::string& field, std::string_view error) const {
-  return errors_.contains(error) || std::ranges::any_of(tallies_, [&](const auto& entry) {
-           return field.empty() || is_within(entry.first, field);
-         });
+void Findings::refusal(const std::string& field, const Error& error) {
+  const auto* damage = dynamic_cast<const DamageAt*>(&error);
+  for (const auto& [other, tally] : tallies_) {
+    if (is_within(other, field)) return;
+    const std::string place = fmt::format("{}: {}", file_, other);
+    if (damage && (is_within(damage->where(), place) || damage->where().starts_with(place + ": ")))
+      return;
+  }
+  problem(field, error.what());
 }
 
 }  // namespace batchmill::checking

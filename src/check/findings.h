@@ -1,5 +1,12 @@
 #pragma once
 
+// `check` reads all that files hold, and lists what is wrong where `open` would stop at the first.
+//
+// A *problem* would stop a load or spoil its rows; a *note* is only worth knowing. Every array of a
+// container is *scanned* in *pieces* of whole chunks (file_scan.h, array_scan.h). Its *role* says
+// which field and rows it belongs to and what values it may hold (structure.h). Then the format's
+// own reader opens each field, and the files are compared (fields.h). check.cpp leads through it.
+
 #include <map>
 #include <optional>
 #include <set>
@@ -33,15 +40,16 @@ class Findings {
   /// Counts problems that are past the limit.
   void skip(int64_t count) { report_.unlisted += count; }
 
-  /// Whether this field has a problem, or another field has this error. Opening a damaged field
-  /// fails for a cause that is known by then.
-  bool explains(const std::string& field, std::string_view error) const;
+  /// Reports why a field, or the file if that is "", does not open, unless the cause is known: the
+  /// field has a problem, or the error is damage in another that has one.
+  void refusal(const std::string& field, const Error& error);
 
  private:
   struct Tally {
     int64_t count = 0;
     /// The place of its last problem in the report.
     size_t last = 0;
+    std::set<std::string> messages;
   };
 
   Finding finding(const std::string& field, std::string_view message) const;
@@ -50,7 +58,6 @@ class Findings {
   std::string file_;
   int64_t limit_;
   std::map<std::string, Tally> tallies_;
-  std::set<std::string, std::less<>> errors_;
 };
 
 }  // namespace batchmill::checking

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "containers/node.h"
 #include "core/dtype.h"
 #include "core/text.h"
 #include "formats/cells/elements.h"
@@ -22,30 +21,6 @@ Bounds code_bounds(std::string field, const Node& categories,
   // Some writers store a single category as a scalar.
   return {std::move(members),           std::move(field), -1,
           shape.empty() ? 1 : shape[0], "code",           "categories"};
-}
-
-// The axis that a sparse matrix's offsets run along, and the one that its indices point into.
-struct Axes {
-  std::optional<int64_t> outer;
-  int64_t inner = INT64_MAX;
-  bool by_column = false;
-};
-
-Axes axes_of(const Node& group) {
-  auto [format, shape] = cells::sparse_attributes(group);
-  const bool by_column = format && format->starts_with("csc");
-  if (!shape && has_array(group, "barcodes") && has_array(group, "shape") &&
-      group["shape"].array()->shape == Shape{2}) {
-    // 10x Genomics stores genes by cells as CSC, which is cells by genes as CSR.
-    shape = read_integers(*column_of(group["shape"]));
-    std::ranges::reverse(*shape);
-  }
-  if (!shape) return {.by_column = by_column};
-  if (shape->size() != 2 || std::ranges::min(*shape) < 0) {
-    fail<FormatError>("{}: expected two sizes as its shape, found {}", group.origin(),
-                      shape_text(*shape));
-  }
-  return {(*shape)[by_column ? 1 : 0], (*shape)[by_column ? 0 : 1], by_column};
 }
 
 // Null if a chunk is damaged, which the scan of that array reports with its rows.
@@ -106,20 +81,16 @@ std::optional<RowSpan> Role::rows_of(int64_t begin, int64_t end) const {
 Role Structure::sparse_role(const Node& group) {
   Role role{.field = group.path(), .is_sparse_part = true};
   try {
-    const Axes axes = axes_of(group);
+    const cells::SparseAxes axes = cells::sparse_axes(group);
     role.by_column = axes.by_column;
     role.bounds = {{{}, role.field, 0, axes.inner, "index", axes.by_column ? "rows" : "columns"}};
     const int64_t values = column_of(group["data"])->rows();
     const ColumnPtr indices = column_of(group["indices"]);
-    const ColumnPtr indptr = column_of(group["indptr"]);
     if (indices->rows() != values) {
       findings_.problem(role.field,
                         fmt::format("it has {} values but {} indices", values, indices->rows()));
     }
-    if (indptr->rows() == 0 || indptr->rows() - 1 != axes.outer.value_or(indptr->rows() - 1)) {
-      fail<FormatError>("indptr has {} offsets; expected one more than the {} {}", indptr->rows(),
-                        axes.outer.value_or(0), axes.by_column ? "columns" : "rows");
-    }
+    const ColumnPtr indptr = cells::indptr_of(group, axes);
     if (indptr->rows() > INT32_MAX) {
       findings_.note(role.field, "indptr is too long to be validated");
       return role;
@@ -135,13 +106,10 @@ Role Structure::sparse_role(const Node& group) {
 
 // Before anndata 0.7, a data frame is a compound array, and its categories lie in `uns`.
 void Structure::add_early_categories(const Node& frame, Role& role) const {
-  const auto other = root_.find(frame.path() == "obs" ? "var" : "obs");
-  const auto others = other ? cells::members_of(*other) : std::vector<std::string>{};
   const auto array = frame.array();
   for (const Type& member : array->type.parts) {
-    const auto categories = root_.find(fmt::format("uns/{}_categories", member.name));
-    // If both frames have the name, the file does not say whose the categories are.
-    if (!categories || std::ranges::count(others, member.name) > 0) continue;
+    const auto [categories, shared] = cells::early_categories(root_, member.name);
+    if (!categories || shared) continue;
     if (member.kind != Type::Class::Number || !is_integer(member.dtype)) continue;
     role.bounds.push_back(code_bounds(role.field + "/" + member.name, *categories, {member.name}));
   }
@@ -166,7 +134,7 @@ Role Structure::role_of(const Node& array) {
     role.field = group.path();
     role.bounds = {code_bounds(role.field, group["categories"])};
   } else if (const auto categories =
-                 single_cell_ ? group.find("__categories/" + name) : std::nullopt) {
+                 single_cell_ ? cells::categories_beside(group, name) : std::nullopt) {
     role.bounds = {code_bounds(path, *categories)};
   } else if (single_cell_ && (path == "obs" || path == "var")) {
     add_early_categories(array, role);

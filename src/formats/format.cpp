@@ -1,39 +1,67 @@
 #include "formats/format.h"
 
 #include <algorithm>
+#include <deque>
 
-#include "containers/hdf5/object.h"
+#include "core/sync.h"
 #include "core/text.h"
-#include "formats/archives/archive_formats.h"
-#include "formats/cells/cell_formats.h"
-#include "formats/tables/table_formats.h"
 
 namespace batchmill {
+namespace {
 
-Input Input::of(SourcePtr source, const OpenOptions& options) {
-  Input input{source, std::string(std::min<int64_t>(source->size(), 512), '\0')};
-  if (!input.head.empty()) source->read(0, std::as_writable_bytes(std::span(input.head)));
-  if (hdf5::has_signature(*source)) {
-    input.root = hdf5::open_root(std::move(source), options.allow_outside_links);
-  }
-  return input;
+struct Registry {
+  Registry() { std::ranges::move(archive_formats(), std::back_inserter(formats)); }
+
+  Mutex mutex;
+  // A MuData file has an AnnData file's `obs` and `var` too, and any container is a plain table.
+  std::deque<Format> formats{cells::mudata_format(), cells::anndata_format(), cells::loom_format(),
+                             cells::tenx_format(), table_format()};
+};
+
+Registry& registry() {
+  static auto* const one = new Registry;
+  return *one;
+}
+
+std::vector<const Format*> known_formats() {
+  const std::lock_guard lock(registry().mutex);
+  std::vector<const Format*> formats;
+  for (const Format& format : registry().formats) formats.push_back(&format);
+  return formats;
+}
+
+}  // namespace
+
+bool Format::takes(std::string_view option) const {
+  return std::ranges::count(options, option, &Option::name) > 0;
+}
+
+void add_format(Format format) {
+  const std::lock_guard lock(registry().mutex);
+  registry().formats.push_back(std::move(format));
 }
 
 const Format* format_of(const Input& input) {
-  // Plain HDF5 comes last, since the formats that are built on it match it too.
-  for (const std::span<const Format> family :
-       {cell_formats(), table_formats(), archive_formats()}) {
-    for (const Format& format : family) {
-      if (format.matches(input)) return &format;
-    }
+  for (const Format* format : known_formats()) {
+    if (format->matches(input)) return format;
   }
   return nullptr;
 }
 
 void refuse_format(const Input& input) {
-  if (input.head.empty()) fail<FormatError>("{}: the file is empty", input.source->name());
+  if (input.head.empty()) fail<FormatError>("{}: the file is empty", input.name);
   fail<FormatError>("{}: not HDF5 or any other format that batchmill reads; it starts with \"{}\"",
-                    input.source->name(), printable(std::string_view(input.head).substr(0, 24)));
+                    input.name, printable(std::string_view(input.head).substr(0, 24)));
+}
+
+void check_options(const Input& input, const OpenOptions& options) {
+  for (const Format* other : known_formats()) {
+    for (const Option& option : other->options) {
+      if (!option.is_given(options) || input.format->takes(option.name)) continue;
+      fail<ValueError>("{} is {}, but {}= is for {}", input.name, input.format->name, option.name,
+                       option.is_for);
+    }
+  }
 }
 
 }  // namespace batchmill

@@ -1,44 +1,92 @@
 #pragma once
 
+// This folder turns what a user names into one Table: open.cpp finds the inputs, picks each one's
+// format, reads its table and unites the tables.
+//
+// A *source* is what the user gives: a path, glob, folder, URL or bytes. An *Input* is what formats
+// are asked about: a whole folder, then each file, then all the files together. A *Format* knows
+// its inputs, the options that it takes, and how to read them. A *part* is the table of one input
+// or episode, before the tables are united.
+//
+// Read inputs.cpp and parts.h next. The formats themselves are in cells/, tables/ and archives/.
+
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
-#include "batchmill/open.h"
-#include "containers/node.h"
-#include "dataset/table.h"
+#include "formats/cells/entries.h"
+#include "io/folder.h"
 
 namespace batchmill {
 
-/// A file whose format is to be told.
+struct Format;
+
 struct Input {
+  std::string name;
+  /// It is one of these three: a file, a folder or URL prefix, or all that the sources stand for.
   SourcePtr source;
-  /// Its first bytes, up to 512.
+  FolderPtr folder;
+  std::vector<Input> files;
+
+  /// A file's first bytes, up to 512.
   std::string head;
-  /// Set if it is HDF5.
+  /// Set if it is a container.
   std::optional<Node> root;
+  /// Null if it is of none.
+  const Format* format = nullptr;
+  bool remote = false;
 
-  /// Throws FormatError for HDF5 that cannot be opened.
-  static Input of(SourcePtr source, const OpenOptions& options);
+  /// The number of the source that led to it, and that source's public name if it is a location.
+  size_t source_number = 0;
+  std::string location;
+  /// Whether it was only met in a folder, and may be skipped if it is of no known format.
+  bool incidental = false;
+  /// Why it could not be found or examined, under `OnError::Keep`.
+  std::optional<std::string> error;
 };
 
-/// Which of the options of `open` a format takes. Files of `Cells` may differ in their fields.
-enum class Family : std::uint8_t { Tables, Cells, Archives, Other };
-
-/// To add a format, define one of these in a file of its own and list it in format.cpp.
-struct Format {
+/// An option of `open` that is an error for the formats which do not list it.
+struct Option {
   std::string_view name;
-  Family family;
-  bool (*matches)(const Input& input);
-  /// Of HDF5 it reads only the selected fields' metadata, names and categories. An archive is
-  /// decoded whole.
-  Table (*open)(const Input& input, const OpenOptions& options);
+  /// For that error: "plain HDF5 files".
+  std::string_view is_for;
+  bool (*is_given)(const OpenOptions& options);
 };
+
+struct Format {
+  std::string name;
+  std::vector<Option> options;
+  std::function<bool(const Input&)> matches;
+  /// Of a container it reads only the selected fields' metadata, names and categories.
+  std::function<Table(const Input&, const OpenOptions&)> open;
+  /// Set by the single-cell formats, whose files may differ in their fields.
+  std::function<cells::Entries(const Input&, const CellOptions&)> cell_entries;
+
+  bool takes(std::string_view option) const;
+};
+
+/// The built-in formats, which format.cpp lists.
+namespace cells {
+Format mudata_format();
+Format anndata_format();
+Format loom_format();
+Format tenx_format();
+}  // namespace cells
+Format table_format();
+std::vector<Format> archive_formats();
+
+/// Adds a format that a host such as Python supplies, to be tried after the others.
+void add_format(Format format);
 
 /// The first format that matches; null if none does.
 const Format* format_of(const Input& input);
 
 /// Throws the FormatError for a file of no known format.
 [[noreturn]] void refuse_format(const Input& input);
+
+/// Throws ValueError for an option that the input's format does not take.
+void check_options(const Input& input, const OpenOptions& options);
 
 }  // namespace batchmill

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <map>
 
+#include "containers/hdf5/object.h"
 #include "core/held_messages.h"
 #include "core/host.h"
 #include "core/read_job.h"
-#include "formats/packed_files.h"
+#include "core/text.h"
+#include "io/archives/unpack.h"
 #include "io/sources.h"
 #include "io/url.h"
 
@@ -15,31 +17,54 @@ namespace {
 
 constexpr int kRemoteOpeners = 32;
 
-std::vector<FoundFile> files_of(const Source& source) {
-  if (const auto* pattern = std::get_if<std::string>(&source)) return find_files(*pattern);
-  if (!std::get<SourcePtr>(source)) fail<ValueError>("a source is a null pointer");
-  return {{std::get<SourcePtr>(source)}};
+void attempt(Input& input, OnError on_error, const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const Error& error) {
+    if (on_error == OnError::Throw) throw;
+    input.error = error.what();
+  }
 }
 
-bool is_remote(const Source& source) {
-  if (const auto* pattern = std::get_if<std::string>(&source)) return !scheme_of(*pattern).empty();
-  return std::get<SourcePtr>(source) && std::get<SourcePtr>(source)->remote();
+// Reads its head, opens it as a container if it is one, and picks its format.
+void identify(Input& input, const OpenOptions& options) {
+  if (const SourcePtr& file = input.source) {
+    input.head.resize(std::min<int64_t>(file->size(), 512));
+    if (!input.head.empty()) file->read(0, std::as_writable_bytes(std::span(input.head)));
+    if (hdf5::has_signature(*file)) input.root = hdf5::open_root(file, options.allow_outside_links);
+  }
+  input.format = format_of(input);
 }
 
-KnownInput identify(const SourcePtr& source, const OpenOptions& options) {
-  KnownInput known{Input::of(source, options)};
-  known.format = format_of(known.input);
-  return known;
-}
-
-std::string base_name_of(const ByteSource& source) {
-  const std::string name = source.name();
-  return name.substr(name.rfind('/') + 1);
+// `named` stands for one source. It gives itself if it is a file or a whole folder, or has failed.
+std::vector<Input> expand(Input named, const Source& source, const OpenOptions& options,
+                          OnError on_error) {
+  const auto take_whole = [&](const FolderPtr& folder) {
+    named.folder = folder;
+    identify(named, options);
+    return named.format != nullptr;
+  };
+  FoundFiles found;
+  if (const auto* pattern = std::get_if<std::string>(&source)) {
+    attempt(named, on_error, [&] { found = find_files(*pattern, take_whole); });
+  }
+  if (found.files.empty()) return {named};
+  std::vector<Input> files;
+  files.reserve(found.files.size());
+  for (const SourcePtr& file : found.files) {
+    files.push_back({.name = file->name(),
+                     .source = file,
+                     .remote = named.remote,
+                     .source_number = named.source_number,
+                     .location = named.location,
+                     .incidental = found.incidental});
+  }
+  return files;
 }
 
 // Files of one name and size are still told apart by samples from all through them.
 bool look_alike(const ByteSource& one, const ByteSource& other) {
-  if (base_name_of(one) != base_name_of(other) || one.size() != other.size()) return false;
+  if (one.size() != other.size()) return false;
   constexpr int64_t kSamples = 16;
   std::vector<std::byte> own(std::min(one.size(), 64 * kKiB));
   std::vector<std::byte> others(own.size());
@@ -53,35 +78,33 @@ bool look_alike(const ByteSource& one, const ByteSource& other) {
 }
 
 // Adds those of one source's files that hold data.
-void add_usable(std::span<const FoundFile> files, std::span<KnownInput> identified,
-                const OpenOptions& options, std::vector<KnownInput>& out) {
+void add_usable(std::span<Input> files, const OpenOptions& options, std::vector<Input>& out) {
   // A folder often holds an archive beside what came out of it, and no row may come twice.
   std::map<std::string, SourcePtr> plain;
-  for (const KnownInput& known : identified) {
-    if (known.format) plain.emplace(base_name_of(*known.input.source), known.input.source);
+  for (const Input& file : files) {
+    if (file.format && file.incidental) plain.emplace(base_name(*file.source), file.source);
   }
-  for (size_t i = 0; i < files.size(); ++i) {
-    const Input& input = identified[i].input;
-    const std::string name = base_name_of(*input.source);
-    const bool incidental = files[i].incidental;
+  for (Input& file : files) {
+    const std::string name = file.source ? base_name(*file.source) : "";
     // A shard with no bytes deserves a warning, unlike a marker such as _SUCCESS.
-    const bool is_shard = !incidental || name.find(".h5") != name.npos || name.ends_with(".hdf5");
-    if (identified[i].format || (input.head.empty() && is_shard)) {
-      out.push_back(std::move(identified[i]));
+    const bool is_shard =
+        !file.incidental || name.find(".h5") != name.npos || name.ends_with(".hdf5");
+    if (file.format || (file.head.empty() && is_shard)) {
+      out.push_back(std::move(file));
       continue;
     }
-    if (incidental && name.ends_with(".gz") && plain.contains(name.substr(0, name.size() - 3))) {
-      notice(input.source->name() + " is skipped, as it lies unpacked in the same folder");
+    if (name.ends_with(".gz") && plain.contains(name.substr(0, name.size() - 3))) {
+      notice(file.name + " is skipped, as it lies unpacked in the same folder");
       continue;
     }
-    const std::vector<SourcePtr> members = unpacked_hdf5_files(input);
-    if (members.empty() && !incidental) refuse_format(input);
-    for (const SourcePtr& member : members) {
-      const auto twin = plain.find(base_name_of(*member));
-      if (incidental && twin != plain.end() && look_alike(*member, *twin->second)) {
-        notice(member->name() + " is skipped, as it lies unpacked in the same folder");
+    const std::vector<Input> members = unpack_inputs(file, options, OnError::Throw);
+    if (members.empty() && !file.incidental) refuse_format(file);
+    for (const Input& member : members) {
+      const auto twin = plain.find(base_name(*member.source));
+      if (twin != plain.end() && look_alike(*member.source, *twin->second)) {
+        notice(member.name + " is skipped, as it lies unpacked in the same folder");
       } else {
-        out.push_back(identify(member, options));
+        out.push_back(member);
       }
     }
   }
@@ -99,25 +122,61 @@ void for_each_file(size_t begin, size_t end, bool remote, const std::function<vo
   for (const HeldMessages& held : messages) held.pass_on();
 }
 
-std::vector<KnownInput> find_inputs(const std::vector<Source>& sources,
-                                    const OpenOptions& options) {
+std::vector<Input> identify_inputs(const std::vector<Source>& sources, const OpenOptions& options,
+                                   OnError on_error) {
   if (sources.empty()) fail<ValueError>("expected at least one file to open");
-  const bool remote = std::ranges::any_of(sources, is_remote);
-  std::vector<std::vector<FoundFile>> found(sources.size());
-  for_each_file(0, sources.size(), remote, [&](size_t i) { found[i] = files_of(sources[i]); });
-  std::vector<FoundFile> files;
-  for (const auto& own : found) files.insert(files.end(), own.begin(), own.end());
-  std::vector<KnownInput> identified(files.size());
-  for_each_file(0, files.size(), remote,
-                [&](size_t i) { identified[i] = identify(files[i].source, options); });
+  std::vector<Input> named(sources.size());
+  std::vector<std::string> names;
+  for (size_t i = 0; i < sources.size(); ++i) {
+    const auto* pattern = std::get_if<std::string>(&sources[i]);
+    const SourcePtr file = pattern ? nullptr : std::get<SourcePtr>(sources[i]);
+    if (!pattern && !file) fail<ValueError>("a source is a null pointer");
+    const std::string& name = names.emplace_back(file ? file->name() : public_name(*pattern));
+    named[i] = {.name = name,
+                .source = file,
+                .remote = file ? file->remote() : !scheme_of(name).empty(),
+                .source_number = i,
+                .location = file ? "" : name};
+  }
+  Input all{.name = join(names, ", ", 2), .remote = std::ranges::any_of(named, &Input::remote)};
+  std::vector<std::vector<Input>> found(sources.size());
+  for_each_file(0, sources.size(), all.remote,
+                [&](size_t i) { found[i] = expand(named[i], sources[i], options, on_error); });
+  for (auto& own : found) std::ranges::move(own, std::back_inserter(all.files));
+  for_each_file(0, all.files.size(), all.remote, [&](size_t i) {
+    Input& file = all.files[i];
+    if (file.source) attempt(file, on_error, [&] { identify(file, options); });
+  });
+  if (std::ranges::none_of(all.files, [](const Input& file) { return file.error.has_value(); }))
+    attempt(all, on_error, [&] { identify(all, options); });
+  if (all.format || all.error) return {std::move(all)};
+  return std::move(all.files);
+}
 
-  std::vector<KnownInput> inputs;
-  for (size_t i = 0, first = 0; i < sources.size(); first += found[i++].size()) {
+std::vector<Input> unpack_inputs(const Input& input, const OpenOptions& options, OnError on_error) {
+  if (!is_gzip(input.head) && !is_zip(input.head)) return {};
+  const FolderPtr folder =
+      naming([&] { return input.name; },
+             [&] { return unpack_on_disk(*input.source, hdf5::has_signature); });
+  std::vector<Input> members;
+  for (const SourcePtr& file : folder->open_all("", Folder::Depth::AllLevels)) {
+    Input& member = members.emplace_back(Input{file->name(), file});
+    attempt(member, on_error, [&] { identify(member, options); });
+  }
+  return members;
+}
+
+std::vector<Input> find_inputs(const std::vector<Source>& sources, const OpenOptions& options) {
+  std::vector<Input> found = identify_inputs(sources, options, OnError::Throw);
+  std::vector<Input> inputs;
+  for (auto next = found.begin(); next != found.end();) {
+    const auto own =
+        std::ranges::equal_range(next, found.end(), next->source_number, {}, &Input::source_number);
     const size_t before = inputs.size();
-    add_usable(found[i], std::span(identified).subspan(first, found[i].size()), options, inputs);
-    if (inputs.size() > before) continue;
-    fail<FileNotFoundError>("{}: no file there is of a known format",
-                            public_name(std::get<std::string>(sources[i])));
+    add_usable(own, options, inputs);
+    if (inputs.size() == before)
+      fail<FileNotFoundError>("{}: no file there is of a known format", next->location);
+    next = own.end();
   }
   return inputs;
 }

@@ -7,15 +7,21 @@
 
 namespace batchmill {
 
-struct KnownInput {
-  Input input;
-  /// Null for a file with no bytes.
-  const Format* format = nullptr;
-};
+enum class OnError : std::uint8_t { Throw, Keep };
 
-/// The files that the sources stand for, in order; at least one. Packed HDF5 files are unpacked.
-/// In a folder, files of no known format are skipped.
-std::vector<KnownInput> find_inputs(const std::vector<Source>& sources, const OpenOptions& options);
+/// All that the sources lead to, in order, of a known format or not.
+std::vector<Input> identify_inputs(const std::vector<Source>& sources, const OpenOptions& options,
+                                   OnError on_error);
+
+/// The containers in a gzip file or a zip archive, in natural order; none if it is something else.
+std::vector<Input> unpack_inputs(const Input& input, const OpenOptions& options, OnError on_error);
+
+/// The inputs that hold the sources' data, unpacked, in order; at least one. Only a file with no
+/// bytes comes with no format.
+std::vector<Input> find_inputs(const std::vector<Source>& sources, const OpenOptions& options);
+
+/// What `open` makes of them.
+Dataset open_inputs(const std::vector<Input>& inputs, const OpenOptions& options);
 
 /// Calls `work` with each number from `begin` up to `end`: on many threads if it waits for a
 /// network. Its error is that of the lowest number.

@@ -4,7 +4,6 @@
 #include "core/host.h"
 #include "core/text.h"
 #include "formats/inputs.h"
-#include "formats/tables/fields.h"
 #include "formats/tables/groups.h"
 #include "formats/tables/walk.h"
 
@@ -31,14 +30,23 @@ void add_items(const Node& node, std::vector<StoredItem>& items) {
   }
 }
 
+// Files that are read together are still listed one by one, where each has a format.
+std::vector<Input> single_inputs(const std::vector<Source>& sources, const OpenOptions& options) {
+  const std::vector<Input> inputs = find_inputs(sources, options);
+  for (const Input& input : inputs) {
+    if (!input.format) refuse_format(input);
+  }
+  std::vector<Input> files = inputs[0].files;
+  std::erase_if(files, [](const Input& file) { return !file.format; });
+  return files.empty() ? inputs : files;
+}
+
 }  // namespace
 
 std::vector<FileContents> inspect(const std::vector<Source>& sources, const OpenOptions& options) {
   std::vector<FileContents> files;
-  for (const auto& [input, format] : find_inputs(sources, options)) {
-    if (!format) refuse_format(input);
-    auto& items =
-        files.emplace_back(FileContents{input.source->name(), std::string(format->name)}).items;
+  for (const Input& input : single_inputs(sources, options)) {
+    auto& items = files.emplace_back(FileContents{input.name, input.format->name}).items;
     if (!input.root) continue;
     const std::string pattern = options.group.value_or("");
     const std::vector<Node> groups = match_groups(*input.root, pattern);
@@ -56,14 +64,13 @@ std::vector<FileContents> inspect(const std::vector<Source>& sources, const Open
 
 std::vector<std::pair<std::string, Value>> attributes(const Source& source, const std::string& path,
                                                       const OpenOptions& options) {
-  const std::vector<KnownInput> inputs = find_inputs({source}, options);
-  const auto& [input, format] = inputs[0];
-  const std::string file = input.source->name();
+  const std::vector<Input> inputs = single_inputs({source}, options);
+  const Input& input = inputs[0];
+  const std::string& file = input.name;
   if (inputs.size() > 1) {
     fail<ValueError>("expected one file, found {} and {} more", file, inputs.size() - 1);
   }
-  if (!format) refuse_format(input);
-  if (!input.root) fail<ValueError>("{} is {}, which has no attributes", file, format->name);
+  if (!input.root) fail<ValueError>("{} is {}, which has no attributes", file, input.format->name);
   const std::optional<Node> node = input.root->find(path);
   if (!node) fail<KeyError>("{}: there is no group or dataset '{}'", file, path);
   std::vector<std::pair<std::string, Value>> values;

@@ -3,8 +3,6 @@
 #include <set>
 
 #include "core/text.h"
-#include "dataset/concat.h"
-#include "formats/archives/archive_formats.h"
 #include "formats/cells/cell_formats.h"
 #include "formats/inputs.h"
 #include "formats/parts.h"
@@ -12,70 +10,46 @@
 namespace batchmill {
 namespace {
 
-void check_options(const OpenOptions& options, Family family, std::string_view subject) {
-  const auto require = [&](bool given, Family owner, std::string_view what) {
-    if (given && family != owner) fail<ValueError>("{}, but {}", subject, what);
-  };
-  require(options.group.has_value(), Family::Tables, "group= is for plain HDF5 files");
-  require(!options.ragged.empty(), Family::Tables, "ragged= is for plain HDF5 files");
-  require(!options.slices.empty(), Family::Tables, "slices= is for plain HDF5 files");
-  require(options.split.has_value(), Family::Archives, "split= is for CIFAR and IDX archives");
-  // Any file can be told by a source field.
-  require(options.cells != CellOptions{.source_field = options.cells.source_field}, Family::Cells,
-          "the options for genes, obs, modalities and genomes are for single-cell files");
-}
-
-// `split` is the name under which the sources were given, if any.
-void add_sources(Parts& parts, const std::vector<Source>& sources, const OpenOptions& options,
-                 std::string_view split = {}) {
+// `split` is the name under which their sources were given, if any.
+void add_inputs(Parts& parts, const std::vector<Input>& inputs, const OpenOptions& options,
+                std::string_view split = {}) {
   if (options.fields && options.fields->empty()) fail<ValueError>("expected at least one field");
-  // An archive holds both splits, and would give its default one under any name.
-  const auto for_archive = [&](OpenOptions own) {
-    if (!own.split && (split == "train" || split == "test")) own.split = split;
-    return own;
-  };
-  if (const std::optional<Table> table = open_archive_folder(sources, for_archive(options))) {
-    const Part part{table->columns.at(0).column->origin(),
-                    [&](const OpenOptions&) { return *table; }};
-    check_options(options, Family::Archives, part.name + " is part of an archive");
-    return parts.add({&part, 1});
-  }
-  const std::vector<KnownInput> inputs = find_inputs(sources, options);
   std::vector<Part> files;
-  for (const KnownInput& known : inputs) {
-    const ByteSource& source = *known.input.source;
-    if (!known.format) {
-      files.push_back({source.name(), [](const OpenOptions&) { return Table(); }});
-      continue;
-    }
-    const Family family = known.format->family;
-    check_options(options, family, fmt::format("{} is {}", source.name(), known.format->name));
-    const auto open_file = [&, family](const OpenOptions& own) {
-      return family == Family::Archives ? known.format->open(known.input, for_archive(own))
-                                        : known.format->open(known.input, own);
+  for (const Input& input : inputs) {
+    const Format* format = input.format;
+    if (format) check_options(input, options);
+    const auto open_file = [&, format](OpenOptions own) {
+      if (!format) return Table();
+      // An archive holds both splits, and would give its default one under any name.
+      if (format->takes("split") && !own.split && (split == "train" || split == "test"))
+        own.split = split;
+      return format->open(input, own);
     };
-    // The columns of single-cell files may differ, and `align_cells` settles them.
-    files.push_back({source.name(), open_file, family != Family::Cells, source.remote()});
+    // The columns of single-cell files may differ, and `unite_tables` settles them.
+    files.push_back({input.name, open_file, !format || !format->cell_entries, input.remote});
   }
   parts.add(files);
 }
 
-std::vector<Table> aligned_tables(Parts& parts, const OpenOptions& options) {
+Dataset unite(Parts& parts, const OpenOptions& options) {
   auto [tables, names] = parts.finish();
   if (tables.empty()) {
     fail<FormatError>("{}: {} empty, or no dataset in it has rows", join(parts.skipped(), ", ", 5),
                       parts.skipped().size() == 1 ? "the file is" : "each file is");
   }
-  align_cells(tables, names, options);
-  return tables;
+  return Dataset(unite_tables(std::move(tables), names, options));
 }
 
 }  // namespace
 
-Dataset open(const std::vector<Source>& sources, const OpenOptions& options) {
+Dataset open_inputs(const std::vector<Input>& inputs, const OpenOptions& options) {
   Parts parts(options);
-  add_sources(parts, sources, options);
-  return Dataset(concat_tables(aligned_tables(parts, options)));
+  add_inputs(parts, inputs, options);
+  return unite(parts, options);
+}
+
+Dataset open(const std::vector<Source>& sources, const OpenOptions& options) {
+  return open_inputs(find_inputs(sources, options), options);
 }
 
 Dataset open(const std::string& source, const OpenOptions& options) {
@@ -92,11 +66,11 @@ std::vector<std::pair<std::string, Dataset>> open_splits(
   for (const auto& [name, sources] : splits) {
     if (!names.insert(name).second) fail<ValueError>("two splits are named '{}'", name);
     if (sources.empty()) fail<ValueError>("expected at least one file for the split '{}'", name);
-    add_sources(parts, sources, options, name);
+    add_inputs(parts, find_inputs(sources, options), options, name);
     edges.push_back(parts.rows());
   }
   // Concatenation is what unifies genes, dtypes and categories.
-  const Dataset all(concat_tables(aligned_tables(parts, options)));
+  const Dataset all = unite(parts, options);
   std::vector<std::pair<std::string, Dataset>> datasets;
   datasets.reserve(splits.size());
   for (size_t i = 0; i < splits.size(); ++i) {

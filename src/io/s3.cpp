@@ -7,6 +7,7 @@
 
 #include "core/sync.h"
 #include "io/aws.h"
+#include "io/remote_source.h"
 
 namespace batchmill {
 namespace {
@@ -139,6 +140,66 @@ pugi::xml_document read_page(const RemoteObject& request) {
   return document;
 }
 
+class S3Folder final : public Folder {
+ public:
+  explicit S3Folder(S3Path top)
+      : Folder(fmt::format("s3://{}/{}", top.bucket, top.key)), top_(std::move(top)) {}
+
+  std::vector<Entry> list(const std::string& prefix, Depth depth) const override {
+    const S3Path start{top_.bucket, top_.key + inside(prefix)};
+    std::vector<Entry> entries;
+    std::set<std::string> tokens;
+    for (std::string token;;) {
+      // The signature needs the parameters in the order of their names.
+      const S3Object request(
+          access_, start,
+          fmt::format("{}{}list-type=2&max-keys=1000&prefix={}",
+                      token.empty() ? "" : "continuation-token=" + percent_encode(token) + "&",
+                      depth == Depth::OneLevel ? "delimiter=%2F&" : "", percent_encode(start.key)));
+      try {
+        const pugi::xml_document document = read_page(request);
+        const pugi::xml_node page = document.child("ListBucketResult");
+        add_entries(page, entries);
+        if (!page.child("IsTruncated").text().as_bool()) return entries;
+        token = page.child_value("NextContinuationToken");
+        if (token.empty() || !tokens.insert(token).second) {
+          throw HttpError("its listing is cut short and does not say how to go on", Outlook::Final);
+        }
+      } catch (const HttpError& error) {
+        fail_remote(request, error);
+      }
+    }
+  }
+
+  SourcePtr open(const Entry& entry) const override try {
+    const S3Path path{top_.bucket, top_.key + inside(entry.path)};
+    return remote_source(std::make_shared<S3Object>(access_, path), entry.size);
+  } catch (const FileNotFoundError&) {
+    return nullptr;
+  }
+
+ private:
+  void add_entries(pugi::xml_node page, std::vector<Entry>& entries) const {
+    const auto path_of = [&](const std::string& key) {
+      if (key.starts_with(top_.key)) return key.substr(top_.key.size());
+      throw HttpError("its listing strays to " + key, Outlook::Final);
+    };
+    for (const pugi::xml_node object : page.children("Contents")) {
+      const std::string key = object.child_value("Key");
+      const auto size = parse_count(object.child_value("Size"));
+      if (!size) throw HttpError("its listing gives no size for " + key, Outlook::Final);
+      // Consoles mark a folder with such an object.
+      if (!key.ends_with('/')) entries.push_back({path_of(key), size});
+    }
+    for (const pugi::xml_node folder : page.children("CommonPrefixes")) {
+      entries.push_back({path_of(folder.child_value("Prefix"))});
+    }
+  }
+
+  S3Path top_;
+  std::shared_ptr<Access> access_ = std::make_shared<Access>();
+};
+
 }  // namespace
 
 S3Path S3Path::parse(const std::string& url) {
@@ -156,38 +217,9 @@ ObjectPtr s3_object(const S3Path& path) {
   return std::make_shared<S3Object>(std::make_shared<Access>(), path);
 }
 
-std::vector<ListedObject> list_objects(const S3Path& prefix, bool deep,
-                                       const std::function<bool(const std::string&)>& wanted) {
-  const auto access = std::make_shared<Access>();
-  std::vector<ListedObject> objects;
-  std::set<std::string> tokens;
-  for (std::string token;;) {
-    // The signature needs the parameters in the order of their names.
-    const S3Object request(
-        access, prefix,
-        fmt::format("{}{}list-type=2&max-keys=1000&prefix={}",
-                    token.empty() ? "" : "continuation-token=" + percent_encode(token) + "&",
-                    deep ? "" : "delimiter=%2F&", percent_encode(prefix.key)));
-    try {
-      const pugi::xml_document document = read_page(request);
-      const pugi::xml_node page = document.child("ListBucketResult");
-      for (const pugi::xml_node entry : page.children("Contents")) {
-        const std::string key = entry.child_value("Key");
-        const auto size = parse_count(entry.child_value("Size"));
-        if (!size) throw HttpError("its listing gives no size for " + key, Outlook::Final);
-        if (key.ends_with('/') || !wanted(key)) continue;
-        objects.push_back(
-            {key, *size, std::make_shared<S3Object>(access, S3Path{prefix.bucket, key})});
-      }
-      if (!page.child("IsTruncated").text().as_bool()) return objects;
-      token = page.child_value("NextContinuationToken");
-      if (token.empty() || !tokens.insert(token).second) {
-        throw HttpError("its listing is cut short and does not say how to go on", Outlook::Final);
-      }
-    } catch (const HttpError& error) {
-      fail_remote(request, error);
-    }
-  }
+FolderPtr s3_folder(S3Path path) {
+  if (!path.key.empty() && !path.key.ends_with('/')) path.key += '/';
+  return std::make_shared<S3Folder>(std::move(path));
 }
 
 }  // namespace batchmill

@@ -1,8 +1,8 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
+#include "io/folder.h"
 #include "io/http.h"
 
 namespace batchmill {
@@ -16,18 +16,8 @@ struct S3Path {
   static S3Path parse(const std::string& url);
 };
 
-/// Sends nothing.
+/// These send nothing.
 ObjectPtr s3_object(const S3Path& path);
-
-struct ListedObject {
-  std::string key;
-  int64_t size = 0;
-  ObjectPtr object;
-};
-
-/// The objects whose keys start with `prefix.key` and that `wanted` accepts. Unless `deep`, only
-/// those with no further slash.
-std::vector<ListedObject> list_objects(const S3Path& prefix, bool deep,
-                                       const std::function<bool(const std::string&)>& wanted);
+FolderPtr s3_folder(S3Path path);
 
 }  // namespace batchmill

@@ -1,5 +1,6 @@
 #include "io/sources.h"
 
+#include <fnmatch.h>
 #include <glob.h>
 
 #include <algorithm>
@@ -9,31 +10,27 @@
 #include "core/base.h"
 #include "core/text.h"
 #include "io/file_source.h"
-#include "io/remote_files.h"
 #include "io/remote_source.h"
+#include "io/s3.h"
 
 namespace batchmill {
 namespace {
 
 namespace fs = std::filesystem;
 
-std::vector<std::string> folder_files(const std::string& folder) {
-  std::vector<std::string> paths;
-  std::error_code error;
-  for (const auto& entry : fs::directory_iterator(folder, error)) {
-    // A dangling link stays in the list: skipping it would silently drop its rows.
-    std::error_code ignored;
-    const bool is_file = entry.is_regular_file(ignored) || !entry.exists(ignored);
-    if (is_file && !entry.path().filename().string().starts_with('.')) {
-      paths.push_back(entry.path());
-    }
-  }
-  if (error) fail<Error>("{}: cannot list the folder: {}", folder, error.message());
-  if (paths.empty()) fail<FileNotFoundError>("{}: the folder holds no files", folder);
-  return paths;
+using TakeWhole = std::function<bool(const FolderPtr&)>;
+
+constexpr std::string_view kWildcards = "*?[";
+
+// Unset if it has none.
+std::optional<FoundFiles> folder_files(const FolderPtr& folder, const TakeWhole& take_whole) {
+  if (take_whole(folder)) return FoundFiles{};
+  const auto is_shown = [](const std::string& name) { return !name.starts_with('.'); };
+  FoundFiles found{folder->open_all("", Folder::Depth::OneLevel, is_shown), true};
+  return found.files.empty() ? std::nullopt : std::optional(std::move(found));
 }
 
-std::vector<std::string> glob_files(const std::string& pattern) {
+FoundFiles glob_files(const std::string& pattern) {
   glob_t matches{};
   // Passing over a folder that cannot be read would silently drop its rows.
   const auto stops = [](const char*, int code) {
@@ -46,11 +43,82 @@ std::vector<std::string> glob_files(const std::string& pattern) {
   if (status == GLOB_ABORTED) fail<Error>("{}: cannot list a folder that it matches", pattern);
   std::erase_if(paths, [](const std::string& path) { return path.ends_with('/'); });
   if (paths.empty()) fail<FileNotFoundError>("{}: no file matches this pattern", pattern);
-  return paths;
+  std::ranges::sort(paths, natural_less);
+  FoundFiles found;
+  std::ranges::transform(paths, std::back_inserter(found.files), open_source);
+  return found;
+}
+
+std::optional<FoundFiles> matching_objects(const S3Path& path, size_t wildcard) {
+  const auto matches = [&](const std::string& key) {
+    return fnmatch(path.key.c_str(), key.c_str(), FNM_PATHNAME | FNM_PERIOD | FNM_NOESCAPE) == 0;
+  };
+  const bool deep = path.key.find('/', wildcard) != std::string::npos;
+  const auto depth = deep ? Folder::Depth::AllLevels : Folder::Depth::OneLevel;
+  FoundFiles found{
+      s3_folder({path.bucket})->open_all(path.key.substr(0, wildcard), depth, matches)};
+  return found.files.empty() ? std::nullopt : std::optional(std::move(found));
+}
+
+std::optional<FoundFiles> find_on_s3(const S3Path& path, const TakeWhole& take_whole) {
+  if (path.key.empty() || path.key.ends_with('/')) return folder_files(s3_folder(path), take_whole);
+  const auto expanded = [&] {
+    const size_t wildcard = path.key.find_first_of(kWildcards);
+    return wildcard == std::string::npos ? folder_files(s3_folder(path), take_whole)
+                                         : matching_objects(path, wildcard);
+  };
+  // As on a disk, a name that exists is not a pattern. Reading it also needs no right to list.
+  try {
+    const FoundFiles one{{remote_source(s3_object(path))}};
+    // Some stores answer for a folder with an empty object.
+    return one.files[0]->size() == 0 ? expanded().value_or(one) : one;
+  } catch (const FileNotFoundError&) {
+    return expanded();
+  } catch (const AccessDenied&) {
+    // S3 denies a missing key to those who may list only a part of the bucket.
+    const std::exception_ptr denied = std::current_exception();
+    try {
+      if (auto found = expanded()) return found;
+    } catch (const AccessDenied&) {
+      std::rethrow_exception(denied);
+    }
+    throw;
+  }
+}
+
+FoundFiles find_on_http(const std::string& url, const TakeWhole& take_whole) {
+  const std::string name = public_name(url);
+  if (name.ends_with('/') && take_whole(folder_at(url))) return {};
+  try {
+    return {{open_source(url)}};
+  } catch (const FileNotFoundError& error) {
+    if (name.find('*') != std::string::npos) {
+      fail<FileNotFoundError>("{}; HTTP cannot list files, so give a list of URLs", error.what());
+    }
+    if (name.ends_with('/') || !take_whole(folder_at(url))) throw;
+    return {};
+  }
+}
+
+std::string locate_beside_url(const ByteSource& source, const std::string& name,
+                              bool allow_outside) {
+  fs::path path = fs::path(name).lexically_normal();
+  // A file from a server never names a file of this machine, or one on another server.
+  if (path.is_absolute()) path = path.filename();
+  const std::string own = private_location(source);
+  const size_t query = scheme_of(own) == "s3" ? std::string::npos : own.find_first_of("?#");
+  const size_t root = own.find('/', own.find("://") + 3);
+  std::string folder = own.substr(0, root < query ? own.rfind('/', query) : query);
+  std::string rest = path;
+  for (; rest.starts_with("../") || rest == ".."; rest.erase(0, 3)) {
+    if (!allow_outside) refuse_outside(name);
+    if (folder.size() > root) folder.erase(folder.rfind('/'));
+  }
+  return location_in(folder + own.substr(std::min(query, own.size())), rest);
 }
 
 // With no "." or "..". A ".." after a symbolic link leads where the system says, not the spelling.
-fs::path folder_of(const ByteSource& source) {
+fs::path real_folder(const ByteSource& source) {
   const fs::path folder = fs::path(source.location()).parent_path();
   std::error_code error;
   const bool goes_up = std::ranges::count(folder, fs::path("..")) > 0;
@@ -65,21 +133,29 @@ SourcePtr open_source(const std::string& location) {
                                      : remote_source(remote_object(location));
 }
 
-std::vector<FoundFile> find_files(const std::string& pattern) {
-  if (!scheme_of(pattern).empty()) return find_remote_files(pattern);
-  std::error_code ignored;
-  const bool is_folder = fs::is_directory(pattern, ignored);
-  std::vector<std::string> paths{pattern};
-  if (is_folder) {
-    paths = folder_files(pattern);
-  } else if (pattern.find_first_of("*?[") != std::string::npos && !fs::exists(pattern, ignored)) {
-    paths = glob_files(pattern);
+FoundFiles find_files(const std::string& pattern, const TakeWhole& take_whole) {
+  const std::string scheme = scheme_of(pattern);
+  if (scheme == "s3") {
+    if (auto found = find_on_s3(S3Path::parse(pattern), take_whole)) return *std::move(found);
+    fail<FileNotFoundError>("{}: no object has this key, prefix or pattern", public_name(pattern));
   }
-  std::ranges::sort(paths, natural_less);
-  std::vector<FoundFile> files;
-  files.reserve(paths.size());
-  for (const std::string& path : paths) files.push_back({open_source(path), is_folder});
-  return files;
+  if (!scheme.empty()) return find_on_http(pattern, take_whole);
+  std::error_code ignored;
+  if (fs::is_directory(pattern, ignored)) {
+    if (auto found = folder_files(folder_at(pattern), take_whole)) return *std::move(found);
+    fail<FileNotFoundError>("{}: the folder holds no files", pattern);
+  }
+  const bool is_glob =
+      pattern.find_first_of(kWildcards) != pattern.npos && !fs::exists(pattern, ignored);
+  return is_glob ? glob_files(pattern) : FoundFiles{{open_source(pattern)}};
+}
+
+std::string base_name(const ByteSource& source) {
+  std::string name = source.name();
+  // A member is named "archive: path". A file with a location may have those letters in its name.
+  const size_t member = source.location().empty() ? name.rfind(": ") : name.npos;
+  if (member != name.npos) name.erase(0, member + 2);
+  return name.substr(name.rfind('/') + 1);
 }
 
 std::string locate_beside(const ByteSource& source, const std::string& name, bool allow_outside) {
@@ -87,7 +163,7 @@ std::string locate_beside(const ByteSource& source, const std::string& name, boo
     fail<Damage>("it refers to the file '{}', but data in memory has no folder to look in", name);
   }
   if (!scheme_of(source.location()).empty()) return locate_beside_url(source, name, allow_outside);
-  const fs::path folder = folder_of(source);
+  const fs::path folder = real_folder(source);
   fs::path path = (folder / name).lexically_normal();
   std::error_code ignored;
   // Like libhdf5, look beside the file when an absolute path from another machine leads nowhere.

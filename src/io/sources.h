@@ -3,21 +3,26 @@
 #include <string>
 #include <vector>
 
-#include "batchmill/byte_source.h"
+#include "io/folder.h"
 
 namespace batchmill {
 
 /// Opens one file by its path or URL. Throws FileNotFoundError.
 SourcePtr open_source(const std::string& location);
 
-struct FoundFile {
-  SourcePtr source;
-  /// Whether it was only met in a folder, and may be skipped if it is of no known format.
+struct FoundFiles {
+  std::vector<SourcePtr> files;
+  /// Whether they were only met in a folder, and not named or matched.
   bool incidental = false;
 };
 
-/// The files that a path, glob, folder or URL stands for, in natural order; at least one.
-std::vector<FoundFile> find_files(const std::string& pattern);
+/// The files that a path, glob, folder or URL stands for, in natural order; at least one. A folder
+/// is first offered to `take_whole`, and gives no files if that takes it.
+FoundFiles find_files(const std::string& pattern,
+                      const std::function<bool(const FolderPtr&)>& take_whole);
+
+/// The last part of a file's path or URL, or of its path in an archive.
+std::string base_name(const ByteSource& source);
 
 /// The location of the file that `source` refers to as `name`. It is looked for beside `source`,
 /// and refused if it lies outside that folder, unless `allow_outside`. Throws Damage.

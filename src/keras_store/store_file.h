@@ -1,5 +1,12 @@
 #pragma once
 
+// What lies behind Keras's `H5Dict` and `HDF5Matrix`: one HDF5 file, read and written by key.
+//
+// A `Store` (store.cpp) is a group of such a file, and all groups share its *StoreFile*. A *split
+// list* (split_lists.h) is an attribute that is too long for HDF5, and is stored in numbered parts.
+// A `Matrix` (matrix.cpp) is a range of one dataset's rows, which array_reader.h decodes on all
+// cores. The writing itself is in containers/hdf5/editor.h.
+
 #include <exception>
 #include <optional>
 #include <string>

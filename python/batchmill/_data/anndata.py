@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -13,7 +13,8 @@ from batchmill import _arguments, _core
 from batchmill._core import CellColumn
 from batchmill._data.arrays import native_value
 from batchmill._data.dataset import Dataset
-from batchmill._files.cell_options import JoinOptions, native_cell_options
+from batchmill._files.cell_options import JoinOptions
+from batchmill._files.open import OpenOptions, native_options
 from batchmill._files.open import open as open_files
 
 if TYPE_CHECKING:
@@ -142,25 +143,6 @@ def _makers(adata: Any, gene_column: str | None) -> dict[str, _Maker]:
     return makers
 
 
-def _within(names: Iterable[str], wanted: str) -> list[str]:
-    group = wanted.strip("/")
-    return [name for name in names if name == group or name.startswith(group + "/")]
-
-
-def _dataset(
-    makers: dict[str, _Maker], name: str, fields: list[str] | None, elsewhere: list[str]
-) -> _core.Dataset:
-    """`elsewhere` lists the fields that this object may lack."""
-    chosen: list[str] = []
-    for wanted in ["X", "obs"] if fields is None else fields:
-        found = _within(makers, wanted)
-        if not (found or fields is None or wanted == "obs" or _within(elsewhere, wanted)):
-            raise KeyError(f"{name}: {_core.unknown_name('field', wanted, list(makers))}")
-        chosen += found
-    chosen = list(dict.fromkeys(chosen)) or ["obs_names"]
-    return _core.dataset_of([(field, makers[field](f"{name}: {field}")) for field in chosen])
-
-
 def from_anndata(
     adata: Any, fields: str | Iterable[str] | None = None, **options: Unpack[JoinOptions]
 ) -> Dataset:
@@ -172,7 +154,6 @@ def from_anndata(
     for option in options:
         if option not in JoinOptions.__annotations__:
             raise TypeError(_core.unknown_name("option", option, list(JoinOptions.__annotations__)))
-    native_options = native_cell_options(options)
     if isinstance(adata, Mapping):
         named = {str(key): value for key, value in adata.items()}
     else:
@@ -185,10 +166,7 @@ def from_anndata(
     if wanted == []:
         raise ValueError("expected at least one field")
 
-    offered = {name: _makers(item, options.get("gene_column")) for name, item in named.items()}
-    elsewhere: list[str] = []
-    if options.get("join_obs") == "outer":
-        elsewhere = [field for makers in offered.values() for field in _within(makers, "obs")]
-    parts = [_dataset(makers, name, wanted, elsewhere) for name, makers in offered.items()]
-    native = _core.join_cells(parts, list(named), native_options)
+    settings = native_options(wanted, cast(OpenOptions, options))
+    objects = [(name, _makers(item, options.get("gene_column"))) for name, item in named.items()]
+    native = _core.from_objects(objects, settings)
     return Dataset(native, partial(from_anndata, named, wanted, **options))

@@ -54,7 +54,3 @@ def native_cell_options(options: Mapping[str, Any]) -> _core.CellOptions:
                 raise TypeError(f"expected a name for {name}, found {text!r}")
             setattr(native, name, text)
     return native
-
-
-def set_cell_options(native: _core.OpenOptions, options: CellOptions) -> None:
-    _core.set_cell_options(native, native_cell_options(options))

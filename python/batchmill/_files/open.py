@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from batchmill import _arguments, _core
 from batchmill._data.dataset import Dataset, named_items
-from batchmill._files.cell_options import CellOptions, set_cell_options
+from batchmill._files.cell_options import CellOptions, native_cell_options
 from batchmill._files.sources import Source, listed, native_sources, portable
 from batchmill._files.table_options import TableOptions, set_table_options
 
@@ -32,7 +32,7 @@ def native_options(fields: list[str] | None, options: OpenOptions) -> _core.Open
     if (split := options.get("split")) is not None:
         native.split = split
     native.allow_outside_links = bool(options.get("allow_outside_links"))
-    set_cell_options(native, options)
+    native.cells = native_cell_options(options)
     set_table_options(native, options)
     return native
 

@@ -6,7 +6,8 @@
 #include "dataset/memory_columns.h"
 #include "formats/archives/cifar.h"
 #include "formats/archives/file_set.h"
-#include "formats/archives/unpack.h"
+#include "io/archives/unpack.h"
+#include "io/sources.h"
 
 namespace batchmill {
 namespace {
@@ -60,14 +61,14 @@ bool contains(const FileNames& names, std::string_view name) {
 
 bool has_any(const FileSet& set, const FileNames& names) {
   return std::ranges::any_of(
-      set.files, [&](const SourcePtr& file) { return contains(names, base_name(file->name())); });
+      set.files, [&](const SourcePtr& file) { return contains(names, base_name(*file)); });
 }
 
 // Null if there is none.
 SourcePtr file_called(const FileSet& set, std::string_view name) {
   SourcePtr found;
   for (const SourcePtr& file : set.files) {
-    if (base_name(file->name()) != name) continue;
+    if (base_name(*file) != name) continue;
     if (found) fail<FormatError>("{}: more than one file is called {}", set.name, name);
     found = file;
   }
@@ -96,7 +97,7 @@ std::vector<SourcePtr> batch_files(const FileSet& set, const Edition& edition,
     return files;
   }
   for (const SourcePtr& file : set.files) {
-    const std::string name = base_name(file->name());
+    const std::string name = base_name(*file);
     if (contains(edition.train, name)) {
       if (split != "test") files.push_back(file);
     } else if (contains(edition.test, name)) {
@@ -162,9 +163,10 @@ bool is_cifar_name(std::string_view base_name) {
   return is_cifar_batch_name(base_name);
 }
 
-std::optional<Table> open_cifar(const FileSet& set, const OpenOptions& options) {
+bool is_cifar(const FileSet& set) { return edition_of(set) != nullptr; }
+
+Table open_cifar(const FileSet& set, const OpenOptions& options) {
   const Edition* edition = edition_of(set);
-  if (!edition) return {};
   std::vector<std::string> fields{"image", "label"};
   if (edition->labels.size() > 1) fields.emplace_back("coarse_label");
   fields = choose_fields(set, options, fields);

@@ -6,12 +6,6 @@
 
 namespace batchmill {
 
-std::string base_name(std::string_view path) {
-  const size_t member = path.rfind(": ");
-  if (member != std::string_view::npos) path.remove_prefix(member + 2);
-  return std::string(path.substr(path.rfind('/') + 1));
-}
-
 std::optional<std::string> choose_split(const FileSet& set, const OpenOptions& options,
                                         bool has_train, bool has_test) {
   std::vector<std::string> splits;

@@ -1,5 +1,12 @@
 #pragma once
 
+// The classic image sets, CIFAR and IDX (MNIST and its kin), which are decoded into memory whole.
+//
+// Each spreads a dataset over several files, loose or in an archive: a *FileSet*. A *split* is the
+// part for training or for testing, and an *edition* one of the forms that CIFAR is published in.
+// archive_formats.cpp gathers the files, cifar_table.cpp and idx_table.cpp choose among them, and
+// cifar.h and idx.h parse bytes.
+
 #include <optional>
 #include <string>
 #include <string_view>
@@ -20,9 +27,6 @@ struct FileSet {
   bool named = false;
 };
 
-/// The last part of a path, URL or name of an archive's member.
-std::string base_name(std::string_view path);
-
 /// "train" or "test": the split asked for, else the first that is there, unless the files were
 /// named. Unset means all files. Throws KeyError if the split asked for is not there.
 std::optional<std::string> choose_split(const FileSet& set, const OpenOptions& options,
@@ -36,8 +40,8 @@ std::vector<std::string> choose_fields(const FileSet& set, const OpenOptions& op
 bool is_cifar_name(std::string_view base_name);
 bool is_cifar_batch_name(std::string_view base_name);
 
-/// Unset if the files are not CIFAR's.
-std::optional<Table> open_cifar(const FileSet& set, const OpenOptions& options);
+bool is_cifar(const FileSet& set);
+Table open_cifar(const FileSet& set, const OpenOptions& options);
 
 /// Whether a file is named as MNIST's are, such as "t10k-images-idx3-ubyte.gz".
 bool is_idx_name(std::string_view base_name);
@@ -45,7 +49,8 @@ bool is_idx_name(std::string_view base_name);
 /// The number of axes of an IDX file, gzipped or not; 0 for any other file.
 int idx_axes(const ByteSource& source);
 
-/// Unset if no file is IDX, or if one that the user named is not.
-std::optional<Table> open_idx(const FileSet& set, const OpenOptions& options);
+/// Whether some file is IDX, and all that the user named are.
+bool is_idx(const FileSet& set);
+Table open_idx(const FileSet& set, const OpenOptions& options);
 
 }  // namespace batchmill

@@ -9,9 +9,9 @@
 #include "dataset/memory_columns.h"
 #include "formats/archives/file_set.h"
 #include "formats/archives/idx.h"
-#include "formats/archives/unpack.h"
-#include "formats/gzip_stream.h"
-#include "formats/signatures.h"
+#include "io/archives/gzip_stream.h"
+#include "io/archives/unpack.h"
+#include "io/sources.h"
 
 namespace batchmill {
 namespace {
@@ -36,7 +36,7 @@ bool has_word(std::string_view name, std::string_view word) {
 std::vector<IdxFile> idx_files(const FileSet& set) {
   std::vector<IdxFile> files;
   for (const SourcePtr& source : set.files) {
-    const std::string name = base_name(source->name());
+    const std::string name = base_name(*source);
     const int axes = idx_axes(*source);
     if (axes == 0 && !is_idx_name(name)) continue;
     // torchvision leaves each download beside its unpacked copy.
@@ -67,7 +67,7 @@ ColumnPtr read_column(const IdxFile& file) {
 std::string names_of(const std::vector<IdxFile>& files) {
   std::vector<std::string> names;
   names.reserve(files.size());
-  for (const IdxFile& file : files) names.push_back(base_name(file.source->name()));
+  for (const IdxFile& file : files) names.push_back(base_name(*file.source));
   return join(names);
 }
 
@@ -112,9 +112,13 @@ int idx_axes(const ByteSource& source) {
   return idx_axes(head);
 }
 
-std::optional<Table> open_idx(const FileSet& set, const OpenOptions& options) {
-  std::vector<IdxFile> files = idx_files(set);
-  if (files.empty() || (set.named && files.size() < set.files.size())) return {};
+bool is_idx(const FileSet& set) {
+  const size_t count = idx_files(set).size();
+  return count > 0 && (!set.named || count == set.files.size());
+}
+
+Table open_idx(const FileSet& set, const OpenOptions& options) {
+  const std::vector<IdxFile> files = idx_files(set);
   const auto has = [&](std::string IdxFile::* property, std::string_view value) {
     return std::ranges::count(files, value, property) > 0;
   };

@@ -143,10 +143,10 @@ void add_source(const Member& member, const std::string& field) {
 
 }  // namespace
 
-void align_cells(std::vector<Table>& tables, const std::vector<std::string>& names,
-                 const OpenOptions& options) {
+Table unite_tables(std::vector<Table> tables, const std::vector<std::string>& names,
+                   const OpenOptions& options) {
   const std::vector<Member> members = members_of(tables, names);
-  if (members.empty()) return;
+  if (members.empty()) return concat_tables(tables);
   std::vector<std::string> warnings;
   align_fields(members, options, warnings);
   if (options.fields && options.cells.join_obs == ObsJoin::Outer) {
@@ -157,6 +157,7 @@ void align_cells(std::vector<Table>& tables, const std::vector<std::string>& nam
     for (const Member& member : members) add_source(member, *field);
   }
   for (const std::string& warning : warnings) warn(warning);
+  return concat_tables(tables);
 }
 
 Dataset join_cells(const std::vector<Dataset>& datasets, const std::vector<std::string>& names,
@@ -168,10 +169,7 @@ Dataset join_cells(const std::vector<Dataset>& datasets, const std::vector<std::
   std::vector<Table> tables;
   tables.reserve(datasets.size());
   for (const Dataset& dataset : datasets) tables.push_back(dataset.table());
-  OpenOptions all;
-  all.cells = options;
-  align_cells(tables, names, all);
-  return Dataset(concat_tables(tables));
+  return Dataset(unite_tables(std::move(tables), names, {.cells = options}));
 }
 
 bool is_annotation(const std::string& field) {

@@ -2,12 +2,11 @@
 
 #include <algorithm>
 
-#include "containers/node.h"
 #include "core/dtype.h"
 #include "core/text.h"
+#include "formats/cells/cell_formats.h"
 #include "formats/cells/elements.h"
 #include "formats/cells/names.h"
-#include "formats/cells/readers.h"
 
 namespace batchmill::cells {
 namespace {
@@ -19,17 +18,13 @@ std::optional<Node> present(const Node& root, std::string_view path) {
   return node;
 }
 
-bool has_member(const std::optional<Node>& frame, const std::string& name) {
-  return frame && std::ranges::count(members_of(*frame), name) > 0;
-}
-
 // Before 0.7, categories lie in `uns`, under a name that does not say whose they are.
 ColumnPtr with_early_categories(const Node& root, const std::string& name, ColumnPtr column) {
-  const auto categories = root.find(fmt::format("uns/{}_categories", name));
+  const auto [categories, shared] = early_categories(root, name);
   const Field& field = column->field();
   if (!categories || field.kind != Kind::Dense || !is_integer(field.dtype)) return column;
   ColumnPtr labelled = with_categories(column, *categories);
-  if (has_member(root.find("obs"), name) && has_member(root.find("var"), name)) {
+  if (shared) {
     const int64_t count = std::ssize(*labelled->field().categories);
     const auto is_code = [&](int64_t code) { return code >= -1 && code < count; };
     if (!std::ranges::all_of(read_integers(*column), is_code)) return column;
@@ -114,8 +109,6 @@ Entries entries_at(const Node& root, const CellOptions& options) {
   return entries;
 }
 
-}  // namespace
-
 bool is_anndata(const Node& root) {
   if (root.text_attribute("encoding-type") == "anndata") return true;
   const auto var = root.find("var");
@@ -141,5 +134,10 @@ Entries mudata_entries(const Node& root, const CellOptions& options) {
   return entries_at(modalities[choose(root, "modality", options.modality, modalities.names())],
                     options);
 }
+
+}  // namespace
+
+Format anndata_format() { return cell_format("AnnData", is_anndata, anndata_entries); }
+Format mudata_format() { return cell_format("MuData", is_mudata, mudata_entries); }
 
 }  // namespace batchmill::cells

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "containers/node.h"
 #include "core/labels.h"
 #include "core/text.h"
 #include "dataset/adapted_columns.h"
@@ -19,35 +18,11 @@ bool is_ordered(const Node& node) {
   return !flag.empty() && flag[0] == 1;
 }
 
-OffsetsPtr offsets_of(const Node& group, const Column& data, int64_t count, std::string_view what) {
-  const ColumnPtr indptr = column_of(group["indptr"]);
-  if (indptr->rows() - 1 != count) {
-    fail<FormatError>("{}: expected one offset more than the {} {}, found {}", indptr->origin(),
-                      count, what, indptr->rows());
-  }
-  return Offsets::from_column(indptr, data.rows());
-}
-
-ColumnPtr sparse_matrix(const Node& group) {
-  const auto [format, shape] = sparse_attributes(group);
-  if (!shape || shape->size() != 2 || std::ranges::min(*shape) < 0) {
-    fail<FormatError>("{}: expected two sizes in the attribute 'shape', found {}", group.origin(),
-                      shape ? shape_text(*shape) : "none");
-  }
-  // SeuratDisk names no format, and writes only CSR.
-  if (!format || format == "csr_matrix" || format == "csr") {
-    return csr_column(group, (*shape)[0], (*shape)[1]);
-  }
-  if (format != "csc_matrix" && format != "csc") {
-    fail<FormatError>("{}: expected a CSR or CSC matrix, found '{}'", group.origin(), *format);
-  }
-  const ColumnPtr data = column_of(group["data"]);
-  // Nothing else in a CSC matrix vouches for its rows.
-  if (is_unbacked((*shape)[0], group["data"].array()->file_bytes)) {
-    refuse_unbacked(group.origin(), (*shape)[0]);
-  }
-  return transposed_column(group.origin(), data, column_of(group["indices"]),
-                           offsets_of(group, *data, (*shape)[1], "columns"), (*shape)[0]);
+// SeuratDisk names no format, and writes only CSR.
+std::string sparse_format(const Node& group) {
+  auto format = group.text_attribute("encoding-type");
+  if (!format) format = group.text_attribute("h5sparse_format");
+  return format.value_or("csr");
 }
 
 // The stored values stay within reach, for integers that a float cannot hold.
@@ -65,8 +40,7 @@ Entry member_entry(const Node& array, const std::string& name) {
 
 Entry link_entry(const Node& group, const std::string& name) {
   return {name, [=] {
-            // The column's reference to its categories is not followed, since some writers omit it.
-            const auto categories = group.find(fmt::format("{}/{}", kCategories, name));
+            const auto categories = categories_beside(group, name);
             if (!categories) return open_element(group[name]);
             return Opened{
                 with_categories(column_of(group[name]), *categories, is_ordered(*categories))};
@@ -99,10 +73,57 @@ ColumnPtr with_categories(ColumnPtr codes, const Node& categories, bool ordered)
   return categorical_column(std::move(codes), std::move(labels), ordered);
 }
 
-ColumnPtr csr_column(const Node& group, int64_t rows, int64_t width) {
+std::optional<Node> categories_beside(const Node& frame, const std::string& name) {
+  // The column's reference to its categories is not followed, since some writers omit it.
+  return frame.find(fmt::format("{}/{}", kCategories, name));
+}
+
+EarlyCategories early_categories(const Node& root, const std::string& name) {
+  const auto has_it = [&](const std::optional<Node>& frame) {
+    return frame && std::ranges::count(members_of(*frame), name) > 0;
+  };
+  const auto node = root.find(fmt::format("uns/{}_categories", name));
+  return {node, node && has_it(root.find("obs")) && has_it(root.find("var"))};
+}
+
+SparseAxes sparse_axes(const Node& group) {
+  // 10x Genomics stores genes by cells as CSC, which is cells by genes as CSR.
+  const bool is_tenx = group.find("barcodes") && group.find("shape");
+  const bool is_csc = is_tenx || sparse_format(group).starts_with("csc");
+  const ColumnPtr sizes = is_tenx ? column_of(group["shape"]) : nullptr;
+  if (sizes && sizes->rows() != 2) {
+    fail<FormatError>("{}: expected two sizes, found {}", sizes->origin(), sizes->rows());
+  }
+  auto shape = sizes ? read_integers(*sizes) : group.integers_attribute("shape");
+  if (!shape) shape = group.integers_attribute("h5sparse_shape");
+  if (!shape) return {.by_column = is_csc};
+  if (shape->size() != 2 || std::ranges::min(*shape) < 0) {
+    fail<FormatError>("{}: expected two sizes as its shape, found {}", group.origin(),
+                      shape_text(*shape));
+  }
+  return {(*shape)[is_csc ? 1 : 0], (*shape)[is_csc ? 0 : 1], is_csc && !is_tenx};
+}
+
+ColumnPtr indptr_of(const Node& group, const SparseAxes& axes) {
+  ColumnPtr indptr = column_of(group["indptr"]);
+  if (indptr->rows() > 0 && (!axes.outer || indptr->rows() - 1 == axes.outer)) return indptr;
+  fail<FormatError>("{}: expected one offset more than the {} {}, found {}", indptr->origin(),
+                    axes.outer.value_or(0), axes.by_column ? "columns" : "rows", indptr->rows());
+}
+
+ColumnPtr sparse_matrix(const Node& group) {
+  const SparseAxes axes = sparse_axes(group);
+  if (!axes.outer)
+    fail<FormatError>("{}: expected two sizes as its shape, found none", group.origin());
   const ColumnPtr data = column_of(group["data"]);
-  return sparse_column(group.origin(), data, column_of(group["indices"]),
-                       offsets_of(group, *data, rows, "rows"), width);
+  const ColumnPtr indices = column_of(group["indices"]);
+  const OffsetsPtr offsets = Offsets::from_column(indptr_of(group, axes), data->rows());
+  if (!axes.by_column) return sparse_column(group.origin(), data, indices, offsets, axes.inner);
+  // Nothing else in a CSC matrix vouches for its rows.
+  if (is_unbacked(axes.inner, group["data"].array()->file_bytes)) {
+    refuse_unbacked(group.origin(), axes.inner);
+  }
+  return transposed_column(group.origin(), data, indices, offsets, axes.inner);
 }
 
 Opened open_element(const Node& node) {
@@ -114,7 +135,12 @@ Opened open_element(const Node& node) {
   if (is_frame(node)) return {nullptr, frame_entries(node)};
   const std::string encoding = node.text_attribute("encoding-type").value_or("");
   if (encoding != "dict") {
-    if (encoding.ends_with("_matrix") || node.find("indptr")) return {sparse_matrix(node)};
+    if (encoding.ends_with("_matrix") || node.find("indptr")) {
+      const std::string format = sparse_format(node);
+      if (format == "csr_matrix" || format == "csr" || format == "csc_matrix" || format == "csc")
+        return {sparse_matrix(node)};
+      fail<FormatError>("{}: expected a CSR or CSC matrix, found '{}'", node.origin(), format);
+    }
     if (encoding == "categorical" || node.find("codes")) {
       return {with_categories(column_of(node["codes"]), node["categories"], is_ordered(node))};
     }
@@ -163,14 +189,6 @@ Entries frame_entries(const Node& frame) {
     entries.emplace_back(entry_of(frame, index)).listed = false;
   }
   return entries;
-}
-
-SparseAttributes sparse_attributes(const Node& group) {
-  auto format = group.text_attribute("encoding-type");
-  if (!format) format = group.text_attribute("h5sparse_format");
-  auto shape = group.integers_attribute("shape");
-  if (!shape) shape = group.integers_attribute("h5sparse_shape");
-  return {format, shape};
 }
 
 }  // namespace batchmill::cells

@@ -13,15 +13,32 @@ Opened open_element(const Node& node);
 /// Like `open_element`, but throws FormatError for a group.
 ColumnPtr element_column(const Node& node);
 
-/// What a sparse matrix's group says of it, under today's names or those before anndata 0.7.
-struct SparseAttributes {
-  std::optional<std::string> format;
-  std::optional<Shape> shape;
+/// The axis that a sparse matrix's offsets run along, and the one that its indices point into.
+struct SparseAxes {
+  /// Unset if the group gives no shape.
+  std::optional<int64_t> outer;
+  int64_t inner = INT64_MAX;
+  bool by_column = false;
 };
-SparseAttributes sparse_attributes(const Node& group);
 
-/// CSR, from a group's `data`, `indices` and `indptr`.
-ColumnPtr csr_column(const Node& group, int64_t rows, int64_t width);
+/// In any version of AnnData or 10x. Throws FormatError for a shape that is not two sizes.
+SparseAxes sparse_axes(const Node& group);
+
+/// Throws FormatError unless it has one offset more than the outer axis is long.
+ColumnPtr indptr_of(const Node& group, const SparseAxes& axes);
+
+/// From a group's `data`, `indices` and `indptr`.
+ColumnPtr sparse_matrix(const Node& group);
+
+/// Where the categories of a frame's column lie in anndata 0.7, and in `uns` before that. There
+/// they are `shared` if `obs` and `var` both have the name, and the file does not say whose they
+/// are.
+std::optional<Node> categories_beside(const Node& frame, const std::string& name);
+struct EarlyCategories {
+  std::optional<Node> node;
+  bool shared = false;
+};
+EarlyCategories early_categories(const Node& root, const std::string& name);
 
 /// A compound array (before anndata 0.7), or a group with an index.
 bool is_frame(const Node& node);

@@ -31,15 +31,15 @@ bool collect(const Entries& entries, const std::string& prefix, std::string_view
   return found;
 }
 
-// What the file offers, for a message. It opens the groups at the top and no fields below them.
+}  // namespace
+
 std::vector<std::string> offered(const Entries& entries) {
   std::vector<std::string> names;
   for (const Entry& entry : entries) {
     try {
-      const Opened opened = entry.open();
-      if (opened.column) names.push_back(entry.name);
-      for (const Entry& part : opened.parts) {
-        if (!opened.column && part.listed) names.push_back(entry.name + "/" + part.name);
+      if (entry.is_field) names.push_back(entry.name);
+      for (const Entry& part : entry.is_field ? Entries{} : entry.open().parts) {
+        if (part.listed) names.push_back(entry.name + "/" + part.name);
       }
     } catch (const Error&) {
       names.push_back(entry.name);
@@ -48,19 +48,18 @@ std::vector<std::string> offered(const Entries& entries) {
   return names;
 }
 
-}  // namespace
-
 Entry field_entry(std::string name, std::function<ColumnPtr()> open) {
-  return {std::move(name), [open = std::move(open)] { return Opened{open()}; }};
+  return {std::move(name), [open = std::move(open)] { return Opened{open()}; }, true, true};
 }
 
 Entry group_entry(std::string name, std::function<Entries()> list) {
   return {std::move(name), [list = std::move(list)] { return Opened{nullptr, list()}; }};
 }
 
-Table select_entries(const Entries& entries, const OpenOptions& options, const std::string& file) {
+Table select_entries(const Entries& entries, const OpenOptions& options, const std::string& file,
+                     IfNone if_none) {
   std::vector<NamedColumn> columns;
-  bool may_be_empty = !options.fields;
+  bool may_be_empty = !options.fields || if_none == IfNone::CellNames;
   for (const std::string& given : options.fields.value_or(std::vector<std::string>{"X", "obs"})) {
     const std::string_view wanted = trim_slashes(given);
     const bool found = collect(entries, "", wanted, columns);

@@ -27,13 +27,22 @@ struct Entry {
   std::function<Opened()> open;
   /// False keeps it out of a selection of its whole group.
   bool listed = true;
+  /// Whether it is known to be a field without being opened.
+  bool is_field = false;
 };
 
 Entry field_entry(std::string name, std::function<ColumnPtr()> open);
 Entry group_entry(std::string name, std::function<Entries()> list);
 
+/// The names of the fields and groups at the top, with what is in a group in its place.
+std::vector<std::string> offered(const Entries& entries);
+
+/// What a selection gives whose names are all of empty groups.
+enum class IfNone : std::uint8_t { Refuse, CellNames };
+
 /// The table of the fields that the options select: by default `X` and the `obs` columns.
-Table select_entries(const Entries& entries, const OpenOptions& options, const std::string& file);
+Table select_entries(const Entries& entries, const OpenOptions& options, const std::string& file,
+                     IfNone if_none = IfNone::Refuse);
 
 /// The one of a file's `choices` that the option called `option` names. It may be left out where
 /// there is only one.

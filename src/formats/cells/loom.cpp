@@ -2,11 +2,10 @@
 
 #include <algorithm>
 
-#include "containers/node.h"
 #include "core/text.h"
 #include "dataset/memory_columns.h"
+#include "formats/cells/cell_formats.h"
 #include "formats/cells/names.h"
-#include "formats/cells/readers.h"
 
 namespace batchmill::cells {
 namespace {
@@ -68,8 +67,6 @@ ColumnPtr matrix_at(const Node& root, const std::string& path, const CellOptions
   return with_names(std::move(matrix), read_names(*attribute_column(attributes[*index])));
 }
 
-}  // namespace
-
 bool is_loom(const Node& root) {
   const auto matrix = root.find("matrix");
   return matrix && matrix->is_array() && root.find("row_attrs") && root.find("col_attrs");
@@ -95,5 +92,9 @@ Entries loom_entries(const Node& root, const CellOptions& options) {
           group_entry("obsm", [=] { return cell_attributes(root, true); }),
           group_entry("layers", layers)};
 }
+
+}  // namespace
+
+Format loom_format() { return cell_format("loom", is_loom, loom_entries); }
 
 }  // namespace batchmill::cells

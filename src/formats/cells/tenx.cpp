@@ -3,12 +3,11 @@
 #include <algorithm>
 #include <set>
 
-#include "containers/node.h"
 #include "core/text.h"
 #include "dataset/adapted_columns.h"
+#include "formats/cells/cell_formats.h"
 #include "formats/cells/elements.h"
 #include "formats/cells/names.h"
-#include "formats/cells/readers.h"
 
 namespace batchmill::cells {
 namespace {
@@ -64,13 +63,8 @@ ColumnPtr keep_features(const Node& group, const ColumnPtr& matrix, const CellOp
 }
 
 ColumnPtr counts(const Node& group, const CellOptions& options) {
-  const ColumnPtr stored = column_of(group["shape"]);
-  if (stored->rows() != 2) {
-    fail<FormatError>("{}: expected two sizes, found {}", stored->origin(), stored->rows());
-  }
-  const Shape shape = read_integers(*stored);
-  const ColumnPtr matrix = with_names(csr_column(group, shape[1], shape[0]),
-                                      gene_column(group, options.gene_column.value_or("name")));
+  const ColumnPtr matrix =
+      with_names(sparse_matrix(group), gene_column(group, options.gene_column.value_or("name")));
   return group.find("features") ? keep_features(group, matrix, options) : matrix;
 }
 
@@ -81,8 +75,6 @@ Node genome_group(const Node& root, const CellOptions& options) {
   std::erase_if(genomes, [&](const auto& name) { return !is_matrix(root.find(name), "genes"); });
   return root[choose(root, "genome", options.genome, genomes)];
 }
-
-}  // namespace
 
 bool is_tenx(const Node& root) {
   if (is_version_3(root)) return true;
@@ -97,5 +89,9 @@ Entries tenx_entries(const Node& root, const CellOptions& options) {
           field_entry("obs_names", [=] { return as_names(column_of(group["barcodes"])); }),
           group_entry("obs", none), group_entry("obsm", none), group_entry("layers", none)};
 }
+
+}  // namespace
+
+Format tenx_format() { return cell_format("10x Genomics", is_tenx, tenx_entries); }
 
 }  // namespace batchmill::cells

@@ -1,5 +1,11 @@
 #pragma once
 
+// The plain table: any container, with each array as a field whose rows run along its first axis.
+//
+// A field is named by its path from the *base*, which is the root or a group that `group=` matches.
+// Each match of a pattern is an *episode*, and they are concatenated like files. A compound array
+// gives a field for each *member*. table_formats.cpp is the Format, and groups.h matches patterns.
+
 #include <string>
 #include <vector>
 

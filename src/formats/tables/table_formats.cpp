@@ -1,12 +1,10 @@
-#include "formats/tables/table_formats.h"
-
 #include <algorithm>
-#include <array>
 #include <map>
 
 #include "core/host.h"
 #include "core/text.h"
 #include "dataset/concat.h"
+#include "formats/format.h"
 #include "formats/parts.h"
 #include "formats/tables/fields.h"
 #include "formats/tables/groups.h"
@@ -84,11 +82,14 @@ Table open_table(const Input& input, const OpenOptions& options) {
 
 }  // namespace
 
-std::span<const Format> table_formats() {
-  static constexpr std::array kFormats{
-      Format{"HDF5", Family::Tables, [](const Input& input) { return input.root.has_value(); },
-             open_table}};
-  return kFormats;
+Format table_format() {
+  constexpr std::string_view kFiles = "plain HDF5 files";
+  return {"HDF5",
+          {{"group", kFiles, [](const auto& all) { return all.group.has_value(); }},
+           {"ragged", kFiles, [](const auto& all) { return !all.ragged.empty(); }},
+           {"slices", kFiles, [](const auto& all) { return !all.slices.empty(); }}},
+          [](const Input& input) { return input.root.has_value(); },
+          open_table};
 }
 
 }  // namespace batchmill

@@ -1,17 +1,13 @@
-#include <arpa/inet.h>
 #include <gmock/gmock.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
-#include <array>
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
-#include <thread>
 
 #include "batchmill/catalog.h"
 #include "core/base.h"
 #include "io/sources.h"
+#include "loopback_server.h"
 
 namespace batchmill {
 namespace {
@@ -23,51 +19,17 @@ using testing::ThrowsMessage;
 constexpr const char* kHashOfAbc =
     "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad";
 
-// Gives each connection on loopback the next of its answers, and closes it.
-class ScriptedServer {
+// Gives each connection the next of its answers.
+class ScriptedServer : public LoopbackServer {
  public:
-  explicit ScriptedServer(std::vector<std::string> answers) {
-    setenv("no_proxy", "127.0.0.1", 1);
-    sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    socklen_t size = sizeof address;
-    auto* generic = reinterpret_cast<sockaddr*>(&address);
-    EXPECT_EQ(bind(socket_, generic, size), 0);
-    listen(socket_, 4);
-    getsockname(socket_, generic, &size);
-    url_ = fmt::format("http://127.0.0.1:{}/file", ntohs(address.sin_port));
-    thread_ = std::thread([this, answers = std::move(answers)] {
-      for (const std::string& answer : answers) {
-        const int client = accept(socket_, nullptr, nullptr);
-        if (client < 0) return;
-        std::array<char, 4096> request{};
-        recv(client, request.data(), request.size(), 0);
-        send(client, answer.data(), answer.size(), MSG_NOSIGNAL);
-        close(client);
-      }
-    });
-  }
-  ScriptedServer(const ScriptedServer&) = delete;
-  ScriptedServer& operator=(const ScriptedServer&) = delete;
+  explicit ScriptedServer(std::vector<std::string> answers)
+      : LoopbackServer(
+            [answers = std::move(answers), next = size_t{0}](const std::string&) mutable {
+              return next < answers.size() ? answers[next++] : "";
+            }) {}
 
-  ~ScriptedServer() {
-    shutdown(socket_, SHUT_RDWR);
-    thread_.join();
-    close(socket_);
-  }
-
-  const std::string& url() const { return url_; }
-
- private:
-  int socket_ = socket(AF_INET, SOCK_STREAM, 0);
-  std::string url_;
-  std::thread thread_;
+  std::string url() const { return origin() + "/file"; }
 };
-
-std::string answer(int status, int length, std::string_view body, std::string_view range = "") {
-  return fmt::format(
-      "HTTP/1.1 {} X\r\nConnection: close\r\nContent-Length: {}\r\nContent-Range: {}\r\n\r\n{}",
-      status, length, range, body);
-}
 
 TEST(RemoteSource, GoesOnFromWhereAnAnswerWasCut) {
   const ScriptedServer server({"HTTP/1.1 206 X\r\nContent-Ra", answer(206, 3, "a", "bytes 0-2/3"),

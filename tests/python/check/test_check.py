@@ -346,3 +346,13 @@ def test_what_stops_a_read_is_never_passed(tmp_path):
 def test_real_single_cell_files_pass(corpus):
     for path in (corpus / "singlecell").iterdir():
         assert check(path).problems == []
+
+
+def test_damaged_gene_names_are_one_problem_however_many_matrices_need_them(tmp_path):
+    with h5py.File(path := cells(tmp_path / "a.h5ad"), "a") as file:
+        del file["var/_index"]
+        names = np.array(list("abcdefgh"), "S1")
+        file.create_dataset("var/_index", data=names, chunks=(4,), fletcher32=True)
+        file["obs/short"] = np.zeros(29)
+    spoil(path, "var/_index", (4,))
+    assert places(check(path)) == [("obs/short", None, None), ("var/_index", 4, 7)]

@@ -1,5 +1,6 @@
 """Which files a path leads to: none is passed over in silence, and links stay in their folder."""
 
+import gzip
 import os
 import struct
 import zipfile
@@ -58,3 +59,11 @@ def test_what_is_left_out_beside_idx_files_is_named(other, tmp_path):
     (tmp_path / other).write_bytes(labels if "idx" in other else b"packed")
     with pytest.warns(UserWarning, match=other):
         assert bm.open(tmp_path)[:]["label"].tolist() == [5, 6]
+
+
+def test_a_colon_in_a_name_does_not_make_two_files_one(tmp_path):
+    write_h5(tmp_path / "run 1: a.h5", x=np.array([1]))
+    write_h5(other := tmp_path / "run 2: a.h5", x=np.array([2]))
+    (tmp_path / "run 2: a.h5.gz").write_bytes(gzip.compress(other.read_bytes()))
+    other.unlink()
+    assert bm.open(tmp_path)[:]["x"].tolist() == [1, 2]

@@ -209,6 +209,7 @@ def test_a_listing_is_followed_over_its_pages(store, keys, proxy):
     "page",
     [
         "<html>Sign in</html>",
+        "<ListBucketResult><Contents><Key>a</Size></Contents></ListBucketResult>",
         "<ListBucketResult><IsTruncated>true</IsTruncated></ListBucketResult>",
         "<ListBucketResult><Contents><Key>a</Key></Contents></ListBucketResult>",
     ],

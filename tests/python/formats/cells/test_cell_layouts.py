@@ -332,3 +332,21 @@ def test_loom_layers_and_names_join_with_h5ad(tmp_path):
     both = bm.open(tmp_path, genes="inner")
     assert_same(both[:]["X"], np.vstack([matrix, matrix[:1, ::-1]]))
     assert labels(both, "obs/kind") == ["T", "B", "T", "NK"]
+
+
+@pytest.mark.parametrize(
+    ("fields", "names"),
+    [
+        (None, ["X", "obs/a", "obs/ab"]),
+        (["/obs/ab/", "obs", "X"], ["obs/ab", "obs/a", "X"]),
+        (["obs/a", "obs_names"], ["obs/a", "obs_names"]),
+    ],
+)
+def test_a_file_and_an_object_select_the_same_fields(tmp_path, fields, names):
+    adata = cells(counts(2, 1), a=[1, 2], ab=[3, 4])
+    assert list(bm.from_anndata(adata, fields).schema) == names
+    assert list(bm.open(saved(adata, tmp_path / "a.h5ad"), fields).schema) == names
+
+
+def test_an_object_with_no_obs_columns_still_counts_its_cells():
+    assert list(bm.from_anndata(cells(counts(2, 1)), "obs").schema) == ["obs_names"]

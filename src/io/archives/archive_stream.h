@@ -11,7 +11,6 @@
 #include "core/base.h"
 
 struct archive;
-struct archive_entry;
 
 namespace batchmill {
 
@@ -20,16 +19,19 @@ class ArchiveStream {
  public:
   enum class Accept : std::uint8_t { Zip, TarOrZip, GzippedToo };
 
-  explicit ArchiveStream(const ByteSource& source, Accept accept = Accept::Zip);
+  struct Member {
+    std::string path;
+    /// As it declares; 0 if it does not.
+    int64_t size = 0;
+  };
+
+  ArchiveStream(const ByteSource& source, Accept accept, int64_t most_members = INT64_MAX);
   ArchiveStream(const ArchiveStream&) = delete;
   ArchiveStream& operator=(const ArchiveStream&) = delete;
   ~ArchiveStream() = default;
 
-  /// Moves to the next member of any kind; null at the end.
-  archive_entry* next_entry();
-
-  /// Moves to the next file and returns its path, or nothing at the end.
-  std::optional<std::string> next();
+  /// Moves to the next file; nothing at the end.
+  std::optional<Member> next();
 
   /// Fills `out` unless the file ends first, and returns the number of bytes.
   int64_t read(std::span<std::byte> out);
@@ -40,10 +42,12 @@ class ArchiveStream {
 
   const ByteSource& source_;
   Accept accept_;
+  int64_t most_members_;
   std::vector<std::byte> block_;
   int64_t offset_ = 0;
   /// Counts from the last seek.
   int64_t streamed_ = 0;
+  int64_t members_ = 0;
   int64_t files_ = 0;
   /// What the source threw, which cannot pass through C code.
   std::exception_ptr failure_;

@@ -1,4 +1,4 @@
-#include "formats/gzip_stream.h"
+#include "io/archives/gzip_stream.h"
 
 #include <algorithm>
 #include <new>

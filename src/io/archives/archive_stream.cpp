@@ -1,4 +1,4 @@
-#include "formats/archive_stream.h"
+#include "io/archives/archive_stream.h"
 
 #include <archive.h>
 #include <archive_entry.h>
@@ -11,8 +11,11 @@
 
 namespace batchmill {
 
-ArchiveStream::ArchiveStream(const ByteSource& source, Accept accept)
-    : source_(source), accept_(accept), handle_(archive_read_new(), archive_read_free) {
+ArchiveStream::ArchiveStream(const ByteSource& source, Accept accept, int64_t most_members)
+    : source_(source),
+      accept_(accept),
+      most_members_(most_members),
+      handle_(archive_read_new(), archive_read_free) {
   if (!handle_) throw std::bad_alloc();
   // Going by the central directory tells a truncated archive from one with fewer files.
   archive_read_support_format_zip_seekable(handle_.get());
@@ -64,23 +67,21 @@ int64_t ArchiveStream::check(int64_t status) const {
                accept_ == Accept::Zip ? "zip " : "", printable(reason ? reason : "it ends early"));
 }
 
-archive_entry* ArchiveStream::next_entry() {
-  check_interrupt();
-  archive_entry* entry = nullptr;
-  const int status = archive_read_next_header(handle_.get(), &entry);
-  // A name that the locale cannot show gives a warning, and must not cost its rows.
-  if (status != ARCHIVE_WARN) check(status);
-  return status == ARCHIVE_EOF ? nullptr : entry;
-}
-
-std::optional<std::string> ArchiveStream::next() {
-  while (archive_entry* entry = next_entry()) {
-    if (archive_entry_filetype(entry) != AE_IFREG) continue;
+std::optional<ArchiveStream::Member> ArchiveStream::next() {
+  while (++members_ <= most_members_) {
+    check_interrupt();
+    archive_entry* entry = nullptr;
+    const int status = archive_read_next_header(handle_.get(), &entry);
+    if (status == ARCHIVE_EOF) return std::nullopt;
+    // A name that the locale cannot show gives a warning, and must not cost its rows.
+    if (status != ARCHIVE_WARN) check(status);
+    if (archive_entry_filetype(entry) != AE_IFREG || archive_entry_hardlink(entry)) continue;
     const char* path = archive_entry_pathname(entry);
     ++files_;
-    return path && *path != '\0' ? path : fmt::format("member_{}", files_);
+    return Member{path && *path != '\0' ? path : fmt::format("member_{}", files_),
+                  archive_entry_size(entry)};
   }
-  return std::nullopt;
+  fail<Damage>("the archive has more than {} members", count_text(most_members_));
 }
 
 int64_t ArchiveStream::read(std::span<std::byte> out) {

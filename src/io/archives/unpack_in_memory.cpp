@@ -1,46 +1,25 @@
-#include "formats/archives/unpack.h"
-
-#include <archive_entry.h>
 #include <libdeflate.h>
 
 #include <algorithm>
+#include <filesystem>
 #include <memory>
 #include <new>
 #include <optional>
 
 #include "core/host.h"
 #include "core/text.h"
-#include "formats/archive_stream.h"
-#include "formats/signatures.h"
+#include "io/archives/archive_stream.h"
+#include "io/archives/unpack.h"
 
 namespace batchmill {
 namespace {
 
 // How far `has_member` looks, so that a large archive of something else is passed over quickly.
 constexpr int64_t kMostSearchedBytes = 64 * kMiB;
+constexpr int64_t kMostMembers = 10'000;
 
-// An archive of a bounded number of members.
-class Reader : public ArchiveStream {
- public:
-  Reader(const ByteSource& source, bool gunzip)
-      : ArchiveStream(source, gunzip ? Accept::GzippedToo : Accept::TarOrZip) {}
-
-  archive_entry* next_member() {
-    if (++members_ > kMostMembers) {
-      fail<Damage>("the archive has more than {} members", count_text(kMostMembers));
-    }
-    return next_entry();
-  }
-
- private:
-  int64_t members_ = 0;
-};
-
-// Empty unless the entry is a regular file with a name.
-std::string_view file_path(archive_entry* entry) {
-  const char* path = archive_entry_pathname(entry);
-  const bool regular = archive_entry_filetype(entry) == AE_IFREG && !archive_entry_hardlink(entry);
-  return path && regular ? path : "";
+constexpr int64_t most_unpacked_bytes(int64_t packed_bytes) {
+  return packed_bytes > 8 * kMiB ? 32 * packed_bytes : 256 * kMiB;
 }
 
 std::string limit_text(int64_t packed_bytes) {
@@ -105,15 +84,14 @@ Array plain_bytes(const ByteSource& source) {
   return gunzip(bytes_of(stored));
 }
 
-bool has_member(const ByteSource& archive, const std::function<bool(std::string_view)>& wanted) {
+bool has_member(const ByteSource& archive, bool (*wanted)(std::string_view)) {
   try {
-    Reader reader(archive, /*gunzip=*/true);
+    ArchiveStream stream(archive, ArchiveStream::Accept::GzippedToo, kMostMembers);
     int64_t left = kMostSearchedBytes;
-    while (archive_entry* entry = reader.next_member()) {
-      if (wanted(file_path(entry))) return true;
-      const int64_t size = std::max<int64_t>(archive_entry_size(entry), 0);
-      if (size > left) break;
-      left -= size;
+    while (const auto member = stream.next()) {
+      if (wanted(member->path)) return true;
+      if (member->size > left) break;
+      left -= std::max<int64_t>(member->size, 0);
     }
     return false;
   } catch (const Damage&) {
@@ -121,30 +99,29 @@ bool has_member(const ByteSource& archive, const std::function<bool(std::string_
   }
 }
 
-std::vector<SourcePtr> read_members(const ByteSource& archive,
-                                    const std::function<bool(std::string_view)>& wanted) {
+FolderPtr unpack_in_memory(const ByteSource& archive, bool (*wanted)(std::string_view)) {
   const Array plain = plain_bytes(archive);
   const SourcePtr source = memory_source(plain.data, plain.size());
-  Reader reader(*source, /*gunzip=*/false);
-  std::vector<SourcePtr> members;
+  ArchiveStream stream(*source, ArchiveStream::Accept::TarOrZip, kMostMembers);
+  std::multimap<std::string, SourcePtr> members;
   int64_t left = most_unpacked_bytes(archive.size());
-  while (archive_entry* entry = reader.next_member()) {
-    const std::string path(file_path(entry));
+  while (const auto member = stream.next()) {
+    const auto& [path, size] = *member;
     if (!wanted(path)) continue;
-    const int64_t size = archive_entry_size(entry);
     if (size < 0 || size > left) {
       fail<Damage>("the archive expands to more than {}", limit_text(archive.size()));
     }
     left -= size;
     // Asking for one byte more takes the reader to the member's end, where a zip's checksum is.
     const Array bytes = Array::empty(DType::UInt8, {size + 1});
-    if (reader.read({bytes.data.get(), static_cast<size_t>(size + 1)}) != size) {
+    if (stream.read({bytes.data.get(), static_cast<size_t>(size + 1)}) != size) {
       fail<Damage>("the archive is damaged: {} does not have the {} bytes that it declares",
                    printable(path), size);
     }
-    members.push_back(memory_source(bytes.data, size, archive.name() + ": " + printable(path)));
+    members.emplace(std::filesystem::path(path).lexically_normal(),
+                    memory_source(bytes.data, size, archive.name() + ": " + printable(path)));
   }
-  return members;
+  return folder_of(archive.name(), std::move(members));
 }
 
 }  // namespace batchmill

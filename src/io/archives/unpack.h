@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include "io/folder.h"
+
+/// Takes gzip, tar and zip files apart. The calls throw Damage, as for a wrong checksum or too much
+/// expansion.
+namespace batchmill {
+
+/// `head` is the start of a file.
+inline bool is_gzip(std::string_view head) { return head.starts_with("\x1f\x8b\x08"); }
+inline bool is_zip(std::string_view head) { return head.starts_with("PK\x03\x04"); }
+inline bool is_tar(std::string_view head) {
+  return head.size() > 262 && head.substr(257, 5) == "ustar";
+}
+
+/// The bytes of a file as uint8, expanded if it is gzip.
+Array plain_bytes(const ByteSource& source);
+
+inline std::span<const std::byte> bytes_of(const Array& bytes) {
+  return std::as_bytes(bytes.values<std::uint8_t>());
+}
+
+/// Whether a file is a tar, gzipped tar or zip archive with such a path among its first.
+bool has_member(const ByteSource& archive, bool (*wanted)(std::string_view));
+
+/// The files of such an archive whose paths are `wanted`, named "archive: path".
+FolderPtr unpack_in_memory(const ByteSource& archive, bool (*wanted)(std::string_view));
+
+/// The files in a gzip file or a zip archive whose first bytes are `wanted`, for formats that need
+/// random access. They are unpacked under the home folder, once for all processes; the copy is
+/// known by the packed file alone, so all callers must want the same files.
+FolderPtr unpack_on_disk(const ByteSource& packed, bool (*wanted)(const ByteSource&));
+
+}  // namespace batchmill

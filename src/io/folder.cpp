@@ -1,0 +1,128 @@
+#include "io/folder.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "core/host.h"
+#include "core/text.h"
+#include "io/s3.h"
+#include "io/sources.h"
+
+namespace batchmill {
+namespace {
+
+namespace fs = std::filesystem;
+
+class LocalFolder final : public Folder {
+ public:
+  using Folder::Folder;
+
+  std::vector<Entry> list(const std::string& prefix, Depth depth) const override {
+    check_interrupt();
+    const std::string above = prefix.substr(0, prefix.rfind('/') + 1);
+    const std::string folder = location_in(name(), inside(above));
+    std::vector<Entry> entries;
+    std::error_code error;
+    std::error_code ignored;
+    for (const auto& found : fs::directory_iterator(folder, error)) {
+      const std::string path = above + found.path().filename().native();
+      if (!path.starts_with(prefix)) continue;
+      // A dangling link stays in the list: skipping it would silently drop its rows.
+      if (found.is_regular_file(ignored) || !found.exists(ignored)) entries.push_back({path});
+      if (!found.is_directory(ignored)) continue;
+      std::ranges::move(
+          depth == Depth::OneLevel ? std::vector{Entry{path + "/"}} : list(path + "/", depth),
+          std::back_inserter(entries));
+    }
+    if (error && error != std::errc::no_such_file_or_directory &&
+        error != std::errc::not_a_directory) {
+      fail<Error>("{}: cannot list the folder: {}", folder, error.message());
+    }
+    return entries;
+  }
+
+  SourcePtr open(const Entry& entry) const override {
+    const std::string path = location_in(name(), inside(entry.path));
+    std::error_code ignored;
+    const bool absent = fs::symlink_status(path, ignored).type() == fs::file_type::not_found;
+    return absent || fs::is_directory(path, ignored) ? nullptr : open_source(path);
+  }
+};
+
+class HttpFolder final : public Folder {
+ public:
+  explicit HttpFolder(std::string url) : Folder(public_name(url)), url_(std::move(url)) {}
+
+  std::vector<Entry> list(const std::string& /*prefix*/, Depth /*depth*/) const override {
+    fail<CannotList>("{}: HTTP cannot list files, so give a list of URLs", name());
+  }
+
+  SourcePtr open(const Entry& entry) const override try {
+    return open_source(location_in(url_, inside(entry.path)));
+  } catch (const FileNotFoundError&) {
+    return nullptr;
+  }
+
+ private:
+  std::string url_;
+};
+
+class OpenFolder final : public Folder {
+ public:
+  OpenFolder(std::string name, std::multimap<std::string, SourcePtr> files)
+      : Folder(std::move(name)), files_(std::move(files)) {}
+
+  std::vector<Entry> list(const std::string& prefix, Depth depth) const override {
+    std::vector<Entry> entries;
+    for (const auto& [path, file] : files_) {
+      if (!path.starts_with(prefix)) continue;
+      const size_t slash = depth == Depth::OneLevel ? path.find('/', prefix.size()) : path.npos;
+      const std::string shown = slash == path.npos ? path : path.substr(0, slash + 1);
+      if (shown == path || entries.empty() || entries.back().path != shown)
+        entries.push_back({shown});
+    }
+    return entries;
+  }
+
+  SourcePtr open(const Entry& entry) const override {
+    const auto [first, end] = files_.equal_range(entry.path);
+    return first == end ? nullptr : std::prev(end)->second;
+  }
+
+ private:
+  std::multimap<std::string, SourcePtr> files_;
+};
+
+}  // namespace
+
+std::vector<SourcePtr> Folder::open_all(
+    const std::string& prefix, Depth depth,
+    const std::function<bool(const std::string&)>& wanted) const {
+  std::vector<Entry> entries = list(prefix, depth);
+  std::ranges::sort(entries, natural_less, &Entry::path);
+  std::vector<SourcePtr> files;
+  for (const Entry& entry : entries) {
+    if (entry.path.ends_with('/') || (wanted && !wanted(entry.path))) continue;
+    if (files.emplace_back(open(entry))) continue;
+    fail<FileNotFoundError>("{}: {} was listed there, but is gone", name_, entry.path);
+  }
+  return files;
+}
+
+const std::string& Folder::inside(const std::string& path) const {
+  if (std::ranges::count(fs::path(path), fs::path("..")) == 0) return path;
+  fail<FormatError>("{}: the path '{}' leads out of it", name_, path);
+}
+
+FolderPtr folder_at(const std::string& location) {
+  const std::string scheme = scheme_of(location);
+  if (scheme.empty()) return std::make_shared<LocalFolder>(location);
+  if (scheme == "s3") return s3_folder(S3Path::parse(location));
+  return std::make_shared<HttpFolder>(location);
+}
+
+FolderPtr folder_of(std::string name, std::multimap<std::string, SourcePtr> files) {
+  return std::make_shared<OpenFolder>(std::move(name), std::move(files));
+}
+
+}  // namespace batchmill
