@@ -120,8 +120,11 @@ class Epoch {
   /// holds an affected row.
   std::optional<Batch> next();
 
-  /// For batchmill's own use: fixes the epoch's number, as the first `next` does.
+  /// For batchmill's own use: the parts of `next`. `start` fixes the epoch's number, and `offer`
+  /// gives the same batch until `accept` moves the position past it.
   void start();
+  std::optional<Batch> offer();
+  void accept();
 
   struct End {};
   class Iterator {

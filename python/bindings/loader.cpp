@@ -2,6 +2,9 @@
 
 #include <nanobind/stl/variant.h>
 
+#include <mutex>
+#include <thread>
+
 #include "bindings.h"
 #include "engine/loader_state.h"
 
@@ -80,7 +83,38 @@ nb::dict stats_of(const Loader& loader) {
   return out;
 }
 
+// The base of Python's iterator, and the lock by which threads take turns at it.
+class Iteration {
+ public:
+  void lock() {
+    if (owner_ == std::this_thread::get_id()) throw ValueError("next() was called inside next()");
+    if (!mutex_.try_lock()) without_gil([&] { mutex_.lock(); });
+    owner_ = std::this_thread::get_id();
+  }
+  void unlock() {
+    owner_ = {};
+    mutex_.unlock();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::thread::id owner_;
+};
+
+// A signal handler can run between any two bytecodes, so none may follow the move of the position.
+nb::object hand_over(nb::pointer_and_handle<Iteration> self) {
+  const std::lock_guard turn(*self.p);
+  const auto [epoch, batch] = nb::cast<std::pair<nb::object, nb::object>>(self.h.attr("_offer")());
+  auto& native = nb::cast<Epoch&>(epoch);
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+  native.accept();
+  return batch;
+}
+
 void bind_loader(nb::module_& module) {
+  nb::class_<Iteration>(module, "Iteration")
+      .def(nb::init())
+      .def("__next__", hand_over, nb::sig("def __next__(self) -> typing.Any"));
   nb::class_<Bookmark>(module, "Bookmark")
       .def(nb::init())
       .def("set_epoch", &Bookmark::set_epoch)
@@ -93,8 +127,9 @@ void bind_loader(nb::module_& module) {
       });
   nb::class_<Epoch>(module, "Epoch")
       .def("start", &Epoch::start, WithoutGil())
-      .def("next", [](Epoch& self) -> std::optional<nb::tuple> {
-        const std::optional<Batch> batch = without_gil([&] { return self.next(); });
+      .def("accept", &Epoch::accept)
+      .def("offer", [](Epoch& self) -> std::optional<nb::tuple> {
+        const std::optional<Batch> batch = without_gil([&] { return self.offer(); });
         return batch ? std::optional(to_python(*batch)) : std::nullopt;
       });
   nb::class_<Loader>(module, "Loader")

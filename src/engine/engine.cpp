@@ -85,4 +85,11 @@ std::optional<Engine::Delivery> Engine::next() {
   return std::nullopt;
 }
 
+void Engine::put_back(std::shared_ptr<const Request> request) {
+  restart_after_fork();
+  workers_.reset();
+  submitted_ = 0;
+  requests_.push_front(std::move(request));
+}
+
 }  // namespace batchmill

@@ -37,6 +37,9 @@ class Engine {
   /// that it belongs to, and by every later call.
   std::optional<Delivery> next();
 
+  /// Has the latest delivery made again, from the data, since its batch may have been changed.
+  void put_back(std::shared_ptr<const Request> request);
+
  private:
   void restart_after_fork();
   Requests window_from(size_t first);

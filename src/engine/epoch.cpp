@@ -35,8 +35,7 @@ struct Epoch::State {
     if (cursor) cursor->running = false;
   }
 
-  void start();
-  void count(const Engine::Delivery& delivery, double seconds);
+  void try_start();
   void finish();
 
   std::shared_ptr<Loader::State> loader;
@@ -45,12 +44,16 @@ struct Epoch::State {
   std::shared_ptr<Cursor> cursor;
   std::unique_ptr<Engine> engine;
   std::optional<Progress> progress;
-  /// The epoch's dropped rows, until they are counted.
+  /// The batch that was offered and is not yet accepted.
+  std::shared_ptr<const Request> offered;
+  /// For the stats, until they are counted there.
   int64_t dropped = 0;
+  double waited = 0;
 };
 
 // The slow parts come first and hold no lock, so an interruption leaves the loader as it was.
-void Epoch::State::start() {
+// So does a move of the bookmark meanwhile, as when another thread has taken this epoch.
+void Epoch::State::try_start() {
   const Planner& planner = loader->planner;
   Bookmark& bookmark = *loader->bookmark;
   std::unique_lock lock(bookmark.mutex);
@@ -65,29 +68,16 @@ void Epoch::State::start() {
   BatchSource source = planner.batches(position);
   if (workers > 1) source = every_nth(std::move(source), worker, workers);
   engine = std::make_unique<Engine>(setup, std::move(source));
-  if (planner.options().progress && planner.ranks().rank == 0) {
-    progress.emplace(fmt::format("epoch {}", position.epoch), started->size, "rows");
-  }
 
   lock.lock();
   loader->setup = std::move(setup);
+  if (planner.continued(bookmark.next) != position) return;
   bookmark.next = {position.epoch + 1};
   bookmark.loaded.reset();
   bookmark.current = cursor = started;
-}
-
-void Epoch::State::count(const Engine::Delivery& delivery, double seconds) {
-  if (progress) progress->update(cursor->position.steps() + workers, delivery.batch.size());
-  const std::lock_guard lock(loader->bookmark->mutex);
-  cursor->position.phases.back().steps += workers;
-  Stats& stats = loader->stats;
-  ++stats.batches;
-  stats.rows += delivery.batch.size();
-  stats.rows_repeated += delivery.request->planned.repeated;
-  stats.rows_truncated += delivery.request->planned.truncated;
-  stats.wait_seconds += seconds;
-  // With the last batch, since a caller who counts batches never sees the end.
-  if (cursor->position.steps() == cursor->size) stats.rows_dropped += std::exchange(dropped, 0);
+  if (planner.options().progress && planner.ranks().rank == 0) {
+    progress.emplace(fmt::format("epoch {}", position.epoch), started->size, "rows");
+  }
 }
 
 void Epoch::State::finish() {
@@ -112,21 +102,50 @@ Epoch& Epoch::operator=(Epoch&&) noexcept = default;
 Epoch::~Epoch() = default;
 
 void Epoch::start() {
-  if (!state_->cursor) state_->start();
+  while (!state_->cursor) state_->try_start();
+}
+
+std::optional<Batch> Epoch::offer() {
+  using Clock = std::chrono::steady_clock;
+  const Clock::time_point asked = Clock::now();
+  State& state = *state_;
+  start();
+  if (!state.cursor->running) return std::nullopt;
+  if (state.offered) state.engine->put_back(std::exchange(state.offered, nullptr));
+  std::optional<Engine::Delivery> delivery = state.engine->next();
+  if (!delivery) {
+    state.finish();
+    return std::nullopt;
+  }
+  state.offered = std::move(delivery->request);
+  state.waited += std::chrono::duration<double>(Clock::now() - asked).count();
+  if (state.progress) {
+    state.progress->update(state.cursor->position.steps() + state.workers, delivery->batch.size());
+  }
+  return std::move(delivery->batch);
+}
+
+void Epoch::accept() {
+  State& state = *state_;
+  const auto request = std::exchange(state.offered, nullptr);
+  if (!request) return;
+  const std::lock_guard lock(state.loader->bookmark->mutex);
+  Cursor& cursor = *state.cursor;
+  cursor.position.phases.back().steps += state.workers;
+  Stats& stats = state.loader->stats;
+  ++stats.batches;
+  stats.rows += std::ssize(request->planned.rows);
+  stats.rows_repeated += request->planned.repeated;
+  stats.rows_truncated += request->planned.truncated;
+  stats.wait_seconds += std::exchange(state.waited, 0);
+  // With the last batch, since a caller who counts batches never sees the end.
+  if (cursor.position.steps() == cursor.size) stats.rows_dropped += std::exchange(state.dropped, 0);
 }
 
 std::optional<Batch> Epoch::next() {
-  using Clock = std::chrono::steady_clock;
-  const Clock::time_point asked = Clock::now();
-  start();
-  if (!state_->cursor->running) return std::nullopt;
-  std::optional<Engine::Delivery> delivery = state_->engine->next();
-  if (!delivery) {
-    state_->finish();
-    return std::nullopt;
-  }
-  state_->count(*delivery, std::chrono::duration<double>(Clock::now() - asked).count());
-  return std::move(delivery->batch);
+  std::optional<Batch> batch = offer();
+  accept();
+  return batch;
 }
 
 }  // namespace batchmill

@@ -43,8 +43,8 @@ def worker_info() -> Any:
 class _Ledger:
     def __init__(self, descriptor: int) -> None:
         self.descriptor = descriptor
-        # The file's lock keeps out other processes only.
-        self._turn = threading.Lock()
+        # The file's lock keeps out other processes only. A signal handler may come here again.
+        self._turn = threading.RLock()
 
     def __reduce__(self) -> tuple[Any, ...]:
         from multiprocessing.reduction import DupFd

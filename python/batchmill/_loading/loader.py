@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
 import json
-import threading
+import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import replace
 from functools import cache as once
@@ -204,10 +205,12 @@ class Loader:
             if ranks:
                 options = replace(options, rank=ranks[0], world_size=ranks[1])
                 announce(*ranks)
-            self._made = _core.Loader(
+            made = _core.Loader(
                 self.dataset._native, options.native(len(self.dataset)), self._bookmark
             )
-            self._torch_ranks = ranks
+            # Of threads that come at once, all use the first one's.
+            if self._made is None or ranks != self._torch_ranks:
+                self._made, self._torch_ranks = made, ranks
         return self._made
 
     def _find_torch_ranks(self) -> tuple[int, int] | None:
@@ -236,24 +239,28 @@ def _tell_of_workers() -> None:
 imports.once_imported("torch.utils.data", "IterableDataset", lambda base: base.register(Loader))
 
 
-class _Epoch(Iterator[Batch]):
-    """One pass over a loader. Dropping it stops its threads."""
+class _Epoch(_core.Iteration):
+    """One pass over a loader. Dropping it stops its threads. `__next__` calls `_offer`."""
 
     def __init__(self, loader: Loader) -> None:
+        super().__init__()
         self._loader = loader
         self._native: _core.Epoch | None = None
-        self._ended = False
-        self._turn = threading.Lock()
+        self._has_begun = False
 
-    def __next__(self) -> Batch:
-        with self._turn:
-            if self._native is not None:
-                parts = self._native.next()
-            else:
-                parts = None if self._ended else self._begin()
-            if parts is None:
-                self.close()
-                raise StopIteration
+    def __iter__(self) -> _Epoch:
+        return self
+
+    def close(self) -> None:
+        self._has_begun, self._native = True, None
+
+    def _offer(self) -> tuple[_core.Epoch, Batch]:
+        if not self._has_begun:
+            self._begin()
+        native = self._native
+        if native is None or (parts := native.offer()) is None:
+            self.close()
+            raise StopIteration
         rows, fields, lengths = parts
         try:
             for step in self._loader._before_conversion:
@@ -261,32 +268,46 @@ class _Epoch(Iterator[Batch]):
             batch = of_parts(self._convert(fields), rows, lengths)
             for transform in self._loader._callables:
                 batch = transform(batch)
-        except StopIteration as error:
-            # The caller's loop would take it for the end of the epoch.
-            raise RuntimeError("a transform raised StopIteration") from error
-        return batch
+        except Exception as error:
+            # A batch that a transform fails on counts as served, so that the caller can skip it.
+            if not _is_from_signal_handler(error):
+                native.accept()
+            if isinstance(error, StopIteration):
+                # The caller's loop would take it for the end of the epoch.
+                raise RuntimeError("a transform raised StopIteration") from error
+            raise
+        return native, batch
 
-    def close(self) -> None:
-        self._native, self._ended = None, True
-
-    def _begin(self) -> Any:
+    def _begin(self) -> None:
+        """After an interruption it runs again, and keeps to the same epoch."""
         loader = self._loader
-        imports.catch_up()
-        first, stride = 0, 1
-        if info := workers.worker_info():
-            first, stride = loader._share_of_worker(info)
-            if first >= stride:
-                return None
-            loader._bookmark.join_pass(info)
-        if isinstance(loader._options.batching, Iterator):
+        if self._native is None:
+            imports.catch_up()
+            first, stride = 0, 1
+            if info := workers.worker_info():
+                first, stride = loader._share_of_worker(info)
+                if first >= stride:
+                    return
+                loader._bookmark.join_pass(info)
             if loader._lists_used:
                 raise ValueError(
                     "batching is an iterator, which serves only one epoch; pass a list, or an "
                     "object whose __iter__ starts afresh"
                 )
-            loader._lists_used = True
-        self._convert = output.converter(loader._to, loader._device, loader._densify)
-        self._native = loader._native.epoch(first, stride)
+            self._convert = output.converter(loader._to, loader._device, loader._densify)
+            self._native = loader._native.epoch(first, stride)
+        loader._lists_used = isinstance(loader._options.batching, Iterator)
         self._native.start()
         loader._bookmark.tell_workers()
-        return self._native.next()
+        self._has_begun = True
+
+
+def _is_from_signal_handler(error: Exception) -> bool:
+    """A handler may raise any type, but it is given the frame that it interrupts."""
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        names, rest, _, values = inspect.getargvalues(frame)
+        given = [values.get(name) for name in names] + [values.get(rest or "")]
+        given += given[-1] if isinstance(given[-1], tuple) else ()
+        if frame.f_back and any(value is frame.f_back for value in given):
+            return True
+    return False
