@@ -28,7 +28,7 @@ std::shared_ptr<const std::vector<int64_t>> read_offsets(const Column& indptr) {
   try {
     return std::make_shared<const std::vector<int64_t>>(read_integers(indptr));
   } catch (const FormatError&) {
-    if (!has_flat_integers(indptr) || indptr.layout().unbacked) throw;
+    if (!has_flat_integers(indptr) || indptr.layout().implausible) throw;
     return nullptr;
   }
 }

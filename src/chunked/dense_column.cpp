@@ -176,9 +176,9 @@ class DenseColumn final : public Column {
         product(array.chunk) * std::max(array.type.size, view_.element_bytes);
     const auto filters = std::ssize(array.filters);
     Layout layout;
-    layout.band_rows = static_cast<double>(chunk_rows());
+    layout.chunk_rows = static_cast<double>(chunk_rows());
     layout.remote = array.source->remote();
-    layout.unbacked = array.is_implausible(rows());
+    layout.implausible = array.is_implausible(rows());
     if (filters > 0) {
       layout.scratch_bytes = chunk_bytes * (filters > 1 || !reader_.direct ? 3 : 2);
       if (const int64_t planes = interleaved_planes(array); planes > 1) {

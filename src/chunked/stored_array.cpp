@@ -50,10 +50,10 @@ bool StoredArray::chunks_hold_whole_rows() const {
 }
 
 bool StoredArray::is_implausible(int64_t rows) const {
-  if (!batchmill::is_unbacked(rows, file_bytes)) return false;
+  if (!batchmill::is_implausible(rows, file_bytes)) return false;
   int64_t bytes = 0;
   for (const SourcePtr& one : require_readable()) bytes += one->size();
-  return batchmill::is_unbacked(rows, bytes);
+  return batchmill::is_implausible(rows, bytes);
 }
 
 std::vector<SourcePtr> StoredArray::require_readable() const {

@@ -4,9 +4,10 @@
 
 namespace batchmill {
 
-Blocks Blocks::regular(int64_t rows, int64_t band_rows, int64_t block_rows) {
-  const int64_t step = std::max<int64_t>(1, (block_rows + band_rows / 2) / band_rows) * band_rows;
-  const int64_t parts = std::max<int64_t>(1, (band_rows + block_rows / 2) / block_rows);
+Blocks Blocks::regular(int64_t rows, int64_t chunk_rows, int64_t block_rows) {
+  const int64_t step =
+      std::max<int64_t>(1, (block_rows + chunk_rows / 2) / chunk_rows) * chunk_rows;
+  const int64_t parts = std::max<int64_t>(1, (chunk_rows + block_rows / 2) / block_rows);
   Blocks blocks;
   for (int64_t begin = 0; begin < rows; begin += step) {
     for (int64_t part = 1; part <= parts && blocks.rows() < rows; ++part) {

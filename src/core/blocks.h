@@ -14,9 +14,9 @@ struct Blocks {
   /// The row at each position in storage order; null if that is the position itself.
   std::shared_ptr<const std::vector<int64_t>> order;
 
-  /// Blocks of about `block_rows` over rows stored in bands of `band_rows`: whole bands, or equal
-  /// parts of one where a band is larger than a block.
-  static Blocks regular(int64_t rows, int64_t band_rows, int64_t block_rows);
+  /// Blocks of about `block_rows` over rows stored in chunks of `chunk_rows`: whole chunks, or
+  /// equal parts of one where a chunk is larger than a block.
+  static Blocks regular(int64_t rows, int64_t chunk_rows, int64_t block_rows);
 
   int64_t count() const { return std::ssize(ends); }
   int64_t rows() const { return ends.empty() ? 0 : ends.back(); }

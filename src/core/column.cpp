@@ -37,7 +37,7 @@ void Layout::absorb(const Layout& other) {
   scratch_bytes = std::max(scratch_bytes, other.scratch_bytes);
   in_memory &= other.in_memory;
   remote |= other.remote;
-  unbacked |= other.unbacked;
+  implausible |= other.implausible;
   if (other.view_key != 0) view_key = key_of(view_key, other.view_key);
   for (const std::string& note : other.notes) {
     if (std::ranges::find(notes, note) == notes.end()) notes.push_back(note);
@@ -62,14 +62,15 @@ Rows request_rows(const Column& column, std::span<const Run> runs, int64_t slots
   return target.rows;
 }
 
-void refuse_unbacked(const std::string& origin, int64_t rows) {
+void refuse_implausible(const std::string& origin, int64_t rows) {
   fail<FormatError>(
       "{}: it claims {} rows, which is over the limit of 1,024 for each byte of the file", origin,
       count_text(rows));
 }
 
-void require_backed(const Column& column, int64_t rows) {
-  if (is_unbacked(rows, 0) && column.layout().unbacked) refuse_unbacked(column.origin(), rows);
+void require_plausible(const Column& column, int64_t rows) {
+  if (is_implausible(rows, 0) && column.layout().implausible)
+    refuse_implausible(column.origin(), rows);
 }
 
 bool has_flat_integers(const Column& column) {
@@ -79,7 +80,7 @@ bool has_flat_integers(const Column& column) {
 }
 
 Rows read_range(const Column& column, int64_t begin, int64_t end) {
-  require_backed(column, end - begin);
+  require_plausible(column, end - begin);
   ReadJob job(heap());
   const Run run{begin, end - begin, 0};
   Rows rows = request_rows(column, {&run, run.count > 0 ? 1U : 0U}, run.count, job);
@@ -94,7 +95,7 @@ std::vector<int64_t> read_integers(const Column& column) {
     fail<FormatError>("{}: expected one integer a row, found {}", column.origin(),
                       type_text(field));
   }
-  require_backed(column, column.rows());
+  require_plausible(column, column.rows());
   std::vector<int64_t> values(column.rows());
   if (values.empty()) return values;
   Target target;

@@ -11,12 +11,11 @@
 
 namespace batchmill {
 
-/// What it costs to read a column, from metadata alone. A *band* is the rows that have to be
-/// decoded together.
+/// What it costs to read a column, from metadata alone.
 struct Layout {
-  /// The mean rows in a band: 1 if a row can be read by itself.
-  double band_rows = 1;
-  /// Whether a row can lie across two bands, so that each block decodes an extra one.
+  /// The mean rows that have to be decoded together, as those of a chunk do; 1 if none have to.
+  double chunk_rows = 1;
+  /// Whether a row can lie across two chunks, so that each block decodes an extra one.
   bool straddles = false;
   /// The scratch that one task needs.
   int64_t scratch_bytes = 0;
@@ -26,13 +25,13 @@ struct Layout {
   bool in_memory = false;
   bool remote = false;
   /// Whether it claims more rows than a file of its size could hold, which costs a file nothing.
-  bool unbacked = false;
+  bool implausible = false;
   /// Tells apart views of the same size over the same data. It never depends on a path.
   uint64_t view_key = 0;
   /// How the values are stored and read, for people.
   std::vector<std::string> notes;
 
-  /// Takes in what another input or part of the same column needs. The band size is the caller's.
+  /// Takes in what another input or part of the same column needs. `chunk_rows` is the caller's.
   void absorb(const Layout& other);
 };
 
@@ -51,7 +50,7 @@ class Column {
 
   virtual Layout layout() const = 0;
 
-  /// Cuts the rows into blocks of about `block_rows`, on band edges where those are close enough.
+  /// Cuts the rows into blocks of about `block_rows`, on chunk edges where those are close enough.
   virtual Blocks blocks(int64_t block_rows) const = 0;
 
   /// Writes the number of elements of each row to `out`. Dense columns are never asked.
@@ -79,15 +78,15 @@ Rows request_rows(const Column& column, std::span<const Run> runs, int64_t slots
                   int depth = 0);
 
 /// Whether a file of `file_bytes` is too small for `rows` rows, however well they were compressed.
-constexpr bool is_unbacked(int64_t rows, int64_t file_bytes) {
+constexpr bool is_implausible(int64_t rows, int64_t file_bytes) {
   return rows > 16 * kMiB && rows / kKiB > file_bytes;
 }
 
 /// Throws the FormatError for such rows.
-[[noreturn]] void refuse_unbacked(const std::string& origin, int64_t rows);
+[[noreturn]] void refuse_implausible(const std::string& origin, int64_t rows);
 
 /// Call it before memory is filled for each of `rows` rows of a column.
-void require_backed(const Column& column, int64_t rows);
+void require_plausible(const Column& column, int64_t rows);
 
 /// Whether a column has one integer a row. One with no rows may be of any number type.
 bool has_flat_integers(const Column& column);

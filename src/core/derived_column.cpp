@@ -35,7 +35,7 @@ Layout DerivedColumn::layout() const {
   for (const ColumnPtr& input : inputs_) {
     const Layout own = input->layout();
     layout.absorb(own);
-    if (&input == inputs_.data()) layout.band_rows = own.band_rows;
+    if (&input == inputs_.data()) layout.chunk_rows = own.chunk_rows;
     layout.staging_bytes += own.staging_bytes + mean_row_bytes(*input);
   }
   return layout;

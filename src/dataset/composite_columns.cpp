@@ -87,7 +87,7 @@ class SparseColumn final : public Column {
 
  private:
   const Column& coarser() const {
-    return indices_->layout().band_rows > data_->layout().band_rows ? *indices_ : *data_;
+    return indices_->layout().chunk_rows > data_->layout().chunk_rows ? *indices_ : *data_;
   }
 
   template <class In>

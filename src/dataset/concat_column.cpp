@@ -24,17 +24,17 @@ class ConcatColumn final : public Column {
   Layout layout() const override {
     return layout_.get([&] {
       Layout layout{.in_memory = true};
-      double bands = 0;
+      double weighted = 0;
       for (const ConcatPart& part : parts_) {
         const Layout own = part.column->layout();
         const auto count = static_cast<double>(part.column->rows());
         layout.absorb(own);
         // Parts whose rows are stored apart must not hide how coarse the others are.
-        bands += count * own.band_rows;
+        weighted += count * own.chunk_rows;
         layout.staging_bytes = std::max(layout.staging_bytes, own.staging_bytes);
         if (layout.notes.size() > kMostNotes) layout.notes.resize(kMostNotes);
       }
-      if (rows() > 0) layout.band_rows = std::max(1.0, bands / static_cast<double>(rows()));
+      if (rows() > 0) layout.chunk_rows = std::max(1.0, weighted / static_cast<double>(rows()));
       return layout;
     });
   }

@@ -58,14 +58,14 @@ double Offsets::mean_length() const {
 
 Layout Offsets::layout(const Column& elements) const {
   Layout layout = elements.layout();
-  layout.straddles = layout.band_rows > 1;
-  layout.band_rows = layout.straddles ? std::max(1.0, layout.band_rows / mean_length()) : 1;
+  layout.straddles = layout.chunk_rows > 1;
+  layout.chunk_rows = layout.straddles ? std::max(1.0, layout.chunk_rows / mean_length()) : 1;
   layout.staging_bytes *= mean_length();
   return layout;
 }
 
 Blocks Offsets::blocks(const Column& elements, int64_t block_rows) const {
-  if (elements.layout().band_rows <= 1) return Blocks::regular(rows_, 1, block_rows);
+  if (elements.layout().chunk_rows <= 1) return Blocks::regular(rows_, 1, block_rows);
   const std::vector<int64_t>& offsets = get();
   const double wanted = std::min(static_cast<double>(block_rows) * mean_length(), 1e18);
   Blocks blocks;

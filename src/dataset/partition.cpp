@@ -15,8 +15,8 @@ constexpr int64_t kEdgesPerCut = 8;
 Blocks edges_of(const Column* column, int64_t rows, int64_t count) {
   const int64_t wanted = std::max<int64_t>(1, rows / count / kEdgesPerCut);
   if (column) {
-    const auto band = static_cast<int64_t>(std::ceil(column->layout().band_rows));
-    Blocks blocks = column->blocks(std::max(wanted, band));
+    const auto chunk = static_cast<int64_t>(std::ceil(column->layout().chunk_rows));
+    Blocks blocks = column->blocks(std::max(wanted, chunk));
     // A view that reorders its rows has no range that keeps to a chunk.
     if (!blocks.order || std::ranges::is_sorted(*blocks.order)) return blocks;
   }

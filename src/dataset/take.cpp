@@ -42,14 +42,14 @@ class TakeColumn final : public Column {
   Layout layout() const override {
     Layout layout = base_->layout();
     layout.view_key = key_of(layout.view_key, key_);
-    if (layout.band_rows > 1) layout.band_rows = std::max(1.0, layout.band_rows * density());
+    if (layout.chunk_rows > 1) layout.chunk_rows = std::max(1.0, layout.chunk_rows * density());
     return layout;
   }
 
   Blocks blocks(int64_t block_rows) const override {
     // Start from finer blocks than are wanted, since the rows may be spread unevenly over them.
     const double wanted = static_cast<double>(block_rows) / density();
-    const double fine = std::max(wanted / 8, std::min(wanted, base_->layout().band_rows));
+    const double fine = std::max(wanted / 8, std::min(wanted, base_->layout().chunk_rows));
     const auto base_rows = std::llround(std::min(fine, static_cast<double>(base_->rows())));
     Blocks blocks = restrict_blocks(base_->blocks(std::max<int64_t>(1, base_rows)), *rows_);
     blocks.merge_small(block_rows);
@@ -78,13 +78,13 @@ class TakeColumn final : public Column {
   }
 
  private:
-  // The rows taken, as a share of those in the bands that they touch.
+  // The rows taken, as a share of those in the chunks that they touch.
   double density() const {
     return density_.get([&] {
-      const auto band = std::max<int64_t>(64, std::llround(base_->layout().band_rows));
-      std::vector<bool> touched(ceil_div(base_->rows(), band));
-      for (const int64_t row : *rows_) touched[row / band] = true;
-      const int64_t around = std::min(base_->rows(), std::ranges::count(touched, true) * band);
+      const auto chunk = std::max<int64_t>(64, std::llround(base_->layout().chunk_rows));
+      std::vector<bool> touched(ceil_div(base_->rows(), chunk));
+      for (const int64_t row : *rows_) touched[row / chunk] = true;
+      const int64_t around = std::min(base_->rows(), std::ranges::count(touched, true) * chunk);
       return around == 0 ? 1 : static_cast<double>(rows()) / static_cast<double>(around);
     });
   }
@@ -103,7 +103,7 @@ class SliceColumn final : public Column {
   Layout layout() const override {
     Layout layout = base_->layout();
     layout.view_key = key_of(layout.view_key, begin_);
-    layout.band_rows = std::clamp(static_cast<double>(rows()), 1.0, layout.band_rows);
+    layout.chunk_rows = std::clamp(static_cast<double>(rows()), 1.0, layout.chunk_rows);
     return layout;
   }
 

@@ -90,9 +90,9 @@ class TransposedColumn final : public Column {
         data_(std::move(data)),
         indices_(std::move(indices)),
         offsets_(std::move(offsets)) {
-    const int64_t band =
-        std::llround(std::max(data_->layout().band_rows, indices_->layout().band_rows));
-    piece_values_ = ceil_div(kLeastPieceValues, band) * band;
+    const int64_t chunk =
+        std::llround(std::max(data_->layout().chunk_rows, indices_->layout().chunk_rows));
+    piece_values_ = ceil_div(kLeastPieceValues, chunk) * chunk;
   }
 
   Layout layout() const override {
@@ -101,7 +101,7 @@ class TransposedColumn final : public Column {
     layout.notes.insert(layout.notes.begin(),
                         "CSC, so any read of rows is a pass over the whole matrix, after one "
                         "over its indices to count them");
-    layout.band_rows = std::max(1.0, static_cast<double>(rows()));
+    layout.chunk_rows = std::max(1.0, static_cast<double>(rows()));
     layout.in_memory = false;
     layout.scratch_bytes += std::min(piece_values_, data_->rows()) * (8 + item_size(field().dtype));
     layout.staging_bytes = sizeof(WantedRows::Place) + sizeof(size_t) + kStripes * sizeof(int64_t);

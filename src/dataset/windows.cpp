@@ -48,7 +48,7 @@ class WindowColumn final : public Column {
 
   Layout layout() const override {
     Layout layout = base_->layout();
-    layout.straddles = layout.band_rows > 1;
+    layout.straddles = layout.chunk_rows > 1;
     layout.staging_bytes = (layout.staging_bytes + kRunBytes) * static_cast<double>(reach_.size());
     for (const int64_t offset : reach_.offsets) layout.view_key = key_of(layout.view_key, offset);
     return layout;

@@ -24,9 +24,9 @@ int64_t CostModel::carry_bytes(const Order& order) const {
   if (!heaviest().is_dense || holds_everything() || order.kind == Order::Kind::Exact) return 0;
   const int64_t unused =
       budget.scratch - reading.readers * (budget.decode_bytes + reading.read_bytes);
-  const auto band = static_cast<int64_t>(bytes_of(heaviest().layout.band_rows));
+  const auto band = static_cast<int64_t>(bytes_of(heaviest().layout.chunk_rows));
   const bool pays =
-      heaviest().layout.band_rows >= 2 && band >= budget.window_bytes / 16 && unused >= band / 4;
+      heaviest().layout.chunk_rows >= 2 && band >= budget.window_bytes / 16 && unused >= band / 4;
   // Through a view that reorders its rows, a row's number does not tell its band.
   return pays && !bands(costs.heaviest()).order ? std::min(unused, band) : 0;
 }
@@ -45,7 +45,7 @@ int64_t CostModel::useful_window_bytes(const Order& order, const Resident& resid
     const bool in_order = order.kind == Order::Kind::Stored &&
                           !(column.shares_chunks() && columns[i]->blocks(costs.rows + 1).order);
     if (!in_order && !apart) return budget.window_bytes;
-    bytes = std::max({bytes, bytes_of(16 * column.layout.band_rows),
+    bytes = std::max({bytes, bytes_of(16 * column.layout.chunk_rows),
                       static_cast<double>(4 * kMiB * reading.threads)});
   }
   // A window of one batch is read straight into that batch, and this one keeps all threads busy.
@@ -59,7 +59,7 @@ int64_t CostModel::useful_window_bytes(const Order& order, const Resident& resid
 
 double CostModel::decodes(const Order& order, size_t column) const {
   const ColumnCost& cost = costs.columns[column];
-  const double band = cost.layout.band_rows;
+  const double band = cost.layout.chunk_rows;
   const auto rows = static_cast<double>(std::max<int64_t>(1, costs.rows));
   const double window = std::min(rows, window_rows());
   if (band <= 1 && !cost.layout.straddles) return 1;

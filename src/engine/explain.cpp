@@ -43,7 +43,7 @@ std::vector<std::string> advise(const Planner& planner, const CostModel& model,
                                 const Order& order) {
   const Costs& costs = model.costs;
   const LoaderOptions& options = planner.options();
-  const double band = model.heaviest().layout.band_rows;
+  const double band = model.heaviest().layout.chunk_rows;
   std::vector<std::string> advice;
   if (model.holds_everything()) return advice;
 

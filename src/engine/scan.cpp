@@ -42,7 +42,7 @@ std::vector<int64_t> window_ends(const EngineSetup& setup, bool batches_end_ther
   // Dense rows are read straight into a batch that has a window to itself.
   const int64_t per_thread = heaviest.is_dense ? kMiB : kBatchBytes;
   const auto least = static_cast<double>(std::max(kBatchBytes, per_thread * setup.reading.threads));
-  const double rows = std::min(std::max(least / row_bytes, bands * heaviest.layout.band_rows),
+  const double rows = std::min(std::max(least / row_bytes, bands * heaviest.layout.chunk_rows),
                                kMostWindowBytes / row_bytes);
   Blocks blocks =
       setup.collator->columns()[costs.heaviest()]->blocks(std::max<int64_t>(1, std::llround(rows)));

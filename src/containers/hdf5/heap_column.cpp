@@ -43,11 +43,11 @@ class HeapColumn final : public Column {
 
   Layout layout() const override {
     Layout layout;
-    layout.band_rows = values_.records.collection_rows();
-    layout.straddles = layout.band_rows > 1;
+    layout.chunk_rows = values_.records.collection_rows();
+    layout.straddles = layout.chunk_rows > 1;
     layout.scratch_bytes = 256 * kKiB;
     layout.remote = values_.heap.source->remote();
-    layout.unbacked = is_unbacked(rows(), values_.heap.source->size());
+    layout.implausible = is_implausible(rows(), values_.heap.source->size());
     layout.notes.push_back(storage_text_ +
                            "; values in the global heap, read directly on all threads");
     return layout;

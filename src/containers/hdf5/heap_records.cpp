@@ -19,8 +19,8 @@ int64_t values_in_row(const Column& stored) {
 // A page is no smaller than a chunk, so that no chunk is decoded more than twice.
 int page_bits_for(const Column& stored) {
   const int64_t rows = kPageValues / std::max<int64_t>(1, values_in_row(stored));
-  const auto band = static_cast<int64_t>(stored.layout().band_rows);
-  return std::bit_width(static_cast<uint64_t>(std::max({rows, band, int64_t{1}}) - 1));
+  const auto chunk = static_cast<int64_t>(stored.layout().chunk_rows);
+  return std::bit_width(static_cast<uint64_t>(std::max({rows, chunk, int64_t{1}}) - 1));
 }
 
 }  // namespace

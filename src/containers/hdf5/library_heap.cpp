@@ -31,20 +31,20 @@ class LibraryHeapColumn final : public Column {
 
   Layout layout() const override {
     Layout layout;
-    layout.band_rows = static_cast<double>(band_rows());
+    layout.chunk_rows = static_cast<double>(chunk_rows());
     layout.remote = array_->source->remote();
-    layout.unbacked = array_->is_implausible(rows());
+    layout.implausible = array_->is_implausible(rows());
     layout.notes.push_back(array_->library_note());
     return layout;
   }
 
   Blocks blocks(int64_t block_rows) const override {
-    return Blocks::regular(rows(), band_rows(), block_rows);
+    return Blocks::regular(rows(), chunk_rows(), block_rows);
   }
 
   void lengths(std::span<const int64_t> wanted, int64_t* out) const override {
     const auto& all = lengths_.get([&] {
-      require_backed(*this, rows());
+      require_plausible(*this, rows());
       std::vector<int64_t> lengths(rows(), kIsText ? string_row_bytes(field(), 0) : 0);
       visit_rows({0, rows(), 0}, [&](int64_t row, const Value* values) {
         cut_.visit_items([&](int64_t item) { lengths[row] += length_of(values[item]); });
@@ -68,7 +68,7 @@ class LibraryHeapColumn final : public Column {
  private:
   static constexpr bool kIsText = std::is_same_v<Value, char*>;
 
-  int64_t band_rows() const {
+  int64_t chunk_rows() const {
     return array_->filters.empty() ? 1 : std::clamp<int64_t>(rows(), 1, array_->chunk[0]);
   }
 

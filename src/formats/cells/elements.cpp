@@ -120,8 +120,8 @@ ColumnPtr sparse_matrix(const Node& group) {
   const OffsetsPtr offsets = Offsets::from_column(indptr_of(group, axes), data->rows());
   if (!axes.by_column) return sparse_column(group.origin(), data, indices, offsets, axes.inner);
   // Nothing else in a CSC matrix vouches for its rows.
-  if (is_unbacked(axes.inner, group["data"].array()->file_bytes)) {
-    refuse_unbacked(group.origin(), axes.inner);
+  if (is_implausible(axes.inner, group["data"].array()->file_bytes)) {
+    refuse_implausible(group.origin(), axes.inner);
   }
   return transposed_column(group.origin(), data, indices, offsets, axes.inner);
 }

@@ -50,7 +50,7 @@ ColumnPtr cell_names(const Node& root) {
     return as_names(attribute_column(root["col_attrs"][*index]));
   }
   const ColumnPtr matrix = column_of(root["matrix"], {.row_axis = 1});
-  require_backed(*matrix, matrix->rows());
+  require_plausible(*matrix, matrix->rows());
   return memory_column(Strings::copy_of(numbered_names(matrix->rows())), matrix->origin());
 }
 
