@@ -124,7 +124,7 @@ class ArrayScan::Reading {
       ReadJob job(memory_);
       rows.clear();
       for (const ColumnPtr& column : columns) {
-        const Rows& own = rows.emplace_back(request_rows(*column, {&run, 1}, run.count, job));
+        const Rows& own = rows.emplace_back(request_rows(*column, {&run, 1}, job));
         bytes += own.at(run.count) - own.at(0);
       }
       for (const std::vector<Task>& stage : job.seal()) {

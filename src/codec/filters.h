@@ -1,5 +1,12 @@
 #pragma once
 
+// This folder turns stored bytes into plain ones, and knows nothing of files.
+//
+// A *filter* is one step that a chunk went through when it was written: a compressor, a shuffle or
+// a checksum. Filters go by the numbers that HDF5 gave them, whatever the container. `decode_chunk`
+// undoes a list of them with the functions of codecs.h. Apart from those, pickle.h reads the data
+// in a Python pickle without running it.
+
 #include <string>
 #include <vector>
 
@@ -8,7 +15,7 @@
 
 namespace batchmill::codec {
 
-/// One stage of an HDF5 filter pipeline.
+/// One stage of a filter pipeline.
 struct Filter {
   int id = 0;
   /// The file's own name for it, if any.

@@ -20,7 +20,7 @@ Batch Dataset::read(std::span<const int64_t> rows, SparseOutput sparse) const {
   std::vector<Rows> decoded(collator.columns().size());
   std::vector<Picked> inputs(decoded.size());
   for (size_t i = 0; i < decoded.size(); ++i) {
-    decoded[i] = request_rows(*collator.columns()[i], runs, std::ssize(rows), job);
+    decoded[i] = request_rows(*collator.columns()[i], runs, job);
     inputs[i] = {&decoded[i], slots, true};
   }
   const int threads = usable_threads();

@@ -48,16 +48,15 @@ void Column::lengths(std::span<const int64_t> /*rows*/, int64_t* /*out*/) const 
   fail<TypeError>("{}: its rows have no lengths, as it is {}", origin(), type_text(field()));
 }
 
-Rows allocate_rows(const Column& column, std::span<const Run> runs, int64_t slots,
-                   Allocator& memory) {
+Rows allocate_rows(const Column& column, std::span<const Run> runs, Allocator& memory) {
+  const int64_t slots = rows_in(runs);
   Buffer offsets;
   if (column.field().kind != Kind::Dense) offsets = offsets_of(column, runs, slots, memory);
   return Rows::allocate(column.field(), slots, std::move(offsets), memory);
 }
 
-Rows request_rows(const Column& column, std::span<const Run> runs, int64_t slots, ReadJob& job,
-                  int depth) {
-  const Target target{.rows = allocate_rows(column, runs, slots, job.memory()), .depth = depth};
+Rows request_rows(const Column& column, std::span<const Run> runs, ReadJob& job) {
+  const Target target{allocate_rows(column, runs, job.memory())};
   if (!runs.empty()) column.read(runs, target, job);
   return target.rows;
 }
@@ -79,11 +78,17 @@ bool has_flat_integers(const Column& column) {
          (is_integer(field.dtype) || column.rows() == 0);
 }
 
+void require_flat_integers(const Column& column) {
+  if (has_flat_integers(column)) return;
+  fail<FormatError>("{}: expected a flat array of integers, found {}", column.origin(),
+                    type_text(column.field()));
+}
+
 Rows read_range(const Column& column, int64_t begin, int64_t end) {
   require_plausible(column, end - begin);
   ReadJob job(heap());
   const Run run{begin, end - begin, 0};
-  Rows rows = request_rows(column, {&run, run.count > 0 ? 1U : 0U}, run.count, job);
+  Rows rows = request_rows(column, {&run, run.count > 0 ? 1U : 0U}, job);
   job.run(usable_threads());
   return rows;
 }
@@ -98,9 +103,7 @@ std::vector<int64_t> read_integers(const Column& column) {
   require_plausible(column, column.rows());
   std::vector<int64_t> values(column.rows());
   if (values.empty()) return values;
-  Target target;
-  target.rows.dtype = DType::Int64;
-  target.rows.values = Buffer(Buffer(), reinterpret_cast<std::byte*>(values.data()));
+  const auto target = Target::borrowing(reinterpret_cast<std::byte*>(values.data()), DType::Int64);
   ReadJob job(heap());
   const Run all{0, column.rows(), 0};
   column.read({&all, 1}, target, job);

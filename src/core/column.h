@@ -1,5 +1,13 @@
 #pragma once
 
+// This folder holds what all others share: types, memory, errors, random numbers, and Column.
+//
+// A Column is one field's rows. `read` reads nothing: it takes *runs* of rows, each with the
+// *slots* that it fills in a Target (rows.h), and adds tasks to a ReadJob (read_job.h), which
+// someone else runs. A *block* (blocks.h) is a stretch of rows that is cheap to read whole.
+//
+// Columns over files are in src/chunked/, and those over other columns in src/dataset/.
+
 #include <memory>
 #include <string>
 #include <vector>
@@ -68,14 +76,11 @@ class Column {
 
 using ColumnPtr = std::shared_ptr<const Column>;
 
-/// Room for the rows of `runs`, which cover each of `slots` slots once.
-Rows allocate_rows(const Column& column, std::span<const Run> runs, int64_t slots,
-                   Allocator& memory);
+/// Room for the rows of `runs`, which cover each slot from 0 on once.
+Rows allocate_rows(const Column& column, std::span<const Run> runs, Allocator& memory);
 
-/// Allocates such rows from the job's memory and adds the tasks that fill them. `depth` is that of
-/// the Target.
-Rows request_rows(const Column& column, std::span<const Run> runs, int64_t slots, ReadJob& job,
-                  int depth = 0);
+/// Allocates such rows from the job's memory and adds the tasks that fill them.
+Rows request_rows(const Column& column, std::span<const Run> runs, ReadJob& job);
 
 /// Whether a file of `file_bytes` is too small for `rows` rows, however well they were compressed.
 constexpr bool is_implausible(int64_t rows, int64_t file_bytes) {
@@ -90,6 +95,9 @@ void require_plausible(const Column& column, int64_t rows);
 
 /// Whether a column has one integer a row. One with no rows may be of any number type.
 bool has_flat_integers(const Column& column);
+
+/// Throws FormatError unless it has.
+void require_flat_integers(const Column& column);
 
 /// Reads rows [begin, end) now, on all cores.
 Rows read_range(const Column& column, int64_t begin, int64_t end);

@@ -42,6 +42,7 @@ Layout DerivedColumn::layout() const {
 }
 
 void DerivedColumn::read(std::span<const Run> runs, const Target& target, ReadJob& job) const {
+  if (runs.empty()) return;
   std::vector<Run> packed;
   int64_t slots = 0;
   for (const Run& run : runs) {
@@ -51,34 +52,22 @@ void DerivedColumn::read(std::span<const Run> runs, const Target& target, ReadJo
   const auto staged = std::make_shared<std::vector<Rows>>();
   int64_t bytes = 1;
   for (const ColumnPtr& input : inputs_) {
-    const Rows& rows =
-        staged->emplace_back(request_rows(*input, packed, slots, job, target.depth + 1));
+    const Rows& rows = staged->emplace_back(allocate_rows(*input, packed, job.memory()));
+    input->read(packed, {.rows = rows, .nesting = target.nesting + 1}, job);
     bytes += rows.at(slots) - rows.values.get();
   }
 
   const int64_t task_rows = std::max<int64_t>(1, share(slots, std::min(bytes, 256 * kKiB), bytes));
-  std::vector<Run> pieces;
   int64_t first = 0;
-  int64_t next = 0;
-  const auto flush = [&] {
-    job.add_finishing(target.depth, [this, staged, target, first, pieces](Scratch&) {
+  for (const std::vector<Run>& pieces : split_runs(runs, task_rows)) {
+    job.add_finishing(target.nesting, [this, staged, target, first, pieces](Scratch&) {
       int64_t at = first;
       for (const Run& piece : pieces) {
         naming([&] { return origin(); }, [&] { compute(*staged, at, piece, target); });
         at += piece.count;
       }
     });
-    pieces.clear();
-    first = next;
-  };
-  for (Run run : runs) {
-    while (run.count > 0) {
-      const int64_t count = std::min(run.count, task_rows - (next - first));
-      pieces.push_back({run.row, count, run.slot});
-      run = {run.row + count, run.count - count, run.slot + count};
-      next += count;
-      if (next - first == task_rows || next == slots) flush();
-    }
+    first += task_rows;
   }
 }
 

@@ -24,9 +24,8 @@ void axis_lengths(const Column& column, std::span<const int64_t> rows, int64_t* 
     if (widths) std::fill_n(widths, rows.size(), 1);
     return column.lengths(rows, lengths);
   }
-  // A read with no room for values gives the shapes at once, and passes through every view.
-  Target shapes;
-  shapes.rows.sizes_data = heap().array(DType::Int64, {std::ssize(rows), 2}).data;
+  // As a read, it passes through every view.
+  const Target shapes = Target::for_shapes(std::ssize(rows));
   ReadJob unused(heap());
   column.read(runs_of(rows), shapes, unused);
   for (size_t i = 0; i < rows.size(); ++i) {

@@ -1,5 +1,7 @@
 #include "core/rows.h"
 
+#include <algorithm>
+
 #include "core/dtype.h"
 
 namespace batchmill {
@@ -22,6 +24,27 @@ std::vector<Run> runs_of(std::span<const int64_t> rows) {
     }
   }
   return runs;
+}
+
+int64_t rows_in(std::span<const Run> runs) {
+  int64_t rows = 0;
+  for (const Run& run : runs) rows += run.count;
+  return rows;
+}
+
+std::vector<std::vector<Run>> split_runs(std::span<const Run> runs, int64_t rows) {
+  std::vector<std::vector<Run>> groups;
+  int64_t done = 0;
+  for (Run run : runs) {
+    while (run.count > 0) {
+      if (done == std::ssize(groups) * rows) groups.emplace_back();
+      const int64_t count = std::min(run.count, std::ssize(groups) * rows - done);
+      groups.back().push_back({run.row, count, run.slot});
+      run = {run.row + count, run.count - count, run.slot + count};
+      done += count;
+    }
+  }
+  return groups;
 }
 
 int64_t width_of(const Field& field) {
@@ -59,6 +82,23 @@ Rows Rows::allocate(const Field& field, int64_t count, Buffer offsets, Allocator
   }
   if (is_matrix(field)) rows.sizes_data = memory.array(DType::Int64, {count, 2}).data;
   return rows;
+}
+
+Target Target::borrowing(std::byte* items, DType dtype) {
+  return {.rows = {.dtype = dtype, .values = Buffer(Buffer(), items)}};
+}
+
+Target Target::for_shapes(int64_t count) {
+  return {.rows = {.sizes_data = heap().array(DType::Int64, {count, 2}).data}};
+}
+
+Target Target::for_elements() const {
+  return {.rows = {.dtype = rows.dtype, .width = rows.width, .values = rows.values},
+          .nesting = nesting};
+}
+
+Target Target::diverted_to(ItemSink taker, int64_t width) const {
+  return {.rows = {.width = width}, .sink = std::move(taker), .nesting = nesting};
 }
 
 void Target::put(int64_t first_item, const std::byte* items, DType dtype, int64_t count) const {

@@ -21,6 +21,12 @@ struct Run {
 /// The runs that put `rows[i]` in slot i.
 std::vector<Run> runs_of(std::span<const int64_t> rows);
 
+/// The rows of all runs together.
+int64_t rows_in(std::span<const Run> runs);
+
+/// The same rows in the same order, in groups of `rows` each but for the last.
+std::vector<std::vector<Run>> split_runs(std::span<const Run> runs, int64_t rows);
+
 /// The index of a sparse entry that is to be passed over.
 template <class Index>
 inline constexpr Index kIgnored = std::numeric_limits<Index>::max();
@@ -82,16 +88,34 @@ int64_t decoded_bytes(const Field& field, int64_t rows, int64_t elements);
 /// New numbers for the columns of a sparse field (-1 drops one), or for categorical codes.
 using IndexMap = std::shared_ptr<const std::vector<std::int32_t>>;
 
+/// Takes consecutive items of a dense column as they are stored, on any thread and in any order.
+using ItemSink =
+    std::function<void(int64_t first_item, const std::byte* items, DType dtype, int64_t count)>;
+
 /// Where a read puts its rows. Views pass it down, so values are written once, in their final type.
 struct Target {
-  /// Its dtype may be a promotion of the column's.
+  /// Its dtype may be a promotion of the column's, to which `put` casts.
   Rows rows;
   /// To be applied by sparse and categorical columns; null keeps the numbers.
-  IndexMap map;
-  /// If set, it takes the items of a dense column in place of `rows.values`.
-  std::function<void(int64_t first_item, const std::byte* items, DType dtype, int64_t count)> sink;
-  /// How many derived columns lie above. It orders their finishing tasks.
-  int depth = 0;
+  IndexMap renumbering;
+  /// Null unless `diverted_to` made this target.
+  ItemSink sink;
+  /// How many derived columns wait for these rows, one above the other. The job runs the finishing
+  /// tasks of the most deeply nested first.
+  int nesting = 0;
+
+  /// For the items of a dense column, in memory that the caller keeps.
+  static Target borrowing(std::byte* items, DType dtype);
+
+  /// For a column of matrices, which then sets `rows.sizes()` at once and adds no task.
+  static Target for_shapes(int64_t count);
+  bool wants_shapes_only() const { return rows.sizes_data && !rows.offsets_data; }
+
+  /// For the dense column that holds the elements of these rows: its slots are their offsets.
+  Target for_elements() const;
+
+  /// For a dense column of `width` items a row, which go to `taker` and not into `rows`.
+  Target diverted_to(ItemSink taker, int64_t width = 1) const;
 
   /// Stores consecutive items, which are native but need not be aligned.
   void put(int64_t first_item, const std::byte* items, DType dtype, int64_t count) const;

@@ -7,6 +7,7 @@
 #include "core/derived_column.h"
 #include "core/dtype.h"
 #include "core/string_slots.h"
+#include "dataset/base_columns.h"
 #include "dataset/concat_column.h"
 
 namespace batchmill {
@@ -23,13 +24,9 @@ void number_entries(const T* values, int64_t first_column, int64_t count, const 
   }
 }
 
-class DenseAsSparse final : public Column {
+class DenseAsSparse final : public ForwardingColumn {
  public:
-  DenseAsSparse(Field field, ColumnPtr base)
-      : Column(std::move(field), base->rows(), base->origin()), base_(std::move(base)) {}
-
-  Layout layout() const override { return base_->layout(); }
-  Blocks blocks(int64_t block_rows) const override { return base_->blocks(block_rows); }
+  using ForwardingColumn::ForwardingColumn;
 
   void lengths(std::span<const int64_t> rows, int64_t* out) const override {
     std::fill_n(out, rows.size(), field().shape[0]);
@@ -38,10 +35,9 @@ class DenseAsSparse final : public Column {
   void read(std::span<const Run> runs, const Target& target, ReadJob& job) const override {
     const int64_t width = field().shape[0];
     if (width == 0) return;
-    Target dense = element_target(target);
-    dense.rows.width = width;
-    dense.sink = [width, target, flat = element_target(target)](
-                     int64_t first, const std::byte* items, DType dtype, int64_t count) {
+    const std::int32_t* map = target.renumbering ? target.renumbering->data() : nullptr;
+    const auto store = [width, target, map, flat = target.for_elements()](
+                           int64_t first, const std::byte* items, DType dtype, int64_t count) {
       while (count > 0) {
         const int64_t column = first % width;
         const int64_t part = std::min(count, width - column);
@@ -50,7 +46,7 @@ class DenseAsSparse final : public Column {
         visit_dtype(target.rows.dtype, [&]<class T>(T) {
           visit_indices(target.rows, [&](auto* indices) {
             number_entries(reinterpret_cast<const T*>(target.rows.values.get()) + at, column, part,
-                           target.map ? target.map->data() : nullptr, indices + at);
+                           map, indices + at);
           });
         });
         first += part;
@@ -58,11 +54,8 @@ class DenseAsSparse final : public Column {
         count -= part;
       }
     };
-    base_->read(runs, dense, job);
+    base().read(runs, target.diverted_to(store, width), job);
   }
-
- private:
-  ColumnPtr base_;
 };
 
 class NullableColumn final : public DerivedColumn {
@@ -102,36 +95,29 @@ class NullableColumn final : public DerivedColumn {
 };
 
 // Each row is the same: `row_` if the field is dense, and else a missing string.
-class RepeatedColumn final : public Column {
+class RepeatedColumn final : public MemoryColumn {
  public:
   RepeatedColumn(Field field, Array row, int64_t rows, std::string origin)
-      : Column(std::move(field), rows, std::move(origin)), row_(std::move(row)) {}
+      : MemoryColumn(std::move(field), rows, std::move(origin)), row_(std::move(row)) {}
 
   Layout layout() const override { return {.in_memory = true}; }
-  Blocks blocks(int64_t block_rows) const override {
-    return Blocks::regular(rows(), 1, block_rows);
-  }
 
   void lengths(std::span<const int64_t> rows, int64_t* out) const override {
     std::fill_n(out, rows.size(), 0);
   }
 
-  void read(std::span<const Run> runs, const Target& target, ReadJob& job) const override {
-    job.add([this, target, runs = std::vector(runs.begin(), runs.end())](Scratch&) {
-      const int64_t width = width_of(field());
-      for (const Run& run : runs) {
-        for (int64_t slot = run.slot; slot < run.slot + run.count; ++slot) {
-          if (field().kind == Kind::String) {
-            target.rows.sizes()[slot] = Rows::kMissing;
-          } else {
-            target.put(slot * width, row_.data.get(), row_.dtype, width);
-          }
-        }
+ private:
+  void copy(const Run& run, const Target& target) const override {
+    const int64_t width = width_of(field());
+    for (int64_t slot = run.slot; slot < run.slot + run.count; ++slot) {
+      if (field().kind == Kind::String) {
+        target.rows.sizes()[slot] = Rows::kMissing;
+      } else {
+        target.put(slot * width, row_.data.get(), row_.dtype, width);
       }
-    });
+    }
   }
 
- private:
   Array row_;
 };
 

@@ -4,6 +4,7 @@
 
 #include "core/dtype.h"
 #include "core/text.h"
+#include "dataset/base_columns.h"
 
 namespace batchmill {
 namespace {
@@ -12,14 +13,6 @@ int64_t row_in_slot(const std::vector<Run>& runs, int64_t slot) {
   const auto run = std::ranges::find_if(
       runs, [&](const Run& one) { return slot >= one.slot && slot < one.slot + one.count; });
   return run->row + slot - run->slot;
-}
-
-void require_flat(const Column& column, bool integers) {
-  const Field& field = column.field();
-  if (integers ? !has_flat_integers(column) : field.kind != Kind::Dense || !field.shape.empty()) {
-    fail<FormatError>("{}: expected a flat array of {}, found {}", column.origin(),
-                      integers ? "integers" : "numbers", type_text(field));
-  }
 }
 
 // Stores indices and returns whether all were below `width`. The loops have no exits, so that they
@@ -69,12 +62,11 @@ class SparseColumn final : public Column {
   void read(std::span<const Run> runs, const Target& target, ReadJob& job) const override {
     const std::vector<Run> elements = offsets_->element_runs(runs, target.rows);
     if (elements.empty()) return;
-    Target flat = element_target(target);
-    data_->read(elements, flat, job);
-    flat.sink = [this, target,
-                 own = std::make_shared<const std::vector<Run>>(runs.begin(), runs.end())](
-                    int64_t first, const std::byte* items, DType dtype, int64_t count) {
-      const std::int32_t* map = target.map ? target.map->data() : nullptr;
+    data_->read(elements, target.for_elements(), job);
+    const auto store = [this, target,
+                        own = std::make_shared<const std::vector<Run>>(runs.begin(), runs.end())](
+                           int64_t first, const std::byte* items, DType dtype, int64_t count) {
+      const std::int32_t* map = target.renumbering ? target.renumbering->data() : nullptr;
       visit_integer(dtype, [&]<class In>(In) {
         visit_indices(target.rows, [&](auto* out) {
           if (store_indices<In>(items, count, field().shape[0], map, out + first)) return;
@@ -82,7 +74,7 @@ class SparseColumn final : public Column {
         });
       });
     };
-    indices_->read(elements, flat, job);
+    indices_->read(elements, target.diverted_to(store), job);
   }
 
  private:
@@ -127,7 +119,7 @@ class RaggedColumn final : public Column {
 
   void read(std::span<const Run> runs, const Target& target, ReadJob& job) const override {
     const std::vector<Run> elements = offsets_->element_runs(runs, target.rows);
-    if (!elements.empty()) values_->read(elements, element_target(target), job);
+    if (!elements.empty()) values_->read(elements, target.for_elements(), job);
   }
 
  private:
@@ -135,35 +127,14 @@ class RaggedColumn final : public Column {
   OffsetsPtr offsets_;
 };
 
-class DescribedColumn : public Column {
+class CategoricalColumn final : public ForwardingColumn {
  public:
-  DescribedColumn(Field field, ColumnPtr base)
-      : Column(std::move(field), base->rows(), base->origin()), base_(std::move(base)) {}
-
-  Layout layout() const override { return base_->layout(); }
-  Blocks blocks(int64_t block_rows) const override { return base_->blocks(block_rows); }
-
-  void lengths(std::span<const int64_t> rows, int64_t* out) const override {
-    base_->lengths(rows, out);
-  }
+  using ForwardingColumn::ForwardingColumn;
 
   void read(std::span<const Run> runs, const Target& target, ReadJob& job) const override {
-    base_->read(runs, target, job);
-  }
-
- private:
-  ColumnPtr base_;
-};
-
-class CategoricalColumn final : public DescribedColumn {
- public:
-  using DescribedColumn::DescribedColumn;
-
-  void read(std::span<const Run> runs, const Target& target, ReadJob& job) const override {
-    Target codes = element_target(target);
-    codes.sink = [this, target,
-                  own = std::make_shared<const std::vector<Run>>(runs.begin(), runs.end())](
-                     int64_t first, const std::byte* items, DType dtype, int64_t count) {
+    const auto store = [this, target,
+                        own = std::make_shared<const std::vector<Run>>(runs.begin(), runs.end())](
+                           int64_t first, const std::byte* items, DType dtype, int64_t count) {
       const int64_t classes = std::ssize(*field().categories);
       auto* out = reinterpret_cast<int64_t*>(target.rows.values.get()) + first;
       visit_integer(dtype, [&]<class In>(In) {
@@ -174,11 +145,11 @@ class CategoricalColumn final : public DescribedColumn {
                               origin(), code, row_in_slot(*own, first + i), classes);
           }
           const auto wide = static_cast<int64_t>(+code);
-          out[i] = target.map && wide >= 0 ? (*target.map)[wide] : wide;
+          out[i] = target.renumbering && wide >= 0 ? (*target.renumbering)[wide] : wide;
         }
       });
     };
-    DescribedColumn::read(runs, codes, job);
+    base().read(runs, target.diverted_to(store), job);
   }
 };
 
@@ -186,8 +157,11 @@ class CategoricalColumn final : public DescribedColumn {
 
 ColumnPtr sparse_column(std::string origin, ColumnPtr data, ColumnPtr indices, OffsetsPtr offsets,
                         int64_t width) {
-  require_flat(*data, false);
-  require_flat(*indices, true);
+  if (data->field().kind != Kind::Dense || !data->field().shape.empty()) {
+    fail<FormatError>("{}: expected a flat array of numbers, found {}", data->origin(),
+                      type_text(data->field()));
+  }
+  require_flat_integers(*indices);
   if (data->rows() != indices->rows()) {
     fail<FormatError>("{}: it has {} values but {} indices", origin, data->rows(), indices->rows());
   }
@@ -211,14 +185,14 @@ ColumnPtr ragged_column(ColumnPtr values, OffsetsPtr offsets) {
 }
 
 ColumnPtr categorical_column(ColumnPtr codes, std::vector<Label> categories, bool ordered) {
-  require_flat(*codes, true);
+  require_flat_integers(*codes);
   Field field{.dtype = DType::Int64, .ordered = ordered};
   field.categories = std::make_shared<const std::vector<Label>>(std::move(categories));
   return std::make_shared<CategoricalColumn>(std::move(field), std::move(codes));
 }
 
 ColumnPtr described_column(ColumnPtr column, Field field) {
-  return std::make_shared<DescribedColumn>(std::move(field), std::move(column));
+  return std::make_shared<ForwardingColumn>(std::move(field), std::move(column));
 }
 
 }  // namespace batchmill

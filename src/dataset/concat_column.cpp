@@ -83,7 +83,7 @@ class ConcatColumn final : public Column {
     }
     Target own = target;
     for (const auto& [part, part_runs] : by_part) {
-      own.map = compose(parts_[part].map, target.map);
+      own.renumbering = compose(parts_[part].map, target.renumbering);
       parts_[part].column->read(part_runs, own, job);
     }
   }

@@ -5,48 +5,11 @@
 #include "core/extents.h"
 #include "core/string_slots.h"
 #include "core/text.h"
+#include "dataset/base_columns.h"
 #include "dataset/composite_columns.h"
 
 namespace batchmill {
 namespace {
-
-// A column that fills any run by itself, from memory.
-class MemoryColumn : public Column {
- public:
-  using Column::Column;
-
-  Layout layout() const final { return {.in_memory = true, .notes = {"in memory"}}; }
-  Blocks blocks(int64_t block_rows) const final { return Blocks::regular(rows(), 1, block_rows); }
-
-  void read(std::span<const Run> runs, const Target& target, ReadJob& job) const final {
-    const int64_t row_bytes = std::max<int64_t>(8, decoded_bytes(field(), 1, 16));
-    const int64_t task_rows = std::max<int64_t>(1, job.read_bytes() / row_bytes);
-    std::vector<Run> pieces;
-    int64_t gathered = 0;
-    const auto flush = [&] {
-      job.add([this, target, pieces = std::exchange(pieces, {})](Scratch&) {
-        naming([&] { return origin(); },
-               [&] {
-                 for (const Run& piece : pieces) copy(piece, target);
-               });
-      });
-      gathered = 0;
-    };
-    for (Run run : runs) {
-      while (run.count > 0) {
-        const int64_t count = std::min(run.count, task_rows - gathered);
-        pieces.push_back({run.row, count, run.slot});
-        run = {run.row + count, run.count - count, run.slot + count};
-        gathered += count;
-        if (gathered == task_rows) flush();
-      }
-    }
-    if (gathered > 0) flush();
-  }
-
- private:
-  virtual void copy(const Run& run, const Target& target) const = 0;
-};
 
 Shape row_shape(const Shape& shape, const std::string& origin) {
   if (shape.empty()) fail<ValueError>("{}: expected an array with rows, found a scalar", origin);
@@ -104,31 +67,20 @@ class StringColumn final : public MemoryColumn {
   int64_t per_row_;
 };
 
-class MatrixColumn final : public Column {
+class MatrixColumn final : public ForwardingColumn {
  public:
   MatrixColumn(Field field, ColumnPtr cells, Array shapes)
-      : Column(std::move(field), cells->rows(), cells->origin()),
-        cells_(std::move(cells)),
-        shapes_(std::move(shapes)) {}
+      : ForwardingColumn(std::move(field), std::move(cells)), shapes_(std::move(shapes)) {}
 
-  Layout layout() const override { return cells_->layout(); }
-  Blocks blocks(int64_t block_rows) const override { return cells_->blocks(block_rows); }
-
-  void lengths(std::span<const int64_t> rows, int64_t* out) const override {
-    cells_->lengths(rows, out);
-  }
-
-  // `axis_lengths` relies on the shapes being written at once, even with no room for values.
   void read(std::span<const Run> runs, const Target& target, ReadJob& job) const override {
     const int64_t* shapes = shapes_.values<const int64_t>().data();
     for (const Run& run : runs) {
       std::copy_n(shapes + 2 * run.row, 2 * run.count, target.rows.sizes() + 2 * run.slot);
     }
-    if (target.rows.offsets_data) cells_->read(runs, target, job);
+    if (!target.wants_shapes_only()) base().read(runs, target, job);
   }
 
  private:
-  ColumnPtr cells_;
   Array shapes_;
 };
 
@@ -171,6 +123,16 @@ ColumnPtr column_over(int64_t /*scalar*/, const std::string& origin) {
 }
 
 }  // namespace
+
+void MemoryColumn::read(std::span<const Run> runs, const Target& target, ReadJob& job) const {
+  const int64_t row_bytes = std::max<int64_t>(8, decoded_bytes(field(), 1, 16));
+  for (auto& group : split_runs(runs, std::max<int64_t>(1, job.read_bytes() / row_bytes))) {
+    job.add([this, target, pieces = std::move(group)](Scratch&) {
+      for (const Run& piece : pieces)
+        naming([&] { return origin(); }, [&] { copy(piece, target); });
+    });
+  }
+}
 
 ColumnPtr matrix_column(ColumnPtr cells, Array shapes) {
   if (shapes.dtype != DType::Int64 || shapes.shape != Shape{cells->rows(), 2}) {

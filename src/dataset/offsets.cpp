@@ -78,13 +78,4 @@ Blocks Offsets::blocks(const Column& elements, int64_t block_rows) const {
   return blocks;
 }
 
-Target element_target(const Target& target) {
-  Target flat;
-  flat.rows.dtype = target.rows.dtype;
-  flat.rows.width = target.rows.width;
-  flat.rows.values = target.rows.values;
-  flat.depth = target.depth;
-  return flat;
-}
-
 }  // namespace batchmill

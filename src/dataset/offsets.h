@@ -43,7 +43,4 @@ class Offsets {
 
 using OffsetsPtr = std::shared_ptr<const Offsets>;
 
-/// The Target through which a flat column fills the values of sparse, ragged or string rows.
-Target element_target(const Target& target);
-
 }  // namespace batchmill

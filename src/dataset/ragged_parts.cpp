@@ -4,6 +4,7 @@
 
 #include "core/dtype.h"
 #include "core/text.h"
+#include "dataset/base_columns.h"
 #include "dataset/composite_columns.h"
 
 namespace batchmill {
@@ -44,25 +45,19 @@ std::vector<int64_t> flat_offsets(const Column& values, const Column& bounds, Fo
 }
 
 // The first items of each row of a dense column.
-class UnpaddedColumn final : public Column {
+class UnpaddedColumn final : public ForwardingColumn {
  public:
   UnpaddedColumn(Field field, ColumnPtr padded, OffsetsPtr offsets)
-      : Column(std::move(field), padded->rows(), padded->origin()),
-        padded_(std::move(padded)),
-        offsets_(std::move(offsets)) {}
-
-  Layout layout() const override { return padded_->layout(); }
-  Blocks blocks(int64_t block_rows) const override { return padded_->blocks(block_rows); }
+      : ForwardingColumn(std::move(field), std::move(padded)), offsets_(std::move(offsets)) {}
 
   void lengths(std::span<const int64_t> rows, int64_t* out) const override {
     offsets_->lengths(rows, out);
   }
 
   void read(std::span<const Run> runs, const Target& target, ReadJob& job) const override {
-    Target whole = element_target(target);
-    whole.rows.width = width_of(padded_->field());
-    whole.sink = [target, row_items = whole.rows.width](int64_t first, const std::byte* items,
-                                                        DType dtype, int64_t count) {
+    const int64_t row_items = width_of(base().field());
+    const auto store = [target, row_items](int64_t first, const std::byte* items, DType dtype,
+                                           int64_t count) {
       const Rows& rows = target.rows;
       for (int64_t done = 0; done < count;) {
         const int64_t slot = (first + done) / row_items;
@@ -76,11 +71,10 @@ class UnpaddedColumn final : public Column {
         done += in_row;
       }
     };
-    padded_->read(runs, whole, job);
+    base().read(runs, target.diverted_to(store, row_items), job);
   }
 
  private:
-  ColumnPtr padded_;
   OffsetsPtr offsets_;
 };
 
@@ -104,11 +98,7 @@ ColumnPtr unpadded(const ColumnPtr& padded, const ColumnPtr& lengths) {
 }  // namespace
 
 ColumnPtr ragged_from_parts(const ColumnPtr& values, const ColumnPtr& bounds, Form form) {
-  const Field& field = bounds->field();
-  if (!has_flat_integers(*bounds)) {
-    fail<FormatError>("{}: expected a flat array of integers, found {}", bounds->origin(),
-                      type_text(field));
-  }
+  require_flat_integers(*bounds);
   if (form == Form::Padded) return unpadded(values, bounds);
   const int64_t rows = bounds->rows() - (form == Form::Offsets ? 1 : 0);
   if (rows < 0) {

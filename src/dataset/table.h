@@ -1,5 +1,13 @@
 #pragma once
 
+// A Table is named columns of equal length, and a Dataset is the public handle of one. Its rows
+// fall into *segments*: the files or episodes that it was joined from.
+//
+// A *view* wraps each column in one that translates row numbers and passes the Target down, so it
+// copies nothing: take.h, concat.h, windows.h. Sparse, ragged and categorical columns are made of
+// dense ones (composite_columns.h), so they work over any storage. To write a new kind of column,
+// start from base_columns.h or core/derived_column.h.
+
 #include <string>
 #include <vector>
 

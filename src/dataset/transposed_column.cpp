@@ -71,9 +71,7 @@ class WantedRows {
 // Reads values [begin, end) of a flat column into `room`, on this thread.
 std::byte* read_piece(const Column& column, int64_t begin, int64_t end, DType dtype,
                       WorkBuffer& room, Traffic& traffic) {
-  Target target;
-  target.rows.dtype = dtype;
-  target.rows.values = Buffer(Buffer(), room.take((end - begin) * item_size(dtype)).data());
+  const auto target = Target::borrowing(room.take((end - begin) * item_size(dtype)).data(), dtype);
   ReadJob job(heap());
   const Run run{begin, end - begin, 0};
   column.read({&run, 1}, target, job);
@@ -199,7 +197,7 @@ class TransposedColumn final : public Column {
     if (data_->rows() == 0) return;
     ReadJob never_run(heap());
     const Run first{0, 1, 0};
-    request_rows(*data_, {&first, 1}, 1, never_run);
+    request_rows(*data_, {&first, 1}, never_run);
     for (const SourcePtr& source : never_run.watched()) job.watch(source);
   }
 
@@ -215,13 +213,14 @@ class TransposedColumn final : public Column {
       scratch.traffic.used += own * (item_size(field().dtype) + item_size(indices_->field().dtype));
     }
     const std::vector<int64_t>& offsets = offsets_->get();
+    const IndexMap& map = target.renumbering;
     const int64_t size = item_size(out.dtype);
     visit_pieces(stripe, scratch, [&](int64_t begin, int64_t end, const int64_t* row_of) {
       const std::byte* values =
           read_piece(*data_, begin, end, out.dtype, scratch.stored, scratch.traffic);
       const auto scatter = [&]<class Index>(Index* indices, auto bytes) {
         for (int64_t at = begin, column = column_at(begin); at < end; ++column) {
-          const auto index = static_cast<Index>(target.map ? (*target.map)[column] : column);
+          const auto index = static_cast<Index>(map ? (*map)[column] : column);
           for (const int64_t stop = std::min(end, offsets[column + 1]); at < stop; ++at) {
             for (auto [place, last] = wanted.find(row_of[at - begin]); place < last; ++place) {
               const int64_t to = next[place]++;

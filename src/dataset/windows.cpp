@@ -6,6 +6,7 @@
 #include "core/random.h"
 #include "core/string_slots.h"
 #include "core/text.h"
+#include "dataset/base_columns.h"
 
 namespace batchmill {
 namespace {
@@ -39,22 +40,18 @@ Field with_axis(Field field, int64_t size) {
 
 // A window is so many consecutive slots of the base's rows, so the Target is passed down, and the
 // job decodes a chunk once for all the windows that overlap in it.
-class WindowColumn final : public Column {
+class WindowColumn final : public ForwardingColumn {
  public:
   WindowColumn(Field field, ColumnPtr base, Reach reach)
-      : Column(std::move(field), base->rows(), base->origin()),
-        base_(std::move(base)),
-        reach_(std::move(reach)) {}
+      : ForwardingColumn(std::move(field), std::move(base)), reach_(std::move(reach)) {}
 
   Layout layout() const override {
-    Layout layout = base_->layout();
+    Layout layout = base().layout();
     layout.straddles = layout.chunk_rows > 1;
     layout.staging_bytes = (layout.staging_bytes + kRunBytes) * static_cast<double>(reach_.size());
     for (const int64_t offset : reach_.offsets) layout.view_key = key_of(layout.view_key, offset);
     return layout;
   }
-
-  Blocks blocks(int64_t block_rows) const override { return base_->blocks(block_rows); }
 
   // Only a dense column has more than one offset.
   void lengths(std::span<const int64_t> rows, int64_t* out) const override {
@@ -62,7 +59,7 @@ class WindowColumn final : public Column {
     for (const int64_t row : rows) {
       reach_.visit_window(row, [&](int64_t other, bool) { base_rows.push_back(other); });
     }
-    base_->lengths(base_rows, out);
+    base().lengths(base_rows, out);
   }
 
   void read(std::span<const Run> runs, const Target& target, ReadJob& job) const override {
@@ -83,12 +80,11 @@ class WindowColumn final : public Column {
     }
     Target own = target;
     own.rows.count *= reach_.size();
-    own.rows.width = width_of(base_->field());
-    base_->read(base_runs, own, job);
+    own.rows.width = width_of(base().field());
+    base().read(base_runs, own, job);
   }
 
  private:
-  ColumnPtr base_;
   Reach reach_;
 };
 
@@ -120,33 +116,24 @@ class StackedStrings final : public DerivedColumn {
   }
 };
 
-class MaskColumn final : public Column {
+class MaskColumn final : public MemoryColumn {
  public:
   MaskColumn(const Column& base, Reach reach)
-      : Column({.dtype = DType::Bool, .shape = {reach.size()}}, base.rows(), base.origin()),
+      : MemoryColumn({.dtype = DType::Bool, .shape = {reach.size()}}, base.rows(), base.origin()),
         reach_(std::move(reach)) {}
 
   Layout layout() const override { return {.in_memory = true, .notes = {"computed"}}; }
-  Blocks blocks(int64_t block_rows) const override {
-    return Blocks::regular(rows(), 1, block_rows);
-  }
-
-  void read(std::span<const Run> runs, const Target& target, ReadJob& job) const override {
-    job.add([this, target, runs = std::vector(runs.begin(), runs.end())](Scratch&) {
-      std::vector<std::byte> flags;
-      for (const Run& run : runs) {
-        flags.clear();
-        for (int64_t row = run.row; row < run.row + run.count; ++row) {
-          reach_.visit_window(row, [&](int64_t, bool is_real) {
-            flags.push_back(static_cast<std::byte>(is_real));
-          });
-        }
-        target.put(run.slot * reach_.size(), flags.data(), DType::Bool, std::ssize(flags));
-      }
-    });
-  }
 
  private:
+  void copy(const Run& run, const Target& target) const override {
+    thread_local std::vector<std::byte> flags;
+    flags.clear();
+    for (int64_t row = run.row; row < run.row + run.count; ++row) {
+      reach_.visit_window(row, [&](int64_t, bool real) { flags.push_back(std::byte{real}); });
+    }
+    target.put(run.slot * reach_.size(), flags.data(), DType::Bool, std::ssize(flags));
+  }
+
   Reach reach_;
 };
 

@@ -32,7 +32,7 @@ void ReadAhead::start(std::vector<int64_t> rows, int64_t bytes) {
 void ReadAhead::request(size_t index, const Column& column, ReadJob& job) {
   if (rows_.empty()) return;
   columns_.resize(std::max(columns_.size(), index + 1));
-  columns_[index] = allocate_rows(column, runs_, std::ssize(rows_), arena_);
+  columns_[index] = allocate_rows(column, runs_, arena_);
   column.read(runs_, {columns_[index]}, job);
 }
 

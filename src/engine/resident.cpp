@@ -30,7 +30,7 @@ Resident load_resident(const Collator& collator, const Costs& costs, const Budge
   double staging = 0;
   for (size_t i = 0; i < columns.size(); ++i) {
     if (!budget.resident[i]) continue;
-    resident.columns[i] = allocate_rows(*columns[i], {&all, 1}, costs.rows, heap());
+    resident.columns[i] = allocate_rows(*columns[i], {&all, 1}, heap());
     staging += costs.columns[i].layout.staging_bytes;
   }
   // No batch exists yet, so staged rows may use the memory that is set aside for batches.

@@ -112,9 +112,8 @@ Window::Window(const Requests& requests, const Requests& next, const EngineSetup
         runs = assign_slots(requests, setup.costs.rows, slots_);
       }
     }
-    const int64_t count = runs.empty() ? 0 : runs.back().slot + runs.back().count;
     const Column& column = *setup.collator->columns()[i];
-    columns_[i] = allocate_rows(column, runs, count, is_own_[i] ? batches : arena);
+    columns_[i] = allocate_rows(column, runs, is_own_[i] ? batches : arena);
     const std::vector<Run> left =
         reads_ahead ? read_ahead->give(i, runs, columns_[i]) : std::vector<Run>();
     if (const auto& wanted = reads_ahead ? left : runs; !wanted.empty()) {

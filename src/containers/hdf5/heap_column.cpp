@@ -69,8 +69,8 @@ class HeapColumn final : public Column {
   void read(std::span<const Run> runs, const Target& target, ReadJob& job) const override {
     request_heap_values(values_, runs, target, job);
     if (values_.form != Form::FramedStrings) return;
-    job.add_finishing(target.depth, [this, rows = target.rows,
-                                     runs = std::vector(runs.begin(), runs.end())](Scratch&) {
+    job.add_finishing(target.nesting, [this, rows = target.rows,
+                                       runs = std::vector(runs.begin(), runs.end())](Scratch&) {
       for (const Run& run : runs) {
         for (int64_t i = 0; i < run.count; ++i) frame(run.row + i, rows, run.slot + i);
       }

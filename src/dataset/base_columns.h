@@ -1,0 +1,49 @@
+#pragma once
+
+#include <span>
+#include <utility>
+
+#include "core/column.h"
+
+/// Bases that leave a column only its own part to write.
+namespace batchmill {
+
+/// The rows of `base` as `field`. It passes on each call that is not overridden.
+class ForwardingColumn : public Column {
+ public:
+  ForwardingColumn(Field field, ColumnPtr base)
+      : Column(std::move(field), base->rows(), base->origin()), base_(std::move(base)) {}
+
+  Layout layout() const override { return base_->layout(); }
+  Blocks blocks(int64_t block_rows) const override { return base_->blocks(block_rows); }
+
+  void lengths(std::span<const int64_t> rows, int64_t* out) const override {
+    base_->lengths(rows, out);
+  }
+
+  void read(std::span<const Run> runs, const Target& target, ReadJob& job) const override {
+    base_->read(runs, target, job);
+  }
+
+ protected:
+  const Column& base() const { return *base_; }
+
+ private:
+  ColumnPtr base_;
+};
+
+/// A column that fills any run by itself, from memory.
+class MemoryColumn : public Column {
+ public:
+  using Column::Column;
+
+  Layout layout() const override { return {.in_memory = true, .notes = {"in memory"}}; }
+  Blocks blocks(int64_t block_rows) const final { return Blocks::regular(rows(), 1, block_rows); }
+  void read(std::span<const Run> runs, const Target& target, ReadJob& job) const final;
+
+ private:
+  /// It runs on any thread, and may throw Damage.
+  virtual void copy(const Run& run, const Target& target) const = 0;
+};
+
+}  // namespace batchmill
