@@ -21,7 +21,7 @@ bool suits_shards(const Costs& costs, size_t column, const Keeping& keeping) {
   if (keeping.shards == 1 || own.bytes <= heaviest.bytes / 20 / keeping.shards) return true;
   const double block_rows = keeping.block_rows > 0 ? static_cast<double>(keeping.block_rows)
                                                    : 4 * heaviest.layout.chunk_rows;
-  return own.blocks_a_band(block_rows) >= keeping.shards;
+  return own.blocks_a_chunk(block_rows) >= keeping.shards;
 }
 
 void choose_residents(Budget& budget, const Costs& costs, const Keeping& keeping, int64_t room) {

@@ -15,11 +15,11 @@ constexpr int64_t kFewestBlocks = 16;
 Order size_blocks(const CostModel& model, int64_t shard_rows, int64_t classes) {
   const Costs& costs = model.costs;
   bool rows_vary = false;
-  int64_t widest_band = 1;
+  int64_t tallest_chunk = 1;
   for (size_t i = 0; i < costs.columns.size(); ++i) {
     if (model.budget.resident[i]) continue;
     rows_vary |= !costs.columns[i].is_dense;
-    widest_band = std::max(widest_band, costs.columns[i].band());
+    tallest_chunk = std::max(tallest_chunk, costs.columns[i].chunk_rows());
   }
   const double fitting = model.window_rows() * (rows_vary ? kFullness : 1);
   const int64_t batch = costs.batch_rows;
@@ -28,15 +28,15 @@ Order size_blocks(const CostModel& model, int64_t shard_rows, int64_t classes) {
   const int64_t window = ceil_div(steps, ceil_div(steps, most_steps)) * batch;
 
   // Larger blocks waste less at their edges, and smaller ones mix better.
-  const int64_t band = model.heaviest().band();
+  const int64_t chunk = model.heaviest().chunk_rows();
   const bool straddles = model.heaviest().layout.straddles;
-  int64_t block = std::max({window / kMostBlocks, straddles ? 16 * band : band, widest_band});
+  int64_t block = std::max({window / kMostBlocks, straddles ? 16 * chunk : chunk, tallest_chunk});
   block = std::min(block, window / std::max(kWellMixedBlocks, 2 * classes));
   const bool shard_fits = steps <= most_steps;
-  block = std::max(block, straddles && shard_fits ? 4 * band : band);
-  // Splitting a band means decoding it again for each part: only for a window that cannot mix.
-  const int64_t fewest = std::clamp<int64_t>(costs.rows / band / 8, 2, kFewestBlocks);
-  if (!shard_fits && window / band < fewest) block = window / fewest;
+  block = std::max(block, straddles && shard_fits ? 4 * chunk : chunk);
+  // Splitting a chunk means decoding it again for each part: only for a window that cannot mix.
+  const int64_t fewest = std::clamp<int64_t>(costs.rows / chunk / 8, 2, kFewestBlocks);
+  if (!shard_fits && window / chunk < fewest) block = window / fewest;
   return {Order::Kind::Blocks, std::max<int64_t>(1, block), window};
 }
 
@@ -69,7 +69,7 @@ OrderChoice choose_order(const LoaderOptions& options, const CostModel& model, i
   }
   if (model.holds_everything()) return {exact, "since the data fits in memory"};
   if (rows_lie_apart(model)) return {exact, "since the rows are large and stored apart"};
-  if (model.heaviest().band() >= model.costs.rows) {
+  if (model.heaviest().chunk_rows() >= model.costs.rows) {
     return {exact, "since each window has to decode the whole field in any order"};
   }
   const int64_t shard_rows = ceil_div(options.epoch_rows.value_or(model.costs.rows), world_size);

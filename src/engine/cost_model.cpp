@@ -6,16 +6,16 @@
 namespace batchmill {
 namespace {
 
-// The mean number of windows that a band's rows fall in, when the rows are read by their numbers.
-double windows_a_band(const Blocks& bands, int64_t window_rows) {
-  std::vector<int64_t> last_band(ceil_div(bands.rows(), window_rows), -1);
+// The mean number of windows that a chunk's rows fall in, when the rows are read by their numbers.
+double windows_a_chunk(const Blocks& chunks, int64_t window_rows) {
+  std::vector<int64_t> last_chunk(ceil_div(chunks.rows(), window_rows), -1);
   double visits = 0;
-  for (int64_t band = 0; band < bands.count(); ++band) {
-    for (int64_t at = bands.begin(band); at < bands.ends[band]; ++at) {
-      if (std::exchange(last_band[bands.row_at(at) / window_rows], band) != band) ++visits;
+  for (int64_t chunk = 0; chunk < chunks.count(); ++chunk) {
+    for (int64_t at = chunks.begin(chunk); at < chunks.ends[chunk]; ++at) {
+      if (std::exchange(last_chunk[chunks.row_at(at) / window_rows], chunk) != chunk) ++visits;
     }
   }
-  return visits / static_cast<double>(bands.count());
+  return visits / static_cast<double>(chunks.count());
 }
 
 }  // namespace
@@ -24,11 +24,11 @@ int64_t CostModel::carry_bytes(const Order& order) const {
   if (!heaviest().is_dense || holds_everything() || order.kind == Order::Kind::Exact) return 0;
   const int64_t unused =
       budget.scratch - reading.readers * (budget.decode_bytes + reading.read_bytes);
-  const auto band = static_cast<int64_t>(bytes_of(heaviest().layout.chunk_rows));
+  const auto chunk = static_cast<int64_t>(bytes_of(heaviest().layout.chunk_rows));
   const bool pays =
-      heaviest().layout.chunk_rows >= 2 && band >= budget.window_bytes / 16 && unused >= band / 4;
-  // Through a view that reorders its rows, a row's number does not tell its band.
-  return pays && !bands(costs.heaviest()).order ? std::min(unused, band) : 0;
+      heaviest().layout.chunk_rows >= 2 && chunk >= budget.window_bytes / 16 && unused >= chunk / 4;
+  // Through a view that reorders its rows, a row's number does not tell its chunk.
+  return pays && !chunks(costs.heaviest()).order ? std::min(unused, chunk) : 0;
 }
 
 // A larger window pays only where it lets more rows share a chunk or a read. Elsewhere a small one
@@ -59,25 +59,25 @@ int64_t CostModel::useful_window_bytes(const Order& order, const Resident& resid
 
 double CostModel::decodes(const Order& order, size_t column) const {
   const ColumnCost& cost = costs.columns[column];
-  const double band = cost.layout.chunk_rows;
+  const double chunk = cost.layout.chunk_rows;
   const auto rows = static_cast<double>(std::max<int64_t>(1, costs.rows));
   const double window = std::min(rows, window_rows());
-  if (band <= 1 && !cost.layout.straddles) return 1;
+  if (chunk <= 1 && !cost.layout.straddles) return 1;
   if (order.kind == Order::Kind::Exact)
-    return std::max(1.0, rows / window * -std::expm1(-band * window / rows));
+    return std::max(1.0, rows / window * -std::expm1(-chunk * window / rows));
   if (order.kind == Order::Kind::Stored) {
-    const Blocks own = bands(column);
+    const Blocks own = chunks(column);
     return std::max(
-        band / window,
-        own.order ? windows_a_band(own, std::max<int64_t>(1, std::llround(window))) : 1);
+        chunk / window,
+        own.order ? windows_a_chunk(own, std::max<int64_t>(1, std::llround(window))) : 1);
   }
-  const double per_block = cost.blocks_a_band(static_cast<double>(order.block_rows));
+  const double per_block = cost.blocks_a_chunk(static_cast<double>(order.block_rows));
   const double passes = std::ceil(std::min(rows, static_cast<double>(order.window_rows)) / window);
-  // A window's edge cuts a band, which both windows decode unless its rest can be carried over.
-  const double carried = static_cast<double>(carry_bytes(order)) / bytes_of(band);
+  // A window's edge cuts a chunk, which both windows decode unless its rest can be carried over.
+  const double carried = static_cast<double>(carry_bytes(order)) / bytes_of(chunk);
   const double at_edges =
       order.window_rows < costs.rows && per_block <= 1
-          ? std::max(0.0, 1 - carried) * band / static_cast<double>(order.window_rows)
+          ? std::max(0.0, 1 - carried) * chunk / static_cast<double>(order.window_rows)
           : 0;
   const double in_blocks = cost.layout.straddles ? 1 + per_block : std::max(1.0, per_block);
   return passes * std::min(std::ceil(rows / window), in_blocks + at_edges);

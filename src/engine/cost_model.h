@@ -18,9 +18,9 @@ struct CostModel {
   double bytes_of(double rows) const { return rows * budget.row_bytes(costs); }
   double window_rows() const { return static_cast<double>(budget.window_bytes) / bytes_of(1); }
 
-  /// The bands of a column. They have an `order` under a view that reorders its rows.
-  Blocks bands(size_t column) const {
-    return columns[column]->blocks(costs.columns[column].band());
+  /// The chunks of a column. They have an `order` under a view that reorders its rows.
+  Blocks chunks(size_t column) const {
+    return columns[column]->blocks(costs.columns[column].chunk_rows());
   }
 
   /// The room for rows that are carried from one window to the next; 0 where that would not pay.

@@ -18,12 +18,12 @@ struct ColumnCost {
   /// The most that one batch can hold of it.
   Extent worst;
 
-  int64_t band() const { return std::llround(layout.chunk_rows); }
+  int64_t chunk_rows() const { return std::llround(layout.chunk_rows); }
   bool shares_chunks() const { return layout.chunk_rows >= 1.5; }
   /// Whether reading a row costs more than seeking to it.
   bool has_large_rows() const { return row_bytes >= 16 * kKiB; }
-  /// How many blocks each band is split over, and so decoded for.
-  double blocks_a_band(double block_rows) const { return layout.chunk_rows / block_rows; }
+  /// How many blocks each chunk is split over, and so decoded for.
+  double blocks_a_chunk(double block_rows) const { return layout.chunk_rows / block_rows; }
 };
 
 /// The weight of the largest possible batch, and of each column that a Collator reads.

@@ -43,7 +43,7 @@ std::vector<std::string> advise(const Planner& planner, const CostModel& model,
                                 const Order& order) {
   const Costs& costs = model.costs;
   const LoaderOptions& options = planner.options();
-  const double band = model.heaviest().layout.chunk_rows;
+  const double chunk = model.heaviest().layout.chunk_rows;
   std::vector<std::string> advice;
   if (model.holds_everything()) return advice;
 
@@ -52,23 +52,23 @@ std::vector<std::string> advise(const Planner& planner, const CostModel& model,
     return memory_text(
         std::min(4 * model.bytes_of(static_cast<double>(window_rows)), memory_for_all(model)));
   };
-  // Where one band holds all rows, as in a CSC matrix, no choice of blocks would help.
-  const bool has_bands = band < static_cast<double>(costs.rows);
-  const double repeats = has_bands ? model.decodes(order, costs.heaviest()) : 1;
+  // Where one chunk holds all rows, as in a CSC matrix, no choice of blocks would help.
+  const bool has_chunks = chunk < static_cast<double>(costs.rows);
+  const double repeats = has_chunks ? model.decodes(order, costs.heaviest()) : 1;
   if (order.kind == Order::Kind::Exact && !options.sampler && repeats >= 2) {
     advice.emplace_back("shuffle=True would decode each chunk about once, by mixing blocks");
-  } else if (order.kind == Order::Kind::Stored && repeats >= 2 && band < model.window_rows()) {
+  } else if (order.kind == Order::Kind::Stored && repeats >= 2 && chunk < model.window_rows()) {
     advice.emplace_back(
         "the view scatters each chunk's rows; sorted rows, or shuffle=True, would not");
   } else if (repeats >= 2) {
     advice.push_back(fmt::format(
         "a band of chunks holds {} rows ({}), so it is decoded more than once; {} would avoid "
         "that, as would chunks of fewer rows",
-        count_text(std::llround(band)), bytes_text(std::llround(model.bytes_of(band))),
-        memory_for(kWellMixedBlocks * band)));
+        count_text(std::llround(chunk)), bytes_text(std::llround(model.bytes_of(chunk))),
+        memory_for(kWellMixedBlocks * chunk)));
   }
   const bool has_windows = order.window_rows > 0 && order.window_rows < costs.rows;
-  if (has_bands && has_windows && order.kind == Order::Kind::Blocks &&
+  if (has_chunks && has_windows && order.kind == Order::Kind::Blocks &&
       order.window_rows / order.block_rows < kWellMixedBlocks / 2) {
     advice.push_back(fmt::format(
         "a window holds only {} blocks, which mixes sorted data poorly; {} would mix it well",
@@ -81,7 +81,7 @@ std::vector<std::string> advise(const Planner& planner, const CostModel& model,
         order.window_rows / costs.batch_rows, memory_for(1000 * costs.batch_rows)));
   }
   if (order == Order{} && planner.ranks().world_size > 1 &&
-      band > static_cast<double>(costs.batch_rows)) {
+      chunk > static_cast<double>(costs.batch_rows)) {
     advice.emplace_back("ranks take turns inside each chunk, so they decode the same chunks");
   }
   if (options.cache && memory_for_all(model) > static_cast<double>(options.memory)) {

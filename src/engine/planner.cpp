@@ -100,7 +100,7 @@ std::shared_ptr<const EngineSetup> Planner::make_setup(std::shared_ptr<TrafficMe
   setup->resident = load_resident(*collator_, costs, budget, reading);
   setup->window_bytes = model_.useful_window_bytes(read_order(), setup->resident);
   setup->read_ahead_bytes = model_.carry_bytes(read_order());
-  if (setup->read_ahead_bytes > 0) setup->bands = model_.bands(costs.heaviest());
+  if (setup->read_ahead_bytes > 0) setup->chunks = model_.chunks(costs.heaviest());
   setup->meter = std::move(meter);
   setup->meter->add(setup->resident.traffic);
   return setup;

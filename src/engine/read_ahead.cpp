@@ -41,14 +41,14 @@ void ReadAhead::clear() {
   columns_.clear();
 }
 
-std::vector<int64_t> rows_sharing_bands(const Blocks& bands, std::span<const Run> runs,
-                                        std::vector<int64_t> rows) {
-  std::vector<bool> touched(bands.count());
+std::vector<int64_t> rows_sharing_chunks(const Blocks& chunks, std::span<const Run> runs,
+                                         std::vector<int64_t> rows) {
+  std::vector<bool> touched(chunks.count());
   for (const Run& run : runs) {
-    std::fill(touched.begin() + bands.block_at(run.row),
-              touched.begin() + bands.block_at(run.row + run.count - 1) + 1, true);
+    std::fill(touched.begin() + chunks.block_at(run.row),
+              touched.begin() + chunks.block_at(run.row + run.count - 1) + 1, true);
   }
-  std::erase_if(rows, [&](int64_t row) { return !touched[bands.block_at(row)]; });
+  std::erase_if(rows, [&](int64_t row) { return !touched[chunks.block_at(row)]; });
   std::ranges::sort(rows);
   rows.erase(std::ranges::unique(rows).begin(), rows.end());
   return rows;

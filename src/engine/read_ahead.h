@@ -30,8 +30,8 @@ class ReadAhead {
   std::vector<Rows> columns_;
 };
 
-/// Those of `rows` that lie in a band which `runs` touch, sorted and each once.
-std::vector<int64_t> rows_sharing_bands(const Blocks& bands, std::span<const Run> runs,
-                                        std::vector<int64_t> rows);
+/// Those of `rows` that lie in a chunk which `runs` touch, sorted and each once.
+std::vector<int64_t> rows_sharing_chunks(const Blocks& chunks, std::span<const Run> runs,
+                                         std::vector<int64_t> rows);
 
 }  // namespace batchmill

@@ -38,11 +38,11 @@ std::vector<int64_t> window_ends(const EngineSetup& setup, bool batches_end_ther
     row_bytes += cost.row_bytes + cost.layout.staging_bytes;
   }
   // Where an edge does cost a chunk, there should be few of them.
-  const double bands = batches_end_there && !heaviest.layout.straddles ? 1 : 8;
+  const double chunks = batches_end_there && !heaviest.layout.straddles ? 1 : 8;
   // Dense rows are read straight into a batch that has a window to itself.
   const int64_t per_thread = heaviest.is_dense ? kMiB : kBatchBytes;
   const auto least = static_cast<double>(std::max(kBatchBytes, per_thread * setup.reading.threads));
-  const double rows = std::min(std::max(least / row_bytes, bands * heaviest.layout.chunk_rows),
+  const double rows = std::min(std::max(least / row_bytes, chunks * heaviest.layout.chunk_rows),
                                kMostWindowBytes / row_bytes);
   Blocks blocks =
       setup.collator->columns()[costs.heaviest()]->blocks(std::max<int64_t>(1, std::llround(rows)));

@@ -133,9 +133,9 @@ void Window::refill(ReadAhead& read_ahead, std::span<const Run> runs, const Requ
   for (const auto& request : next) {
     rows.insert(rows.end(), request->planned.rows.begin(), request->planned.rows.end());
   }
-  rows = rows_sharing_bands(setup_.bands, runs, std::move(rows));
+  rows = rows_sharing_chunks(setup_.chunks, runs, std::move(rows));
   const double bytes = static_cast<double>(rows.size()) * setup_.budget.row_bytes(setup_.costs);
-  // A part of them would save nothing: the band would be decoded again for the rest.
+  // A part of them would save nothing: the chunk would be decoded again for the rest.
   if (next.size() < 2 || bytes > static_cast<double>(setup_.read_ahead_bytes)) rows.clear();
   read_ahead.start(std::move(rows), setup_.read_ahead_bytes);
   for (size_t i = 0; i < columns_.size(); ++i) {

@@ -31,9 +31,9 @@ struct EngineSetup {
   Resident resident;
   /// Batches are read together until they weigh this much, or until one ends its window.
   int64_t window_bytes = 0;
-  /// The room for a ReadAhead, or 0 if windows need none, and the bands that it follows.
+  /// The room for a ReadAhead, or 0 if windows need none, and the chunks that it follows.
   int64_t read_ahead_bytes = 0;
-  Blocks bands;
+  Blocks chunks;
   std::shared_ptr<TrafficMeter> meter;
 };
 

@@ -1,4 +1,4 @@
-"""Bands of chunks that are a large part of a window, whose edges then cut them."""
+"""Rows of chunks that are a large part of a window, whose edges then cut them."""
 
 import h5py
 import numpy as np
@@ -6,15 +6,15 @@ import pytest
 
 import batchmill as bm
 
-BAND = 500
-IMAGES = np.random.default_rng(0).integers(0, 256, (16 * BAND, 24, 24, 3), dtype="u1")
+ROWS = 500
+IMAGES = np.random.default_rng(0).integers(0, 256, (16 * ROWS, 24, 24, 3), dtype="u1")
 OPTIONS = {"batch_size": 48, "memory": "8MiB", "threads": 1, "cache": False}
 
 
 @pytest.fixture
 def path(tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
-        file.create_dataset("image", data=IMAGES, chunks=(BAND, 5, 6, 1), compression=1)
+        file.create_dataset("image", data=IMAGES, chunks=(ROWS, 5, 6, 1), compression=1)
         file.create_dataset("n", data=np.arange(len(IMAGES)), chunks=(7,), fletcher32=True)
         file["name"] = [str(row) for row in range(len(IMAGES))]
     return tmp_path / "a.h5"
@@ -31,16 +31,16 @@ def checked_rows(batches, stored=lambda rows: rows):
 
 
 @pytest.mark.parametrize("shuffle", [False, True])
-def test_a_band_that_an_edge_cuts_is_not_decoded_twice(path, shuffle):
+def test_a_chunk_that_an_edge_cuts_is_not_decoded_twice(path, shuffle):
     loader = bm.Loader(bm.open(path, "image"), shuffle=shuffle, **{**OPTIONS, "memory": "12MiB"})
     for batch in loader:
         assert np.array_equal(batch["image"], IMAGES[batch.rows])
-    # Chunks hold 25 lines for 24, and a shuffled epoch starts inside one of the 16 bands.
+    # Chunks hold 25 lines for 24, and a shuffled epoch starts inside one of 16 rows of them.
     assert loader.stats()["bytes_decoded"] <= IMAGES.nbytes * 25 / 24 * (16 + shuffle) / 16
 
 
 @pytest.mark.parametrize("memory", ["3MiB", "8MiB", "12MiB"])
-@pytest.mark.parametrize("shuffle", [False, True, bm.BlockShuffle(BAND, 1100)])
+@pytest.mark.parametrize("shuffle", [False, True, bm.BlockShuffle(ROWS, 1100)])
 def test_rows_are_right_whatever_is_carried_over(path, shuffle, memory):
     def loader(ds, **more):
         return bm.Loader(ds, shuffle=shuffle, **{**OPTIONS, "memory": memory, **more})
