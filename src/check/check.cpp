@@ -6,6 +6,7 @@
 
 #include "check/fields.h"
 #include "check/file_scan.h"
+#include "core/executor.h"
 #include "core/host.h"
 #include "core/progress.h"
 #include "core/text.h"
@@ -161,10 +162,12 @@ class Checker {
     const bool is_table =
         fields.single_cell || selected || !how.ragged.empty() || !how.slices.empty();
     std::exception_ptr refusal;
+    std::string choice;
     try {
       if (is_table) fields.columns = open_inputs({input}, how).table().columns;
-    } catch (const Error&) {
+    } catch (const Error& error) {
       refusal = std::current_exception();
+      if (is_a<ValueError>(refusal) && how.cells == CellOptions{}) choice = error.what();
     }
 
     const auto arrays =
@@ -178,8 +181,11 @@ class Checker {
         *input.root, arrays, {fields.single_cell, options_.threads.value_or(threads), on_progress},
         findings);
 
-    if (refusal && !selected && fields.single_cell && needs_choice(refusal, findings)) return;
-    if (fields.single_cell && !selected) check_cell_fields(input, how, findings);
+    if (fields.single_cell && !selected) {
+      // A file of several modalities or genomes is sound, though it opens only as one of them.
+      if (!choice.empty()) return findings.note("", choice + "; its fields are not compared");
+      check_cell_fields(input, how, findings);
+    }
     if (refusal) std::rethrow_exception(refusal);
     if (!is_table) fields.columns = plain_columns(arrays);
     if (!is_table && fields.columns.size() > 1) {
@@ -189,19 +195,6 @@ class Checker {
     const auto has_rows = [](const NamedColumn& named) { return named.column->rows() > 0; };
     if (std::ranges::any_of(fields.columns, has_rows)) return fields_.push_back(std::move(fields));
     findings.note("", "it has no rows");
-  }
-
-  // A file of several modalities or genomes is sound, though it opens only as one of them.
-  bool needs_choice(const std::exception_ptr& refusal, Findings& findings) const {
-    try {
-      std::rethrow_exception(refusal);
-    } catch (const ValueError& error) {
-      if (options_.open.cells != CellOptions{}) return false;
-      findings.note("", fmt::format("{}; its fields are not compared", error.what()));
-      return true;
-    } catch (const Error&) {
-      return false;
-    }
   }
 
   // Opening a folder skips these in silence, which loses rows if one is a damaged data file.

@@ -4,9 +4,9 @@
 #include <map>
 
 #include "containers/hdf5/object.h"
+#include "core/executor.h"
 #include "core/held_messages.h"
 #include "core/host.h"
-#include "core/read_job.h"
 #include "core/text.h"
 #include "io/archives/unpack.h"
 #include "io/sources.h"
@@ -113,12 +113,10 @@ void add_usable(std::span<Input> files, const OpenOptions& options, std::vector<
 }  // namespace
 
 void for_each_file(size_t begin, size_t end, bool remote, const std::function<void(size_t)>& work) {
-  ReadJob job(heap());
   std::vector<HeldMessages> messages(end - std::min(begin, end));
-  for (size_t i = begin; i < end; ++i) {
-    job.add([&, i](Scratch&) { remote ? messages[i - begin].collect([&] { work(i); }) : work(i); });
-  }
-  job.run(remote ? kRemoteOpeners : 1);
+  parallel_for(std::ssize(messages), remote ? kRemoteOpeners : 1, [&](int64_t i) {
+    remote ? messages[i].collect([&] { work(begin + i); }) : work(begin + i);
+  });
   for (const HeldMessages& held : messages) held.pass_on();
 }
 
@@ -149,8 +147,7 @@ std::vector<Input> identify_inputs(const std::vector<Source>& sources, const Ope
   });
   if (std::ranges::none_of(all.files, [](const Input& file) { return file.error.has_value(); }))
     attempt(all, on_error, [&] { identify(all, options); });
-  if (all.format || all.error) return {std::move(all)};
-  return std::move(all.files);
+  return all.format || all.error ? std::vector{all} : std::move(all.files);
 }
 
 std::vector<Input> unpack_inputs(const Input& input, const OpenOptions& options, OnError on_error) {

@@ -109,7 +109,7 @@ std::vector<SourcePtr> Folder::open_all(
   return files;
 }
 
-const std::string& Folder::inside(const std::string& path) const {
+std::string Folder::inside(const std::string& path) const {
   if (std::ranges::count(fs::path(path), fs::path("..")) == 0) return path;
   fail<FormatError>("{}: the path '{}' leads out of it", name_, path);
 }

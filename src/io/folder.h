@@ -56,7 +56,7 @@ class Folder {
 
  protected:
   /// Returns `path`. Throws FormatError if it leads out of the folder.
-  const std::string& inside(const std::string& path) const;
+  std::string inside(const std::string& path) const;
 
  private:
   std::string name_;

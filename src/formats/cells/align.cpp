@@ -1,7 +1,6 @@
 // Makes many single-cell files fit together.
 
 #include <algorithm>
-#include <map>
 
 #include "core/host.h"
 #include "core/text.h"

@@ -61,10 +61,7 @@ std::map<std::string_view, Contents> contents_by_group(const std::vector<NamedCo
 
 std::vector<Node> match_groups(const Node& root, std::string_view pattern) {
   std::vector<Node> nodes{root};
-  for (size_t begin = 0; begin < pattern.size();) {
-    const size_t end = std::min(pattern.find('/', begin), pattern.size());
-    const std::string part(pattern.substr(begin, end - begin));
-    begin = end + 1;
+  for (const std::string& part : names_in_path(pattern)) {
     std::vector<Node> children;
     for (const Node& node : nodes) {
       add_children(node, part, children);
