@@ -4,7 +4,6 @@
 #include <cctype>
 #include <charconv>
 #include <cmath>
-#include <numeric>
 
 #include "batchmill/loader.h"
 #include "core/text.h"
@@ -56,13 +55,6 @@ double Budget::row_bytes(const Costs& costs) const {
     if (!resident[i]) bytes += costs.columns[i].row_bytes + costs.columns[i].layout.staging_bytes;
   }
   return bytes;
-}
-
-bool Budget::holds_everything(const Costs& costs) const {
-  for (size_t i = 0; i < resident.size(); ++i) {
-    if (!resident[i] && !costs.columns[i].layout.in_memory) return false;
-  }
-  return true;
 }
 
 void refuse_memory(int64_t memory, int64_t batch_rows, int64_t needed) {

@@ -24,9 +24,6 @@ struct Budget {
 
   /// The mean bytes that a row takes in a window.
   double row_bytes(const Costs& costs) const;
-
-  /// Whether every column is resident or was in memory already.
-  bool holds_everything(const Costs& costs) const;
 };
 
 /// What may be kept decoded.

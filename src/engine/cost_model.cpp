@@ -20,7 +20,14 @@ double windows_a_chunk(const Blocks& chunks, int64_t window_rows) {
 
 }  // namespace
 
-int64_t CostModel::carry_bytes(const Order& order) const {
+bool CostModel::holds_everything() const {
+  for (size_t i = 0; i < columns.size(); ++i) {
+    if (!budget.resident[i] && !costs.columns[i].layout.in_memory) return false;
+  }
+  return true;
+}
+
+int64_t CostModel::read_ahead_bytes(const Order& order) const {
   if (!heaviest().is_dense || holds_everything() || order.kind == Order::Kind::Exact) return 0;
   const int64_t unused =
       budget.scratch - reading.readers * (budget.decode_bytes + reading.read_bytes);
@@ -73,11 +80,11 @@ double CostModel::decodes(const Order& order, size_t column) const {
   }
   const double per_block = cost.blocks_a_chunk(static_cast<double>(order.block_rows));
   const double passes = std::ceil(std::min(rows, static_cast<double>(order.window_rows)) / window);
-  // A window's edge cuts a chunk, which both windows decode unless its rest can be carried over.
-  const double carried = static_cast<double>(carry_bytes(order)) / bytes_of(chunk);
+  // A window's edge cuts a chunk, which both windows decode unless its rest is read ahead.
+  const double ahead = static_cast<double>(read_ahead_bytes(order)) / bytes_of(chunk);
   const double at_edges =
       order.window_rows < costs.rows && per_block <= 1
-          ? std::max(0.0, 1 - carried) * chunk / static_cast<double>(order.window_rows)
+          ? std::max(0.0, 1 - ahead) * chunk / static_cast<double>(order.window_rows)
           : 0;
   const double in_blocks = cost.layout.straddles ? 1 + per_block : std::max(1.0, per_block);
   return passes * std::min(std::ceil(rows / window), in_blocks + at_edges);

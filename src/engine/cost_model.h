@@ -13,7 +13,8 @@ struct CostModel {
   Reading reading;
 
   const ColumnCost& heaviest() const { return costs.columns[costs.heaviest()]; }
-  bool holds_everything() const { return budget.holds_everything(costs); }
+  /// Whether every column is resident or was in memory already.
+  bool holds_everything() const;
   /// What so many mean rows take in a window, and how many of them fill one.
   double bytes_of(double rows) const { return rows * budget.row_bytes(costs); }
   double window_rows() const { return static_cast<double>(budget.window_bytes) / bytes_of(1); }
@@ -23,8 +24,8 @@ struct CostModel {
     return columns[column]->blocks(costs.columns[column].chunk_rows());
   }
 
-  /// The room for rows that are carried from one window to the next; 0 where that would not pay.
-  int64_t carry_bytes(const Order& order) const;
+  /// The room for rows that one window reads ahead for the next; 0 where that would not pay.
+  int64_t read_ahead_bytes(const Order& order) const;
 
   /// The bytes of batches that are worth reading together.
   int64_t useful_window_bytes(const Order& order, const Resident& resident) const;

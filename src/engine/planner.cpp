@@ -99,7 +99,7 @@ std::shared_ptr<const EngineSetup> Planner::make_setup(std::shared_ptr<TrafficMe
   auto setup = std::make_shared<EngineSetup>(EngineSetup{collator_, costs, budget, reading});
   setup->resident = load_resident(*collator_, costs, budget, reading);
   setup->window_bytes = model_.useful_window_bytes(read_order(), setup->resident);
-  setup->read_ahead_bytes = model_.carry_bytes(read_order());
+  setup->read_ahead_bytes = model_.read_ahead_bytes(read_order());
   if (setup->read_ahead_bytes > 0) setup->chunks = model_.chunks(costs.heaviest());
   setup->meter = std::move(meter);
   setup->meter->add(setup->resident.traffic);

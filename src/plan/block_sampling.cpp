@@ -9,54 +9,45 @@ namespace batchmill {
 namespace {
 
 // Whole blocks, such that any `strata` in a row come one from each equal stretch of the data.
-class BlockOrder final : public RowSequence {
- public:
-  BlockOrder(std::shared_ptr<const Blocks> blocks, int64_t strata, Random& random)
-      : blocks_(std::move(blocks)) {
-    const int64_t count = blocks_->count();
-    strata = std::clamp<int64_t>(strata, 1, count);
-    std::vector<int64_t> pool(count);
-    std::iota(pool.begin(), pool.end(), 0);
-    const auto stratum = [&](int64_t index) {
-      const int64_t first = share(count, index, strata);
-      return std::span(pool).subspan(first, share(count, index + 1, strata) - first);
-    };
-    for (int64_t index = 0; index < strata; ++index) random.shuffle(stratum(index));
-    const std::vector<int64_t> cycle = spread_cycle(strata);
-    // Some strata have a block fewer than others. They sit out in turn; were they all to sit out
-    // the last round, it would miss parts of the data.
-    const int64_t rounds = ceil_div(count, strata);
-    std::vector<int64_t> idle_round(strata);
-    for (int64_t index = 0, turn = random.below(rounds); index < strata; ++index) {
-      idle_round[index] = std::ssize(stratum(index)) < rounds ? turn++ % rounds : rounds;
-    }
-    for (int64_t round = 0; round < rounds; ++round) {
-      for (const int64_t index : cycle) {
-        if (round == idle_round[index]) continue;
-        const int64_t block = stratum(index)[round - (round > idle_round[index] ? 1 : 0)];
-        dealt_.push_back(block);
-        starts_.push_back(starts_.back() + blocks_->ends[block] - blocks_->begin(block));
-      }
+SequencePtr deal(const std::shared_ptr<const Blocks>& blocks, int64_t strata, Random& random) {
+  const int64_t count = blocks->count();
+  strata = std::clamp<int64_t>(strata, 1, count);
+  std::vector<int64_t> pool(count);
+  std::iota(pool.begin(), pool.end(), 0);
+  const auto stratum = [&](int64_t index) {
+    const int64_t first = share(count, index, strata);
+    return std::span(pool).subspan(first, share(count, index + 1, strata) - first);
+  };
+  for (int64_t index = 0; index < strata; ++index) random.shuffle(stratum(index));
+  const std::vector<int64_t> cycle = spread_cycle(strata);
+  // Some strata have a block fewer than others. They sit out in turn; were they all to sit out
+  // the last round, it would miss parts of the data.
+  const int64_t rounds = ceil_div(count, strata);
+  std::vector<int64_t> idle_round(strata);
+  for (int64_t index = 0, turn = random.below(rounds); index < strata; ++index) {
+    idle_round[index] = std::ssize(stratum(index)) < rounds ? turn++ % rounds : rounds;
+  }
+  std::vector<int64_t> dealt;
+  std::vector<int64_t> starts{0};
+  for (int64_t round = 0; round < rounds; ++round) {
+    for (const int64_t index : cycle) {
+      if (round == idle_round[index]) continue;
+      const int64_t block = stratum(index)[round - (round > idle_round[index] ? 1 : 0)];
+      dealt.push_back(block);
+      starts.push_back(starts.back() + blocks->ends[block] - blocks->begin(block));
     }
   }
-
-  int64_t size() const override { return starts_.back(); }
-
-  void append(int64_t begin, int64_t end, std::vector<int64_t>& out) const override {
-    for (auto turn = std::ranges::upper_bound(starts_, begin) - starts_.begin() - 1; begin < end;
+  return sequence_of(blocks->rows(), [blocks, dealt = std::move(dealt), starts = std::move(starts)](
+                                         int64_t begin, int64_t end, auto& out) {
+    for (auto turn = std::ranges::upper_bound(starts, begin) - starts.begin() - 1; begin < end;
          ++turn) {
-      const int64_t shift = blocks_->begin(dealt_[turn]) - starts_[turn];
-      for (const int64_t stop = std::min(end, starts_[turn + 1]); begin < stop; ++begin) {
-        out.push_back(blocks_->row_at(begin + shift));
+      const int64_t shift = blocks->begin(dealt[turn]) - starts[turn];
+      for (const int64_t stop = std::min(end, starts[turn + 1]); begin < stop; ++begin) {
+        out.push_back(blocks->row_at(begin + shift));
       }
     }
-  }
-
- private:
-  std::shared_ptr<const Blocks> blocks_;
-  std::vector<int64_t> dealt_;
-  std::vector<int64_t> starts_{0};
-};
+  });
+}
 
 }  // namespace
 
@@ -68,7 +59,7 @@ Sampling block_sampling(const Order& order, const Population& population) {
     const int64_t strata =
         (share(2 * blocks->count(), std::min(order.window_rows, rows), rows) + 1) / 2;
     Random random(key);
-    const auto dealt = std::make_shared<BlockOrder>(blocks, strata, random);
+    const SequencePtr dealt = deal(blocks, strata, random);
     // Starting at any row gives every row the same chance of being in a tail that is dropped.
     const int64_t start = random.below(rows);
     return chain({part_of(dealt, start, rows), part_of(dealt, 0, start)});

@@ -8,52 +8,41 @@
 namespace batchmill {
 namespace {
 
-// A Feistel network permutes the next power of two, and is applied again until it lands on a row.
-class ExactOrder final : public RowSequence {
- public:
-  ExactOrder(int64_t rows, uint64_t key)
-      : rows_(rows),
-        // Over fewer bits, the network reaches some permutations more often than others.
-        bits_(std::max<int>(
-            8, std::bit_width(static_cast<uint64_t>(std::max<int64_t>(rows, 1) - 1)))) {
-    for (size_t round = 0; round < keys_.size(); ++round) keys_[round] = key_of(key, round);
+using RoundKeys = std::array<uint64_t, 8>;
+
+uint64_t permute(uint64_t value, int bits, const RoundKeys& keys) {
+  const int low_bits = bits / 2;
+  const uint64_t low_mask = (uint64_t{1} << low_bits) - 1;
+  const uint64_t high_mask = (uint64_t{1} << (bits - low_bits)) - 1;
+  uint64_t low = value & low_mask;
+  uint64_t high = value >> low_bits;
+  for (size_t round = 0; round < keys.size(); round += 2) {
+    high = (high + mix(low + keys[round])) & high_mask;
+    low = (low + mix(high + keys[round + 1])) & low_mask;
   }
+  return high << low_bits | low;
+}
 
-  int64_t size() const override { return rows_; }
-
-  void append(int64_t begin, int64_t end, std::vector<int64_t>& out) const override {
+// A Feistel network permutes the next power of two, and is applied again until it lands on a row.
+SequencePtr exact_order(int64_t rows, uint64_t key) {
+  // Over fewer bits, the network reaches some permutations more often than others.
+  const int bits =
+      std::max<int>(8, std::bit_width(static_cast<uint64_t>(std::max<int64_t>(rows, 1) - 1)));
+  RoundKeys keys{};
+  for (size_t round = 0; round < keys.size(); ++round) keys[round] = key_of(key, round);
+  return sequence_of(rows, [rows, bits, keys](int64_t begin, int64_t end, auto& out) {
     for (int64_t position = begin; position < end; ++position) {
-      uint64_t row = permute(position);
-      while (std::cmp_greater_equal(row, rows_)) row = permute(row);
+      uint64_t row = permute(position, bits, keys);
+      while (std::cmp_greater_equal(row, rows)) row = permute(row, bits, keys);
       out.push_back(static_cast<int64_t>(row));
     }
-  }
-
- private:
-  uint64_t permute(uint64_t value) const {
-    const int low_bits = bits_ / 2;
-    const uint64_t low_mask = (uint64_t{1} << low_bits) - 1;
-    const uint64_t high_mask = (uint64_t{1} << (bits_ - low_bits)) - 1;
-    uint64_t low = value & low_mask;
-    uint64_t high = value >> low_bits;
-    for (size_t round = 0; round < keys_.size(); round += 2) {
-      high = (high + mix(low + keys_[round])) & high_mask;
-      low = (low + mix(high + keys_[round + 1])) & low_mask;
-    }
-    return high << low_bits | low;
-  }
-
-  int64_t rows_;
-  int bits_;
-  std::array<uint64_t, 8> keys_{};
-};
+  });
+}
 
 }  // namespace
 
 Sampling exact_sampling(const Population& population) {
-  return {
-      [rows = population.rows](uint64_t key) { return std::make_shared<ExactOrder>(rows, key); },
-      "exact shuffle"};
+  return {std::bind_front(exact_order, population.rows), "exact shuffle"};
 }
 
 }  // namespace batchmill

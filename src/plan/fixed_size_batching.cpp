@@ -61,17 +61,17 @@ class FixedSize : public Schedule {
   FixedSize(SequencePtr sequence, int64_t batch, const Dealing& dealing)
       : sequence_(std::move(sequence)),
         dealing_(dealing),
-        sizes_(sequence_->size(), batch, dealing) {}
+        sizes_(sequence_->size, batch, dealing) {}
 
   int64_t steps(int rank) const final { return sizes_.steps(rank); }
-  int64_t dropped() const final { return sequence_->size() - sizes_.before(sizes_.count()); }
+  int64_t dropped() const final { return sequence_->size - sizes_.before(sizes_.count()); }
 
  protected:
   // A batch is empty only where there were too few rows to go round.
   void finish(PlannedBatch& batch, int rank, int64_t step) const {
     batch.key = key_of(dealing_.key, rank, step);
     if (!batch.rows.empty()) return;
-    const int64_t position = rank % sequence_->size();
+    const int64_t position = rank % sequence_->size;
     sequence_->append(position, position + 1, batch.rows);
     batch.repeated = 1;
   }
@@ -100,7 +100,7 @@ class Strided final : public FixedSize {
 
   SequencePtr remainder(int64_t steps) const override {
     const int64_t k = std::min(steps, this->steps(0)) * dealing().world_size;
-    return part_of(sequence(), sizes().before(k), sequence()->size());
+    return part_of(sequence(), sizes().before(k), sequence()->size);
   }
 };
 
@@ -113,29 +113,18 @@ struct Window {
 };
 
 // The rows of a window that come after its first `taken`, back in the order of the sequence.
-class Leftover final : public RowSequence {
- public:
-  Leftover(SequencePtr sequence, const Window& window, int64_t taken)
-      : sequence_(std::move(sequence)), window_(window), taken_(taken) {}
-
-  int64_t size() const override { return window_.end - window_.begin - taken_; }
-
-  void append(int64_t begin, int64_t end, std::vector<int64_t>& out) const override {
+SequencePtr leftover(const SequencePtr& sequence, const Window& window, int64_t taken) {
+  return sequence_of(window.end - window.begin - taken, [=](int64_t begin, int64_t end, auto& out) {
     std::vector<int64_t> rows;
-    sequence_->append(window_.begin, window_.end, rows);
+    sequence->append(window.begin, window.end, rows);
     std::vector<int64_t> places(rows.size());
     std::iota(places.begin(), places.end(), 0);
-    Random(window_.key).shuffle(places);
-    for (int64_t i = 0; i < taken_; ++i) rows[places[i]] = -1;
+    Random(window.key).shuffle(places);
+    for (int64_t i = 0; i < taken; ++i) rows[places[i]] = -1;
     std::erase(rows, -1);
     out.insert(out.end(), rows.begin() + begin, rows.begin() + end);
-  }
-
- private:
-  SequencePtr sequence_;
-  Window window_;
-  int64_t taken_;
-};
+  });
+}
 
 class Sharded final : public FixedSize {
  public:
@@ -169,12 +158,11 @@ class Sharded final : public FixedSize {
     for (int rank = 0; rank < dealing().world_size; ++rank) {
       if (done >= steps(rank)) continue;
       const Window window = window_at(rank, done);
-      parts.push_back(
-          std::make_shared<Leftover>(sequence(), window, position(rank, done) - window.begin));
+      parts.push_back(leftover(sequence(), window, position(rank, done) - window.begin));
       parts.push_back(part_of(sequence(), window.end, starts_[rank + 1]));
     }
-    parts.push_back(part_of(sequence(), starts_.back(), sequence()->size()));
-    return chain(std::move(parts));
+    parts.push_back(part_of(sequence(), starts_.back(), sequence()->size));
+    return chain(parts);
   }
 
  private:

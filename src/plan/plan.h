@@ -11,7 +11,6 @@
 
 #include <functional>
 #include <map>
-#include <span>
 
 #include "batchmill/loader.h"
 #include "core/extents.h"

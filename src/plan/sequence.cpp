@@ -4,85 +4,40 @@
 #include <numeric>
 
 namespace batchmill {
-namespace {
 
-class StoredOrder final : public RowSequence {
- public:
-  explicit StoredOrder(int64_t rows) : rows_(rows) {}
-  int64_t size() const override { return rows_; }
+SequencePtr sequence_of(int64_t size, RowSequence::Append append) {
+  return std::make_shared<RowSequence>(RowSequence{size, std::move(append)});
+}
 
-  void append(int64_t begin, int64_t end, std::vector<int64_t>& out) const override {
+SequencePtr stored_order(int64_t rows) {
+  return sequence_of(rows, [](int64_t begin, int64_t end, auto& out) {
     for (int64_t row = begin; row < end; ++row) out.push_back(row);
-  }
-
- private:
-  int64_t rows_;
-};
-
-class ListedOrder final : public RowSequence {
- public:
-  explicit ListedOrder(std::vector<int64_t> rows) : rows_(std::move(rows)) {}
-  int64_t size() const override { return std::ssize(rows_); }
-
-  void append(int64_t begin, int64_t end, std::vector<int64_t>& out) const override {
-    out.insert(out.end(), rows_.begin() + begin, rows_.begin() + end);
-  }
-
- private:
-  std::vector<int64_t> rows_;
-};
-
-class Part final : public RowSequence {
- public:
-  Part(SequencePtr whole, int64_t begin, int64_t end)
-      : whole_(std::move(whole)), begin_(begin), end_(end) {}
-  int64_t size() const override { return end_ - begin_; }
-
-  void append(int64_t begin, int64_t end, std::vector<int64_t>& out) const override {
-    whole_->append(begin_ + begin, begin_ + end, out);
-  }
-
- private:
-  SequencePtr whole_;
-  int64_t begin_;
-  int64_t end_;
-};
-
-class Chain final : public RowSequence {
- public:
-  explicit Chain(std::vector<SequencePtr> parts) : parts_(std::move(parts)) {
-    for (const SequencePtr& part : parts_) starts_.push_back(starts_.back() + part->size());
-  }
-  int64_t size() const override { return starts_.back(); }
-
-  void append(int64_t begin, int64_t end, std::vector<int64_t>& out) const override {
-    for (auto i = std::ranges::upper_bound(starts_, begin) - starts_.begin() - 1; begin < end;
-         ++i) {
-      const int64_t stop = std::min(end, starts_[i + 1]);
-      if (stop > begin) parts_[i]->append(begin - starts_[i], stop - starts_[i], out);
-      begin = stop;
-    }
-  }
-
- private:
-  std::vector<SequencePtr> parts_;
-  std::vector<int64_t> starts_{0};
-};
-
-}  // namespace
-
-SequencePtr stored_order(int64_t rows) { return std::make_shared<StoredOrder>(rows); }
+  });
+}
 
 SequencePtr listed_order(std::vector<int64_t> rows) {
-  return std::make_shared<ListedOrder>(std::move(rows));
+  const int64_t size = std::ssize(rows);
+  return sequence_of(size, [rows = std::move(rows)](int64_t begin, int64_t end, auto& out) {
+    out.insert(out.end(), rows.begin() + begin, rows.begin() + end);
+  });
 }
 
-SequencePtr part_of(SequencePtr sequence, int64_t begin, int64_t end) {
-  return std::make_shared<Part>(std::move(sequence), begin, end);
+SequencePtr part_of(const SequencePtr& sequence, int64_t begin, int64_t end) {
+  return sequence_of(end - begin, [sequence, begin](int64_t from, int64_t to, auto& out) {
+    sequence->append(begin + from, begin + to, out);
+  });
 }
 
-SequencePtr chain(std::vector<SequencePtr> parts) {
-  return std::make_shared<Chain>(std::move(parts));
+SequencePtr chain(const std::vector<SequencePtr>& parts) {
+  std::vector<int64_t> starts{0};
+  for (const SequencePtr& part : parts) starts.push_back(starts.back() + part->size);
+  return sequence_of(starts.back(), [parts, starts](int64_t begin, int64_t end, auto& out) {
+    for (auto i = std::ranges::upper_bound(starts, begin) - starts.begin() - 1; begin < end; ++i) {
+      const int64_t stop = std::min(end, starts[i + 1]);
+      if (stop > begin) parts[i]->append(begin - starts[i], stop - starts[i], out);
+      begin = stop;
+    }
+  });
 }
 
 std::vector<int64_t> spread_cycle(int64_t count) {

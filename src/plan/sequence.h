@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -9,16 +10,17 @@ namespace batchmill {
 
 /// The rows of an epoch, before they are dealt to ranks and cut into batches. Any stretch can be
 /// had without computing the ones before it.
-class RowSequence {
- public:
-  virtual ~RowSequence() = default;
-  virtual int64_t size() const = 0;
-
+struct RowSequence {
   /// Adds the rows at positions [begin, end) to `out`.
-  virtual void append(int64_t begin, int64_t end, std::vector<int64_t>& out) const = 0;
+  using Append = std::function<void(int64_t begin, int64_t end, std::vector<int64_t>& out)>;
+
+  int64_t size = 0;
+  Append append;
 };
 
 using SequencePtr = std::shared_ptr<const RowSequence>;
+
+SequencePtr sequence_of(int64_t size, RowSequence::Append append);
 
 /// 0, 1, 2 and so on.
 SequencePtr stored_order(int64_t rows);
@@ -27,10 +29,10 @@ SequencePtr stored_order(int64_t rows);
 SequencePtr listed_order(std::vector<int64_t> rows);
 
 /// Positions [begin, end) of another sequence.
-SequencePtr part_of(SequencePtr sequence, int64_t begin, int64_t end);
+SequencePtr part_of(const SequencePtr& sequence, int64_t begin, int64_t end);
 
 /// Each sequence in turn.
-SequencePtr chain(std::vector<SequencePtr> parts);
+SequencePtr chain(const std::vector<SequencePtr>& parts);
 
 /// 0 to `count - 1` in a cycle of which every stretch is spread evenly over that range.
 std::vector<int64_t> spread_cycle(int64_t count);

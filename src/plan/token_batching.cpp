@@ -62,12 +62,119 @@ void require_allowed(const TokenRule& rule, const Column& column, int64_t row, i
 
 // What the lengths of the token field imply for all epochs.
 struct TokenSurvey {
-  TokenSurvey(TokenRule own_rule, ColumnPtr own_column, bool repeats);
+  TokenSurvey(TokenRule own_rule, ColumnPtr own_column, bool repeats)
+      : rule(std::move(own_rule)), column(std::move(own_column)) {
+    const int64_t longest = rule.longest();
+    const Overlong overlong = rule.options.overlong;
+    Shortest shortest(rule);
+    int64_t least_cost = rule.options.tokens;
+    int64_t total_cost = 0;
+    std::vector<int64_t> lengths;
+    scan_rows(column->rows(), [&](std::span<const int64_t> rows) {
+      lengths.resize(rows.size());
+      axis_lengths(*column, rows, lengths.data());
+      for (size_t i = 0; i < rows.size(); ++i) {
+        digest = mix(digest + kGoldenGamma + lengths[i]);
+        if (lengths[i] > longest) {
+          require_allowed(rule, *column, rows[i], lengths[i]);
+          ++overlong_rows;
+          if (overlong == Overlong::Drop) continue;
+          const int64_t whole_pieces = overlong == Overlong::Split ? (lengths[i] - 1) / longest : 0;
+          shortest.add(longest, whole_pieces);
+          total_cost += whole_pieces * rule.cost(longest);
+        }
+        const int64_t length = last_piece(rule, lengths[i]);
+        shortest.add(length, 1);
+        least_cost = std::min(least_cost, rule.cost(length));
+        total_cost += rule.cost(length);
+      }
+      return true;
+    });
+    most_rows = repeats ? std::min(rule.most_rows(), rule.options.tokens / least_cost)
+                        : std::max<int64_t>(1, shortest.count());
+    const int64_t batches = std::max<int64_t>(1, ceil_div(total_cost, rule.options.tokens));
+    usual_rows = std::clamp<int64_t>(column->rows() / batches, 1, most_rows);
+  }
 
-  std::string overlong_text() const;
-  Extent worst(const Column& other) const;
-  std::string text(const Order& order) const;
-  Fingerprint identity() const;
+  std::string overlong_text() const {
+    const Overlong overlong = rule.options.overlong;
+    const std::string_view are = overlong_rows == 1 ? "is" : "are";
+    return fmt::format("{} of the {} rows of '{}' {} longer than {} tokens, and {} {}",
+                       count_text(overlong_rows), count_text(column->rows()), rule.options.field,
+                       are, count_text(rule.longest()), are,
+                       overlong == Overlong::Drop    ? "dropped"
+                       : overlong == Overlong::Split ? "split"
+                                                     : "truncated");
+  }
+
+  // A padded batch that holds a row has no more rows than would fit if all were like that one. And
+  // no batch holds more than if it were filled with the row that has the most elements for its
+  // tokens. For split rows it is an estimate.
+  Extent worst(const Column& other) const {
+    Extent extent;
+    int64_t steps = 0;
+    std::vector<int64_t> tokens;
+    std::vector<int64_t> lengths;
+    std::vector<int64_t> widths;
+    scan_rows(column->rows(), [&](std::span<const int64_t> rows) {
+      for (auto* each : {&tokens, &lengths, &widths}) each->resize(rows.size());
+      axis_lengths(*column, rows, tokens.data());
+      axis_lengths(other, rows, lengths.data(), widths.data());
+      for (size_t i = 0; i < rows.size(); ++i) {
+        if (tokens[i] > rule.longest() && rule.options.overlong == Overlong::Drop) continue;
+        const int64_t cost = rule.cost(last_piece(rule, tokens[i]));
+        const int64_t alike = std::min(most_rows, rule.packs ? ceil_div(rule.options.tokens, cost)
+                                                             : rule.options.tokens / cost);
+        // The short last piece of one long row says nothing of what a whole batch holds.
+        const int64_t copies =
+            tokens[i] > rule.longest()
+                ? std::min(alike, ceil_div(rule.options.tokens, rule.longest()) + 1)
+                : alike;
+        extent.elements = std::max(extent.elements, copies * lengths[i] * widths[i]);
+        steps = std::max(steps, (rule.packs ? most_rows : copies) * lengths[i]);
+        extent.widest = std::max(extent.widest, widths[i]);
+      }
+      return true;
+    });
+    extent.longest = ceil_div(steps, most_rows);
+    return extent;
+  }
+
+  std::string text(const Order& order) const {
+    const TokenBudget& options = rule.options;
+    std::string text = fmt::format("{} to at most {} tokens of '{}', about {} rows each",
+                                   rule.packs ? "packed" : "padded", count_text(options.tokens),
+                                   options.field, count_text(usual_rows));
+    const bool by_window = order.window_rows > 0 && order.window_rows < options.section_rows;
+    text += options.sort
+                ? fmt::format("; sorted by length in sections of up to {} rows{}",
+                              count_text(by_window ? order.window_rows : options.section_rows),
+                              by_window ? ", which is one window" : "")
+                : "; not sorted";
+    if (overlong_rows > 0) text += "; " + overlong_text();
+    return printable(text);
+  }
+
+  Fingerprint identity() const {
+    Fingerprint print;
+    constexpr std::array<const char*, 4> kOverlong{"error", "drop", "truncate", "split"};
+    const TokenBudget& options = rule.options;
+    print["batching"] = fmt::format("{}({})", rule.name(), options.tokens);
+    print["section_rows"] = std::to_string(options.section_rows);
+    print["token field or its lengths"] = digest_text(key_of(key_of_text(options.field), digest));
+    if (options.max_rows) print["max_rows"] = std::to_string(*options.max_rows);
+    if (options.max_length) print["max_length"] = std::to_string(*options.max_length);
+    if (options.overlong != Overlong::Error) {
+      print["overlong"] = kOverlong[static_cast<size_t>(options.overlong)];
+    }
+    if (options.labels) print["labels"] = "True";
+    if (!options.sort) print["sort"] = "False";
+    if (options.jitter) print["jitter"] = fmt::format("{}", *options.jitter);
+    if (options.length_multiple > 1)
+      print["length_multiple"] = std::to_string(options.length_multiple);
+    if (options.row_multiple > 1) print["row_multiple"] = std::to_string(options.row_multiple);
+    return print;
+  }
 
   TokenRule rule;
   ColumnPtr column;
@@ -77,120 +184,6 @@ struct TokenSurvey {
   // Of all the lengths, since the batches depend on each one.
   uint64_t digest = 0;
 };
-
-TokenSurvey::TokenSurvey(TokenRule own_rule, ColumnPtr own_column, bool repeats)
-    : rule(std::move(own_rule)), column(std::move(own_column)) {
-  const int64_t longest = rule.longest();
-  const Overlong overlong = rule.options.overlong;
-  Shortest shortest(rule);
-  int64_t least_cost = rule.options.tokens;
-  int64_t total_cost = 0;
-  std::vector<int64_t> lengths;
-  scan_rows(column->rows(), [&](std::span<const int64_t> rows) {
-    lengths.resize(rows.size());
-    axis_lengths(*column, rows, lengths.data());
-    for (size_t i = 0; i < rows.size(); ++i) {
-      digest = mix(digest + kGoldenGamma + lengths[i]);
-      if (lengths[i] > longest) {
-        require_allowed(rule, *column, rows[i], lengths[i]);
-        ++overlong_rows;
-        if (overlong == Overlong::Drop) continue;
-        const int64_t whole_pieces = overlong == Overlong::Split ? (lengths[i] - 1) / longest : 0;
-        shortest.add(longest, whole_pieces);
-        total_cost += whole_pieces * rule.cost(longest);
-      }
-      const int64_t length = last_piece(rule, lengths[i]);
-      shortest.add(length, 1);
-      least_cost = std::min(least_cost, rule.cost(length));
-      total_cost += rule.cost(length);
-    }
-    return true;
-  });
-  most_rows = repeats ? std::min(rule.most_rows(), rule.options.tokens / least_cost)
-                      : std::max<int64_t>(1, shortest.count());
-  const int64_t batches = std::max<int64_t>(1, ceil_div(total_cost, rule.options.tokens));
-  usual_rows = std::clamp<int64_t>(column->rows() / batches, 1, most_rows);
-}
-
-std::string TokenSurvey::overlong_text() const {
-  const Overlong overlong = rule.options.overlong;
-  const std::string_view are = overlong_rows == 1 ? "is" : "are";
-  return fmt::format("{} of the {} rows of '{}' {} longer than {} tokens, and {} {}",
-                     count_text(overlong_rows), count_text(column->rows()), rule.options.field, are,
-                     count_text(rule.longest()), are,
-                     overlong == Overlong::Drop    ? "dropped"
-                     : overlong == Overlong::Split ? "split"
-                                                   : "truncated");
-}
-
-// A padded batch that holds a row has no more rows than would fit if all were like that one. And no
-// batch holds more than if it were filled with the row that has the most elements for its tokens.
-// For split rows it is an estimate.
-Extent TokenSurvey::worst(const Column& other) const {
-  Extent extent;
-  int64_t steps = 0;
-  std::vector<int64_t> tokens;
-  std::vector<int64_t> lengths;
-  std::vector<int64_t> widths;
-  scan_rows(column->rows(), [&](std::span<const int64_t> rows) {
-    for (auto* each : {&tokens, &lengths, &widths}) each->resize(rows.size());
-    axis_lengths(*column, rows, tokens.data());
-    axis_lengths(other, rows, lengths.data(), widths.data());
-    for (size_t i = 0; i < rows.size(); ++i) {
-      if (tokens[i] > rule.longest() && rule.options.overlong == Overlong::Drop) continue;
-      const int64_t cost = rule.cost(last_piece(rule, tokens[i]));
-      const int64_t alike = std::min(
-          most_rows, rule.packs ? ceil_div(rule.options.tokens, cost) : rule.options.tokens / cost);
-      // The short last piece of one long row says nothing of what a whole batch holds.
-      const int64_t copies =
-          tokens[i] > rule.longest()
-              ? std::min(alike, ceil_div(rule.options.tokens, rule.longest()) + 1)
-              : alike;
-      extent.elements = std::max(extent.elements, copies * lengths[i] * widths[i]);
-      steps = std::max(steps, (rule.packs ? most_rows : copies) * lengths[i]);
-      extent.widest = std::max(extent.widest, widths[i]);
-    }
-    return true;
-  });
-  extent.longest = ceil_div(steps, most_rows);
-  return extent;
-}
-
-std::string TokenSurvey::text(const Order& order) const {
-  const TokenBudget& options = rule.options;
-  std::string text = fmt::format("{} to at most {} tokens of '{}', about {} rows each",
-                                 rule.packs ? "packed" : "padded", count_text(options.tokens),
-                                 options.field, count_text(usual_rows));
-  const bool by_window = order.window_rows > 0 && order.window_rows < options.section_rows;
-  text += options.sort
-              ? fmt::format("; sorted by length in sections of up to {} rows{}",
-                            count_text(by_window ? order.window_rows : options.section_rows),
-                            by_window ? ", which is one window" : "")
-              : "; not sorted";
-  if (overlong_rows > 0) text += "; " + overlong_text();
-  return printable(text);
-}
-
-Fingerprint TokenSurvey::identity() const {
-  Fingerprint print;
-  constexpr std::array<const char*, 4> kOverlong{"error", "drop", "truncate", "split"};
-  const TokenBudget& options = rule.options;
-  print["batching"] = fmt::format("{}({})", rule.name(), options.tokens);
-  print["section_rows"] = std::to_string(options.section_rows);
-  print["token field or its lengths"] = digest_text(key_of(key_of_text(options.field), digest));
-  if (options.max_rows) print["max_rows"] = std::to_string(*options.max_rows);
-  if (options.max_length) print["max_length"] = std::to_string(*options.max_length);
-  if (options.overlong != Overlong::Error) {
-    print["overlong"] = kOverlong[static_cast<size_t>(options.overlong)];
-  }
-  if (options.labels) print["labels"] = "True";
-  if (!options.sort) print["sort"] = "False";
-  if (options.jitter) print["jitter"] = fmt::format("{}", *options.jitter);
-  if (options.length_multiple > 1)
-    print["length_multiple"] = std::to_string(options.length_multiple);
-  if (options.row_multiple > 1) print["row_multiple"] = std::to_string(options.row_multiple);
-  return print;
-}
 
 }  // namespace
 

@@ -104,10 +104,10 @@ class TokenSchedule final : public Schedule {
         parts.push_back(left_of(stretch, taken[i] - stretch.before));
       }
     }
-    return chain(std::move(parts));
+    return chain(parts);
   }
 
-  int64_t dropped() const override { return remainder(INT64_MAX)->size(); }
+  int64_t dropped() const override { return remainder(INT64_MAX)->size; }
 
  private:
   bool in_turn() const { return shards_.size() == 1; }
@@ -141,7 +141,7 @@ class TokenSchedule final : public Schedule {
   }
 
   void lay_out() {
-    const int64_t rows = sequence_->size();
+    const int64_t rows = sequence_->size;
     if (dealing_.window_rows == 0) {
       shards_ = {shard_over(0, rows, cutter_.rule.options.section_rows)};
     } else if (dealing_.world_size == 1) {
@@ -175,12 +175,12 @@ class TokenSchedule final : public Schedule {
 
   // RankShards of equal rows would differ in batches wherever the lengths drift through the data.
   std::vector<int64_t> shard_ends() const {
-    const std::vector<Stretch> parts = shard_over(0, sequence_->size(), 4096).stretches;
+    const std::vector<Stretch> parts = shard_over(0, sequence_->size, 4096).stretches;
     std::vector<double> before(parts.size() + 1);
     parallel_for(std::ssize(parts), cutter_.threads,
                  [&](int64_t i) { before[i + 1] = loads(parts[i]).back(); });
     std::partial_sum(before.begin(), before.end(), before.begin());
-    std::vector<int64_t> ends(dealing_.world_size, sequence_->size());
+    std::vector<int64_t> ends(dealing_.world_size, sequence_->size);
     for (int shard = 1; shard < dealing_.world_size && before.back() > 0; ++shard) {
       const double wanted = before.back() * shard / dealing_.world_size;
       const auto part = std::ranges::upper_bound(before, wanted) - before.begin() - 1;

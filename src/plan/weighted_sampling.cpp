@@ -13,11 +13,46 @@ namespace {
 
 struct WeightedRows {
   // Weights are finite and not negative, with a positive sum. `classes` is empty, or has a code for
-  // each row. Without blocks every draw is independent; with them, draws visit one block at a time.
+  // each row. `own_blocks` may be null.
   WeightedRows(std::span<const double> weights, std::span<const int64_t> classes,
-               std::shared_ptr<const Blocks> own_blocks);
+               std::shared_ptr<const Blocks> own_blocks)
+      : blocks(std::move(own_blocks)), before(weights.size() + 1) {
+    for (int64_t at = 0; at < std::ssize(weights); ++at) {
+      before[at + 1] = before[at] + weights[blocks ? blocks->row_at(at) : at];
+    }
+    if (!blocks) return;
 
-  int64_t draw_between(int64_t begin, int64_t end, double unit) const;
+    // With each class's blocks side by side, equal shares of the weight reach every class.
+    std::vector<std::pair<int64_t, int64_t>> by_class;
+    for (int64_t block = 0; block < blocks->count(); ++block) {
+      const int64_t begin = blocks->begin(block);
+      const int64_t end = blocks->ends[block];
+      if (before[end] == before[begin]) continue;
+      std::map<int64_t, double> shares;
+      for (int64_t at = begin; at < end && !classes.empty(); ++at) {
+        shares[classes[blocks->row_at(at)]] += weights[blocks->row_at(at)];
+      }
+      const auto heaviest =
+          std::ranges::max_element(shares, {}, [](const auto& s) { return s.second; });
+      by_class.emplace_back(shares.empty() ? 0 : heaviest->first, block);
+    }
+    std::ranges::sort(by_class);
+    double total = 0;
+    for (const auto& [code, block] : by_class) {
+      total += before[blocks->ends[block]] - before[blocks->begin(block)];
+      ranked.push_back(block);
+      ranked_ends.push_back(total);
+    }
+  }
+
+  int64_t draw_between(int64_t begin, int64_t end, double unit) const {
+    const double low = before[begin];
+    const double high = before[end];
+    // Rounding must not carry a draw to `high`, past the last row that has weight.
+    const double weight = std::min(low + unit * (high - low), std::nextafter(high, low));
+    const auto first = before.begin();
+    return std::upper_bound(first + begin, first + end, weight) - first - 1;
+  }
 
   std::shared_ptr<const Blocks> blocks;
   // The weight before each position in storage order, and the total.
@@ -27,107 +62,51 @@ struct WeightedRows {
   std::vector<double> ranked_ends;
 };
 
-WeightedRows::WeightedRows(std::span<const double> weights, std::span<const int64_t> classes,
-                           std::shared_ptr<const Blocks> own_blocks)
-    : blocks(std::move(own_blocks)), before(weights.size() + 1) {
-  for (int64_t at = 0; at < std::ssize(weights); ++at) {
-    before[at + 1] = before[at] + weights[blocks ? blocks->row_at(at) : at];
-  }
-  if (!blocks) return;
-
-  // With each class's blocks side by side, equal shares of the weight reach every class.
-  std::vector<std::pair<int64_t, int64_t>> by_class;
-  for (int64_t block = 0; block < blocks->count(); ++block) {
-    const int64_t begin = blocks->begin(block);
-    const int64_t end = blocks->ends[block];
-    if (before[end] == before[begin]) continue;
-    std::map<int64_t, double> shares;
-    for (int64_t at = begin; at < end && !classes.empty(); ++at) {
-      shares[classes[blocks->row_at(at)]] += weights[blocks->row_at(at)];
-    }
-    const auto heaviest =
-        std::ranges::max_element(shares, {}, [](const auto& s) { return s.second; });
-    by_class.emplace_back(shares.empty() ? 0 : heaviest->first, block);
-  }
-  std::ranges::sort(by_class);
-  double total = 0;
-  for (const auto& [code, block] : by_class) {
-    total += before[blocks->ends[block]] - before[blocks->begin(block)];
-    ranked.push_back(block);
-    ranked_ends.push_back(total);
-  }
-}
-
-int64_t WeightedRows::draw_between(int64_t begin, int64_t end, double unit) const {
-  const double low = before[begin];
-  const double high = before[end];
-  // Rounding must not carry a draw to `high`, past the last row that has weight.
-  const double weight = std::min(low + unit * (high - low), std::nextafter(high, low));
-  const auto first = before.begin();
-  return std::upper_bound(first + begin, first + end, weight) - first - 1;
-}
-
 // Every draw has the chances that the weights give it, but with blocks the draws are not
 // independent. If they were, a visit would repeat some rows and miss others, and an epoch would see
 // far fewer distinct rows than independent draws over all rows do. So they are spaced evenly, from
 // random starts. Any `strata` visits in a row, of `visit_rows` draws each, go one to each equal
 // share of the total weight.
-class Draws final : public RowSequence {
- public:
-  Draws(std::shared_ptr<const WeightedRows> rows, int64_t count, int64_t visit_rows, int64_t strata,
-        uint64_t key)
-      : rows_(std::move(rows)),
-        count_(count),
-        in_visit_(spread_cycle(visit_rows)),
-        strata_(spread_cycle(strata)),
-        key_(key) {}
-
-  int64_t size() const override { return count_; }
-
-  void append(int64_t begin, int64_t end, std::vector<int64_t>& out) const override {
-    const Blocks* blocks = rows_->blocks.get();
-    if (!blocks) {
-      const int64_t rows = std::ssize(rows_->before) - 1;
-      for (; begin < end; ++begin) {
-        out.push_back(rows_->draw_between(0, rows, Random(key_of(key_, 0, begin)).unit()));
-      }
-      return;
-    }
-    const int64_t visit_rows = std::ssize(in_visit_);
+SequencePtr draw_in_blocks(const std::shared_ptr<const WeightedRows>& rows, int64_t count,
+                           int64_t visit_rows, int64_t strata, uint64_t key) {
+  const auto block_of = [rows, key, cycle = spread_cycle(strata)](int64_t visit) {
+    const int64_t stratum = cycle[(key % cycle.size() + visit) % cycle.size()];
+    // Steps of the golden ratio spread a stratum's visits evenly over it.
+    const uint64_t place = key_of(key, 1, stratum) + visit / cycle.size() * kGoldenGamma;
+    const double within = static_cast<double>(place >> 11) * 0x1p-53;
+    const auto& ends = rows->ranked_ends;
+    const double weight =
+        (static_cast<double>(stratum) + within) / static_cast<double>(cycle.size()) * ends.back();
+    return rows->ranked[std::upper_bound(ends.begin(), ends.end() - 1, weight) - ends.begin()];
+  };
+  return sequence_of(count, [=, in_visit = spread_cycle(visit_rows)](int64_t begin, int64_t end,
+                                                                     auto& out) {
+    const Blocks& blocks = *rows->blocks;
     while (begin < end) {
       const int64_t visit = begin / visit_rows;
       const int64_t block = block_of(visit);
-      Random random(key_of(key_, 2, visit));
+      Random random(key_of(key, 2, visit));
       const int64_t turn = random.below(visit_rows);
       const double offset = random.unit();
       for (const int64_t stop = std::min(end, (visit + 1) * visit_rows); begin < stop; ++begin) {
-        const auto step = static_cast<double>(in_visit_[(begin + turn) % visit_rows]);
+        const auto step = static_cast<double>(in_visit[(begin + turn) % visit_rows]);
+        const double unit = (step + offset) / static_cast<double>(visit_rows);
         out.push_back(
-            blocks->row_at(rows_->draw_between(blocks->begin(block), blocks->ends[block],
-                                               (step + offset) / static_cast<double>(visit_rows))));
+            blocks.row_at(rows->draw_between(blocks.begin(block), blocks.ends[block], unit)));
       }
     }
-  }
+  });
+}
 
- private:
-  int64_t block_of(int64_t visit) const {
-    const int64_t stratum = strata_[(key_ % strata_.size() + visit) % strata_.size()];
-    // Steps of the golden ratio spread a stratum's visits evenly over it.
-    const uint64_t round = visit / strata_.size();
-    const uint64_t place = key_of(key_, 1, stratum) + round * kGoldenGamma;
-    const double within = static_cast<double>(place >> 11) * 0x1p-53;
-    const auto& ends = rows_->ranked_ends;
-    const double weight =
-        (static_cast<double>(stratum) + within) / static_cast<double>(strata_.size()) * ends.back();
-    return rows_->ranked[std::upper_bound(ends.begin(), ends.end() - 1, weight) - ends.begin()];
-  }
-
-  std::shared_ptr<const WeightedRows> rows_;
-  int64_t count_;
-  std::vector<int64_t> in_visit_;
-  std::vector<int64_t> strata_;
-  uint64_t key_;
-};
+SequencePtr draw_independently(const std::shared_ptr<const WeightedRows>& rows, int64_t count,
+                               uint64_t key) {
+  return sequence_of(count, [rows, key](int64_t begin, int64_t end, auto& out) {
+    const int64_t all = std::ssize(rows->before) - 1;
+    for (; begin < end; ++begin) {
+      out.push_back(rows->draw_between(0, all, Random(key_of(key, 0, begin)).unit()));
+    }
+  });
+}
 
 // A row with no label belongs to no class, and is never drawn.
 std::unordered_map<int64_t, int64_t> class_sizes(std::span<const int64_t> codes) {
@@ -172,11 +151,12 @@ Sampling weighted_sampling(Sampling base, const Order& order, const Population& 
   const int64_t visit_rows =
       std::max<int64_t>(1, std::min(order.block_rows, order.window_rows / (2 * classes)));
   const int64_t strata = order.window_rows / visit_rows / classes * classes;
-  base.rows = [rows = std::make_shared<const WeightedRows>(weigh_rows(population, base.blocks)),
-               count = population.rows, visit_rows, strata](uint64_t key) {
+  const auto rows = std::make_shared<const WeightedRows>(weigh_rows(population, base.blocks));
+  base.rows = [=, count = population.rows](uint64_t key) {
+    if (!rows->blocks) return draw_independently(rows, count, key);
     // A BlockShuffle may ask for blocks and windows far larger than the epoch.
-    return std::make_shared<Draws>(rows, count, std::min(visit_rows, count),
-                                   std::clamp<int64_t>(strata, 1, count), key);
+    return draw_in_blocks(rows, count, std::min(visit_rows, count),
+                          std::clamp<int64_t>(strata, 1, count), key);
   };
   base.text = fmt::format("{} draws with replacement, by {}",
                           population.labels ? "balanced" : "weighted", base.text);

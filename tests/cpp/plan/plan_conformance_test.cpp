@@ -77,7 +77,7 @@ const std::vector<SamplingKind>& sampling_kinds() {
 
 TEST_P(EverySampling, GivesEachRowOnceUnlessItDraws) {
   Numbers rows = stretch(make().rows(1));
-  ASSERT_EQ(make().rows(1)->size(), kRows);
+  ASSERT_EQ(make().rows(1)->size, kRows);
   std::ranges::sort(rows);
   EXPECT_TRUE(rows.front() >= 0 && rows.back() < kRows);
   if (!GetParam().options.weights && !GetParam().options.balance) {
