@@ -1,0 +1,211 @@
+#include "dataset/column_subjects.h"
+
+#include <algorithm>
+
+#include "batchmill/dataset.h"
+#include "containers/hdf5/dataset.h"
+#include "dataset/adapted_columns.h"
+#include "dataset/memory_columns.h"
+#include "dataset/ragged_parts.h"
+#include "dataset/take.h"
+#include "dataset/transposed_column.h"
+#include "dataset/windows.h"
+#include "memory_container.h"
+#include "sample_file.h"
+
+namespace batchmill::conformance {
+namespace {
+
+constexpr int64_t kGenes = 150;
+
+ColumnPtr stored(const Shape& shape, const Shape& chunk, Selection selection = {},
+                 SampleOptions options = {}) {
+  const Node root = hdf5::open_root(counting_file(shape, chunk, options), false);
+  return column_of(root["x"], std::move(selection));
+}
+
+ColumnPtr held(const Numbers& numbers) { return memory_column(Array::copy_of(numbers), "held"); }
+ArrayPtr in_hdf5(const Value& value) { return hdf5_root({{{"x", value}}})["x"].array(); }
+Table table_of(ColumnPtr column) { return Table::of({{"x", std::move(column)}}); }
+
+Numbers tabulate(int64_t count, const std::function<int64_t(int64_t)>& value_at) {
+  Numbers numbers = counting(0, count);
+  std::ranges::transform(numbers, numbers.begin(), value_at);
+  return numbers;
+}
+
+Numbers itself(int64_t row) { return {row}; }
+Numbers six(int64_t row) { return counting(6 * row, 6); }
+
+// Row r has r % 4 elements, and element i is i.
+int64_t start_of(int64_t row) { return row / 4 * 6 + (row % 4) * (row % 4 - 1) / 2; }
+Numbers elements(int64_t row) { return counting(start_of(row), row % 4); }
+ColumnPtr starts() { return held(tabulate(kRows + 1, start_of)); }
+OffsetsPtr offsets() { return Offsets::from_column(starts(), start_of(kRows)); }
+Ragged ragged() {
+  return {counting_array({start_of(kRows)}), Array::copy_of(tabulate(kRows + 1, start_of))};
+}
+
+// No element is its own index, so that values and indices cannot stand in for each other.
+int64_t gene_of(int64_t element) { return (7 * element + 5) % kGenes; }
+
+ColumnPtr sparse() {
+  const Array genes = Array::copy_of(tabulate(start_of(kRows), gene_of));
+  return sparse_column("sparse", stored({start_of(kRows)}, {7}),
+                       column_of(chunked_array(genes, {.chunk = {10}, .filtered = true})),
+                       offsets(), kGenes);
+}
+
+Numbers sparse_row(int64_t row) {
+  Numbers dense(kGenes);
+  for (const int64_t element : elements(row)) dense[gene_of(element)] = element;
+  return dense;
+}
+
+// Column c of 5 has the values from 30 c on, and value i lies in row 11 i.
+ColumnPtr by_column() {
+  const Numbers rows = tabulate(150, [](int64_t i) { return 11 * i % kRows; });
+  return transposed_column("csc", stored({150}, {7}), held(rows),
+                           Offsets::from_column(held(counting(0, 6, 30)), 150), kRows);
+}
+
+Numbers by_column_row(int64_t row) {
+  Numbers dense(5);
+  for (int64_t i = 0; i < 150; ++i) {
+    if (11 * i % kRows == row) dense[i / 30] = i;
+  }
+  return dense;
+}
+
+// String i is a letter, i % 5 times.
+Strings texts(const Shape& shape = {kRows}) {
+  std::vector<std::string> items(product(shape));
+  for (size_t i = 0; i < items.size(); ++i) items[i].assign(i % 5, static_cast<char>('a' + i % 26));
+  Strings strings = Strings::copy_of(items);
+  strings.shape = shape;
+  return strings;
+}
+
+Numbers texts_at(const Numbers& items) {
+  Numbers bytes;
+  for (const int64_t i : items) {
+    bytes.insert(bytes.end(), i % 5, 'a' + i % 26);
+    bytes.push_back(-1);
+  }
+  return bytes;
+}
+
+Numbers text(int64_t row) { return texts_at({row}); }
+
+Table windows(ColumnPtr column) {
+  return window_rows(table_of(std::move(column)), {{"x", {-2, 0, 1}}});
+}
+Numbers window(int64_t row) {
+  return {std::max<int64_t>(row - 2, 0), row, std::min(row + 1, kRows - 1)};
+}
+
+std::vector<Subject> stored_subjects() {
+  static const std::vector<AxisSlice> kBackwards{Slice{.step = -2}};
+  return {
+      {"DenseColumnContiguous", [] { return stored({kRows, 6}, {}); }, six},
+      {"DenseColumnChunked", [] { return stored({kRows, 6}, {8, 6}); }, six},
+      {"DenseColumnTiled", [] { return stored({kRows, 2, 3}, {10, 1, 2}); }, six},
+      {"DenseColumnThroughLibrary",
+       [] { return stored({kRows, 6}, {8, 4}, {}, {.needs_library = true}); }, six},
+      {"DenseColumnInShards",
+       [] { return column_of(chunked_array(counting_array({kRows, 6}), {{8, 4}, 3, true})); }, six},
+      {"DenseColumnTransposed", [] { return stored({3, kRows}, {2, 9}, {.row_axis = 1}); },
+       [](int64_t row) { return counting(row, 3, kRows); }},
+      {"DenseColumnInnerRange",
+       [] { return stored({kRows, 9}, {5, 2}, {.ranges = {{}, {1, 3, 3}}}); },
+       [](int64_t row) { return counting(9 * row + 1, 3, 3); }},
+      {"CutColumn", [] { return stored({kRows, 6}, {8, 4}, {.slices = kBackwards}); },
+       [](int64_t row) { return counting(6 * row + 5, 3, -2); }},
+      {"FixedStrings", [] { return column_of(memory_root({{{"x", texts()}}})["x"]); }, text},
+      {"HeapColumnOfStrings", [] { return column_of(in_hdf5(texts())); }, text},
+      {"HeapColumnOfStringPairs", [] { return column_of(in_hdf5(texts({kRows, 2}))); },
+       [](int64_t row) { return texts_at({2 * row, 2 * row + 1}); }},
+      {"HeapColumnOfSequences", [] { return column_of(in_hdf5(ragged())); }, elements},
+      {"LibraryHeapColumnOfStrings", [] { return hdf5::library_heap_column(in_hdf5(texts()), {}); },
+       text},
+      {"LibraryHeapColumnOfSequences",
+       [] { return hdf5::library_heap_column(in_hdf5(ragged()), {}); }, elements}};
+}
+
+std::vector<Subject> composed_subjects() {
+  const auto matrices = [] {
+    // The rows of 2 elements are upright, and the others flat.
+    Ragged rows = ragged();
+    rows.shapes = Array::copy_of(tabulate(2 * kRows, [](int64_t i) {
+                    return (i % 2 == 0) == (i / 2 % 4 == 2) ? i / 2 % 4 : 1;
+                  })).reshaped({kRows, 2});
+    return memory_column(rows, "matrices");
+  };
+  const auto unpadded = [] {
+    const ColumnPtr lengths = held(tabulate(kRows, [](int64_t row) { return row % 7; }));
+    return ragged_from_parts(stored({kRows, 6}, {8, 4}), lengths, RaggedParts::Form::Padded);
+  };
+  const auto categorical = [] {
+    const Numbers labels = counting(100, kRows);
+    return categorical_column(stored({kRows}, {16}), {labels.begin(), labels.end()});
+  };
+  const auto nullable = [] {
+    const ColumnPtr mask = held(tabulate(kRows, [](int64_t row) { return row % 3; }));
+    return nullable_column(column_of(in_hdf5(texts())), mask);
+  };
+  return {{"ArrayColumn", [] { return held(counting(0, kRows)); }, itself},
+          {"StringColumn", [] { return memory_column(texts(), "texts"); }, text},
+          {"MatrixColumn", matrices, elements},
+          {"RepeatedColumn", [] { return repeated_column(counting_array({3}), kRows, "same"); },
+           [](int64_t) { return counting(0, 3); }},
+          {"CategoricalColumn", categorical, itself},
+          {"ForwardingColumn",
+           [] { return described_column(stored({kRows, 1}, {8, 1}), {.dtype = DType::Int32}); },
+           itself},
+          {"RaggedColumn", [] { return ragged_column(stored({start_of(kRows)}, {7}), offsets()); },
+           elements},
+          {"UnpaddedColumn", unpadded, [](int64_t row) { return counting(6 * row, row % 7); }},
+          {"SparseColumn", sparse, sparse_row},
+          {"TransposedColumn", by_column, by_column_row},
+          {"DenseAsSparse", [] { return as_sparse(stored({kRows, 6}, {8, 4})); }, six},
+          {"NullableColumn", nullable, [](int64_t row) { return text(row % 3 == 0 ? row : 0); }}};
+}
+
+std::vector<Subject> view_subjects() {
+  const auto joined = [] {
+    const Dataset parts = concat(
+        {Dataset(table_of(stored({40}, {7}))), Dataset(table_of(held(counting(40, kRows - 40))))});
+    return parts.table().column("x");
+  };
+  return {
+      {"TakeColumn",
+       [] { return take_rows(table_of(stored({200}, {7})), counting(199, kRows, -2)).column("x"); },
+       [](int64_t row) { return itself(199 - 2 * row); }},
+      {"SliceColumn",
+       [] { return slice_rows(table_of(stored({200}, {7})), 9, 9 + kRows).column("x"); },
+       [](int64_t row) { return itself(9 + row); }},
+      {"ConcatColumn", joined, itself},
+      {"WindowColumn", [] { return windows(stored({kRows}, {7})).column("x"); }, window},
+      {"StackedStrings", [] { return windows(memory_column(texts(), "texts")).column("x"); },
+       [](int64_t row) { return texts_at(window(row)); }},
+      {"MaskColumn", [] { return windows(stored({kRows}, {7})).column("x_mask"); },
+       [](int64_t row) { return Numbers{row >= 2, 1, row + 1 < kRows}; }}};
+}
+
+}  // namespace
+
+Numbers counting(int64_t first, int64_t count, int64_t step) {
+  Numbers numbers(count);
+  for (int64_t i = 0; i < count; ++i) numbers[i] = first + i * step;
+  return numbers;
+}
+
+std::vector<Subject> column_subjects() {
+  std::vector<Subject> all;
+  for (const auto& some : {stored_subjects(), composed_subjects(), view_subjects()}) {
+    all.insert(all.end(), some.begin(), some.end());
+  }
+  return all;
+}
+
+}  // namespace batchmill::conformance
