@@ -42,8 +42,7 @@ std::vector<Shape> tiles_of(const View& view, const Shape& chunk) {
 
 class ChunkCollector final : public ReadJob::Collector {
  public:
-  explicit ChunkCollector(const StoredArray& /*shared_by*/) {}
-  explicit ChunkCollector(const Reader& /*shared_by*/) {}
+  explicit ChunkCollector(const auto& /*shared_by*/) {}
 
   void request(const Reader& reader, const View& view, std::span<const Run> runs,
                const Target& target, int64_t read_bytes) {

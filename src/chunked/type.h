@@ -47,6 +47,8 @@ struct Type {
   std::vector<std::pair<std::string, int64_t>> enum_values;
 
   Padding padding = Padding::Nulls;
+  /// Whether the file calls a string UTF-8.
+  bool utf8 = false;
   Shape dims;
   std::vector<Type> parts;
 

@@ -11,8 +11,8 @@
 namespace batchmill {
 namespace {
 
-Buffer offsets_of(const Column& column, std::span<const Run> runs, int64_t slots,
-                  Allocator& memory) {
+Buffer offsets_of(const Column& column, std::span<const Run> runs, Allocator& memory) {
+  const int64_t slots = rows_in(runs);
   const Array array = memory.array(DType::Int64, {slots + 1});
   const auto offsets = array.values<int64_t>();
   offsets[0] = 0;
@@ -49,10 +49,9 @@ void Column::lengths(std::span<const int64_t> /*rows*/, int64_t* /*out*/) const 
 }
 
 Rows allocate_rows(const Column& column, std::span<const Run> runs, Allocator& memory) {
-  const int64_t slots = rows_in(runs);
   Buffer offsets;
-  if (column.field().kind != Kind::Dense) offsets = offsets_of(column, runs, slots, memory);
-  return Rows::allocate(column.field(), slots, std::move(offsets), memory);
+  if (column.field().kind != Kind::Dense) offsets = offsets_of(column, runs, memory);
+  return Rows::allocate(column.field(), rows_in(runs), std::move(offsets), memory);
 }
 
 Rows request_rows(const Column& column, std::span<const Run> runs, ReadJob& job) {

@@ -1,7 +1,6 @@
 #include "dataset/adapted_columns.h"
 
 #include <algorithm>
-#include <cstring>
 #include <limits>
 
 #include "core/derived_column.h"
@@ -12,6 +11,8 @@
 
 namespace batchmill {
 namespace {
+
+constexpr float kNaN = std::numeric_limits<float>::quiet_NaN();
 
 // Marks the zeros as ignored. Counting them beforehand would take a pass over the data.
 template <class T, class Index>
@@ -71,13 +72,15 @@ class NullableColumn final : public DerivedColumn {
                const Target& target) const override {
     const Rows& values = staged[0];
     const Rows& mask = staged[1];
+    const auto* nan = reinterpret_cast<const std::byte*>(&kNaN);
     const int64_t flag_bytes = mask.stride();
     for (int64_t i = 0; i < run.count; ++i) {
       const std::byte* flag = mask.at(first + i);
       const bool missing =
           std::any_of(flag, flag + flag_bytes, [](std::byte part) { return part != std::byte{0}; });
       if (field().kind != Kind::String) {
-        put_number(missing ? nullptr : values.at(first + i), values.dtype, run.slot + i, target);
+        target.put(run.slot + i, missing ? nan : values.at(first + i),
+                   missing ? DType::Float32 : values.dtype, 1);
       } else if (missing) {
         target.rows.sizes()[run.slot + i] = Rows::kMissing;
       } else {
@@ -85,12 +88,6 @@ class NullableColumn final : public DerivedColumn {
         visit_strings(field(), values, first + i, [&](std::string_view text) { writer.add(text); });
       }
     }
-  }
-
-  static void put_number(const std::byte* value, DType dtype, int64_t slot, const Target& target) {
-    static constexpr float kNaN = std::numeric_limits<float>::quiet_NaN();
-    if (value) return target.put(slot, value, dtype, 1);
-    target.put(slot, reinterpret_cast<const std::byte*>(&kNaN), DType::Float32, 1);
   }
 };
 
@@ -170,7 +167,7 @@ ColumnPtr missing_column(const Field& like, int64_t rows, std::string origin) {
     const Array code = Array::copy_of(std::vector<int64_t>{-1}).reshaped({});
     return categorical_column(repeated_column(code, rows, std::move(origin)), {});
   }
-  const std::vector nans(product(like.shape), std::numeric_limits<float>::quiet_NaN());
+  const std::vector nans(product(like.shape), kNaN);
   return repeated_column(Array::copy_of(nans).reshaped(like.shape), rows, std::move(origin));
 }
 

@@ -7,12 +7,11 @@ namespace batchmill {
 
 Offsets::Offsets(int64_t rows, int64_t elements, std::string origin,
                  std::function<std::vector<int64_t>()> load)
-    : rows_(rows), elements_(elements), origin_(std::move(origin)), load_(std::move(load)) {}
+    : rows_(rows), elements_(elements), origin_(std::move(origin)), load_(std::move(load)) {
+  if (rows < 0) fail<FormatError>("{} is empty; expected one more offset than rows", origin_);
+}
 
 OffsetsPtr Offsets::from_column(const ColumnPtr& offsets, int64_t elements) {
-  if (offsets->rows() == 0) {
-    fail<FormatError>("{} is empty; expected one more offset than rows", offsets->origin());
-  }
   return std::make_shared<Offsets>(offsets->rows() - 1, elements, offsets->origin(),
                                    [offsets] { return read_integers(*offsets); });
 }

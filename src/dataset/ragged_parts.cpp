@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "core/dtype.h"
-#include "core/text.h"
 #include "dataset/base_columns.h"
 #include "dataset/composite_columns.h"
 
@@ -101,9 +99,6 @@ ColumnPtr ragged_from_parts(const ColumnPtr& values, const ColumnPtr& bounds, Fo
   require_flat_integers(*bounds);
   if (form == Form::Padded) return unpadded(values, bounds);
   const int64_t rows = bounds->rows() - (form == Form::Offsets ? 1 : 0);
-  if (rows < 0) {
-    fail<FormatError>("{} is empty; expected one more offset than rows", bounds->origin());
-  }
   return ragged_column(
       values, std::make_shared<Offsets>(rows, values->rows(), bounds->origin(),
                                         [=] { return flat_offsets(*values, *bounds, form); }));

@@ -15,9 +15,8 @@ ArrayReader::ArrayReader(const Node& node, const std::vector<AxisRange>& ranges)
 Table ArrayReader::make_leaves(const std::vector<AxisRange>& ranges) {
   std::vector<NamedColumn> columns;
   hdf5::assemble(array_->type, {}, [&](const Members& members, const Leaf& /*leaf*/) {
-    NamedColumn named{member_name(node_.path(), members), column_of(node_, {members, 0, ranges})};
-    utf8_.push_back(named.column->field().kind == Kind::String && hdf5::holds_utf8(node_, members));
-    columns.push_back(std::move(named));
+    columns.push_back(
+        {member_name(node_.path(), members), column_of(array_, {members, 0, ranges})});
     return Array{};
   });
   return Table::of(std::move(columns));
@@ -28,22 +27,19 @@ StoredValue ArrayReader::read(std::span<const int64_t> rows) const {
   Shape shape = array_->shape;
   shape[0] = std::ssize(rows);
   size_t next = 0;
-  return hdf5::assemble(array_->type, shape,
-                        [&](const Members& /*path*/, const Leaf& leaf) -> StoredValue {
-                          const size_t index = next++;
-                          const Value& value = batch.fields[index].second;
-                          if (leaf.type.kind == Type::Class::Opaque)
-                            return Opaque{std::get<Array>(value)};
-                          if (const auto* array = std::get_if<Array>(&value)) return *array;
-                          if (const auto* ragged = std::get_if<Ragged>(&value)) return *ragged;
-                          const auto& strings = std::get<Strings>(value);
-                          const bool fixed = leaf.type.kind == Type::Class::FixedString;
-                          Text text{strings.shape, {}, fixed ? leaf.type.size : 0, utf8_[index]};
-                          text.items.reserve(strings.size());
-                          for (int64_t i = 0; i < strings.size(); ++i)
-                            text.items.emplace_back(strings[i]);
-                          return text;
-                        });
+  const auto read_leaf = [&](const Members& /*path*/, const Leaf& leaf) -> StoredValue {
+    const Value& value = batch.fields[next++].second;
+    if (leaf.type.kind == Type::Class::Opaque) return Opaque{std::get<Array>(value)};
+    if (const auto* array = std::get_if<Array>(&value)) return *array;
+    if (const auto* ragged = std::get_if<Ragged>(&value)) return *ragged;
+    const auto& strings = std::get<Strings>(value);
+    const bool fixed = leaf.type.kind == Type::Class::FixedString;
+    Text text{strings.shape, {}, fixed ? leaf.type.size : 0, leaf.type.utf8};
+    text.items.reserve(strings.size());
+    for (int64_t i = 0; i < strings.size(); ++i) text.items.emplace_back(strings[i]);
+    return text;
+  };
+  return hdf5::assemble(array_->type, shape, read_leaf);
 }
 
 StoredValue ArrayReader::read_all() const {

@@ -29,8 +29,6 @@ class ArrayReader {
 
   Node node_;
   ArrayPtr array_;
-  /// For each leaf, whether it is UTF-8 text.
-  std::vector<bool> utf8_;
   Dataset leaves_;
 };
 

@@ -19,6 +19,9 @@ SourcePtr counting_file(const Shape& shape, const Shape& chunk, SampleOptions op
     const std::vector<hsize_t> dims(chunk.begin(), chunk.end());
     check(H5Pset_chunk(creation, static_cast<int>(dims.size()), dims.data()), "set chunks");
     if (options.needs_library) check(H5Pset_nbit(creation), "set a filter");
+    if (options.raw_edges) {
+      check(H5Pset_chunk_opts(creation, H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS), "set chunks");
+    }
     check(H5Pset_shuffle(creation), "set a filter");
     check(H5Pset_deflate(creation, 1), "set a filter");
     check(H5Pset_fletcher32(creation), "set a filter");

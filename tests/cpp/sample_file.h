@@ -12,6 +12,8 @@ struct SampleOptions {
   std::int64_t written_rows = INT64_MAX;
   /// Adds a filter that only libhdf5 has.
   bool needs_library = false;
+  /// Leaves the chunks that reach past the edge unfiltered.
+  bool raw_edges = false;
 };
 
 /// An HDF5 file in memory with the int32 dataset "x", in which item i of the flattened array is i.

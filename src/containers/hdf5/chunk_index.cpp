@@ -56,10 +56,10 @@ class LibraryIndex final : public ChunkIndex {
     Place place;
     std::optional<ByteRange> range;
     {
-      const Recording recording;
+      Recording recording;
       std::byte unused{};
       if (read_stored_chunk(dataset, origin, place.skipped_filters, &unused, INT64_MAX) >= 0) {
-        range = recording.range();
+        range = recording.range;
       }
     }
     if (!range) {
@@ -70,7 +70,7 @@ class LibraryIndex final : public ChunkIndex {
       const Handle space(H5Dget_space(dataset), kAction);
       select_box(space, origin, Shape(origin.size(), 1));
       std::vector<std::byte> element(H5Tget_size(type));
-      const Recording recording(true);
+      Recording recording(true);
       check(H5Dread(dataset, type, make_space({1}), space, H5P_DEFAULT, element.data()), "find it");
       return {kUnwritten};
     }

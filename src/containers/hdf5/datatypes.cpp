@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cstring>
-#include <numeric>
 
 #include "containers/node.h"
 #include "core/dtype.h"
@@ -133,6 +131,7 @@ void describe_compound(Type& out, hid_t type, int64_t heap_record, int depth) {
 }
 
 void describe_string(Type& out, hid_t type, int64_t heap_record) {
+  out.utf8 = H5Tget_cset(type) == H5T_CSET_UTF8;
   if (check(H5Tis_variable_str(type), kAction) > 0) {
     out.kind = Class::VariableString;
     out.size = heap_record;

@@ -12,13 +12,16 @@
 namespace batchmill::hdf5 {
 namespace {
 
+// An open file of either driver: the one that reads has a source, and the other a transaction.
 struct DriverFile : H5FD_t {
   SourcePtr source;
+  Transaction* bytes = nullptr;
   haddr_t end_of_addresses = 0;
 };
 
 const DriverFile& self(const H5FD_t* file) { return *static_cast<const DriverFile*>(file); }
 
+Transaction* opening_to_write = nullptr;
 SourcePtr opening;
 Recording* recording = nullptr;
 
@@ -42,7 +45,8 @@ H5FD_t* open_file(const char* name, unsigned flags, hid_t /*access*/, haddr_t /*
 herr_t read_file(H5FD_t* file, H5FD_mem_t kind, hid_t /*transfer*/, haddr_t address, size_t size,
                  void* buffer) {
   if (recording && kind == H5FD_MEM_DRAW) {
-    return recording->note({static_cast<int64_t>(address), static_cast<int64_t>(size)}) ? 0 : -1;
+    recording->range = ByteRange{static_cast<int64_t>(address), static_cast<int64_t>(size)};
+    return recording->then_fail ? -1 : 0;
   }
   const SourcePtr& source = self(file).source;
   try {
@@ -67,27 +71,19 @@ herr_t read_file(H5FD_t* file, H5FD_mem_t kind, hid_t /*transfer*/, haddr_t addr
   }
 }
 
-hid_t register_driver() {
+// `number` is from the range that is left for unregistered drivers.
+H5FD_class_t basic_driver(const char* name, [[maybe_unused]] int number) {
   H5FD_class_t driver{};
 #if H5_VERSION_GE(1, 13, 2)
   driver.version = H5FD_CLASS_VERSION;
-  driver.value = 489;  // From the range that is left for unregistered drivers.
+  driver.value = number;
 #endif
-  driver.name = "batchmill";
+  driver.name = name;
   driver.maxaddr = INT64_MAX;
   driver.fc_degree = H5F_CLOSE_WEAK;
-  driver.open = open_file;
   driver.close = [](H5FD_t* file) {
     spoiled().erase(self(file).source.get());
     delete &self(file);
-    return 0;
-  };
-  driver.cmp = [](const H5FD_t* a, const H5FD_t* b) {
-    return static_cast<int>(self(a).source > self(b).source) -
-           static_cast<int>(self(a).source < self(b).source);
-  };
-  driver.query = [](const H5FD_t*, unsigned long* features) {
-    *features = H5FD_FEAT_DATA_SIEVE;
     return 0;
   };
   driver.get_eoa = [](const H5FD_t* file, H5FD_mem_t) { return self(file).end_of_addresses; };
@@ -96,10 +92,61 @@ hid_t register_driver() {
     return 0;
   };
   driver.get_eof = [](const H5FD_t* file, H5FD_mem_t) {
-    return static_cast<haddr_t>(self(file).source->size());
+    const DriverFile& own = self(file);
+    return static_cast<haddr_t>(own.bytes ? own.bytes->size() : own.source->size());
+  };
+  return driver;
+}
+
+hid_t register_reader() {
+  H5FD_class_t driver = basic_driver("batchmill", 489);
+  driver.open = open_file;
+  driver.cmp = [](const H5FD_t* a, const H5FD_t* b) {
+    return static_cast<int>(self(a).source > self(b).source) -
+           static_cast<int>(self(a).source < self(b).source);
+  };
+  driver.query = [](const H5FD_t*, unsigned long* features) {
+    *features = H5FD_FEAT_DATA_SIEVE;
+    return 0;
   };
   driver.read = read_file;
   driver.write = [](H5FD_t*, H5FD_mem_t, hid_t, haddr_t, size_t, const void*) { return -1; };
+  return check(H5FDregister(&driver), "register the file driver");
+}
+
+template <class Work>
+herr_t guarded(const Work& work) {
+  try {
+    work();
+    return 0;
+  } catch (...) {
+    defer(std::current_exception());
+    return -1;
+  }
+}
+
+hid_t register_writer() {
+  H5FD_class_t driver = basic_driver("batchmill_write", 490);
+  driver.open = [](const char*, unsigned, hid_t, haddr_t) -> H5FD_t* {
+    return opening_to_write ? new (std::nothrow) DriverFile{{}, {}, opening_to_write} : nullptr;
+  };
+  driver.read = [](H5FD_t* file, H5FD_mem_t, hid_t, haddr_t address, size_t size, void* buffer) {
+    return guarded([&] {
+      self(file).bytes->read(static_cast<int64_t>(address),
+                             {static_cast<std::byte*>(buffer), size});
+    });
+  };
+  driver.write = [](H5FD_t* file, H5FD_mem_t, hid_t, haddr_t address, size_t size,
+                    const void* buffer) {
+    return guarded([&] {
+      self(file).bytes->write(static_cast<int64_t>(address),
+                              {static_cast<const std::byte*>(buffer), size});
+    });
+  };
+  driver.truncate = [](H5FD_t* file, hid_t, hbool_t) {
+    self(file).bytes->resize(static_cast<int64_t>(self(file).end_of_addresses));
+    return 0;
+  };
   return check(H5FDregister(&driver), "register the file driver");
 }
 
@@ -130,14 +177,14 @@ bool try_locating() {
   const SourcePtr source = trial_file(values);
   const Handle file = open_through_driver(source);
   const Handle dataset(H5Dopen2(file, "x", H5P_DEFAULT), "open a dataset");
-  const Recording trial;
+  Recording trial;
   Chunk found{};
   std::uint32_t skipped = 0;
   if (read_stored_chunk(dataset, {std::ssize(values)}, skipped, found.data(), found.size()) < 0) {
     return false;
   }
   // The buffer has to be untouched, because later calls pass one that is too small.
-  const auto range = trial.range();
+  const auto range = trial.range;
   if (found != Chunk{} || !range || range->size != std::ssize(values)) return false;
   source->read(range->address, found);
   return found == values;
@@ -146,7 +193,7 @@ bool try_locating() {
 }  // namespace
 
 Handle open_through_driver(const SourcePtr& source) {
-  static const hid_t driver = register_driver();
+  static const hid_t driver = register_reader();
   const Handle access(H5Pcreate(H5P_FILE_ACCESS), "open the file");
   check(H5Pset_driver(access, driver, nullptr), "open the file");
 
@@ -165,16 +212,31 @@ Handle open_through_driver(const SourcePtr& source) {
   return {file, "open it as HDF5"};
 }
 
+Handle open_for_writing(Transaction& bytes) {
+  constexpr std::string_view kAction = "open it for writing";
+  static const hid_t driver = register_writer();
+  const Handle access(H5Pcreate(H5P_FILE_ACCESS), kAction);
+  check(H5Pset_driver(access, driver, nullptr), kAction);
+  // From the format of HDF5 1.8 on, links and attributes are indexed, so that an edit does not have
+  // to load all those of its group. An existing file keeps the format that it has.
+  const bool is_new = bytes.size() == 0;
+  check(H5Pset_libver_bounds(access, is_new ? H5F_LIBVER_V18 : H5F_LIBVER_EARLIEST,
+                             H5F_LIBVER_LATEST),
+        kAction);
+  const Handle creation(H5Pcreate(H5P_FILE_CREATE), kAction);
+  check(H5Pset_obj_track_times(creation, false), kAction);
+  opening_to_write = &bytes;
+  const hid_t file = is_new ? H5Fcreate("/target", H5F_ACC_TRUNC, creation, access)
+                            : H5Fopen("/target", H5F_ACC_RDWR, access);
+  opening_to_write = nullptr;
+  return {file, kAction};
+}
+
 bool is_spoiled(const ByteSource& source) { return spoiled().contains(&source); }
 
-Recording::Recording(bool then_fail) : then_fail_(then_fail) { recording = this; }
+Recording::Recording(bool fail) : then_fail(fail) { recording = this; }
 
 Recording::~Recording() { recording = nullptr; }
-
-bool Recording::note(ByteRange range) {
-  range_ = range;
-  return !then_fail_;
-}
 
 bool can_locate_chunks() {
   static const bool works = [] {

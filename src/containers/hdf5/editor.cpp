@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "containers/hdf5/driver.h"
 #include "containers/hdf5/packed_value.h"
 #include "containers/hdf5/whole_value.h"
-#include "containers/hdf5/write_driver.h"
 
 namespace batchmill::hdf5 {
 namespace {

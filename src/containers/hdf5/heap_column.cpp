@@ -11,34 +11,31 @@ namespace {
 
 using Form = HeapValues::Form;
 
+// Hold a Lock.
 Heap heap_of(const Dataset& array) {
   constexpr std::string_view kAction = "read the superblock";
-  return locked_naming([&] { return array.origin; },
-                       [&] {
-                         const Handle creation(H5Fget_create_plist(array.file().id()), kAction);
-                         hsize_t user_block = 0;
-                         size_t size_bytes = 0;
-                         check(H5Pget_userblock(creation, &user_block), kAction);
-                         check(H5Pget_sizes(creation, nullptr, &size_bytes), kAction);
-                         return Heap{
-                             array.source,
-                             {static_cast<int64_t>(user_block), static_cast<int64_t>(size_bytes)}};
-                       });
+  const Handle creation(H5Fget_create_plist(array.file().id()), kAction);
+  hsize_t user_block = 0;
+  size_t size_bytes = 0;
+  check(H5Pget_userblock(creation, &user_block), kAction);
+  check(H5Pget_sizes(creation, nullptr, &size_bytes), kAction);
+  return {array.source, {static_cast<int64_t>(user_block), static_cast<int64_t>(size_bytes)}};
 }
 
-HeapValues values_of(const Field& field, const Heap& heap, const Leaf& leaf, ColumnPtr records) {
+HeapValues values_of(const Field& field, const Dataset& array, const Leaf& leaf, ColumnPtr stored) {
+  const Heap heap = locked_naming([&] { return array.origin; }, [&] { return heap_of(array); });
   const bool is_text = field.kind == Kind::String;
   const int64_t element_bytes = is_text ? 1 : leaf.type.parts[0].size;
   const Form text_form = field.shape.empty() ? Form::String : Form::FramedStrings;
   return {heap, is_text ? text_form : Form::Sequence, element_bytes, is_text ? Leaf() : leaf.item(),
-          HeapRecords(std::move(records), element_bytes, heap.format.base, heap.source->size())};
+          HeapRecords(std::move(stored), element_bytes, heap.format.base, heap.source->size())};
 }
 
 class HeapColumn final : public Column {
  public:
   HeapColumn(Field field, const Dataset& array, const Leaf& leaf, const ColumnPtr& records)
       : Column(std::move(field), records->rows(), records->origin()),
-        values_(values_of(this->field(), heap_of(array), leaf, records)),
+        values_(values_of(this->field(), array, leaf, records)),
         storage_text_(array.storage_text) {}
 
   Layout layout() const override {

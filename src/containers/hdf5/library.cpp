@@ -4,7 +4,6 @@
 #include <mutex>
 #include <vector>
 
-#include "containers/hdf5/plugin_filters.h"
 #include "core/sync.h"
 
 namespace batchmill::hdf5 {

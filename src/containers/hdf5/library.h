@@ -29,6 +29,10 @@ class Lock {
   void* printer_data_ = nullptr;
 };
 
+/// Registers our decoders for the filters that libhdf5 lacks, so that `H5Dread` can read all that
+/// the direct path can: a virtual dataset over lzf chunks, for instance.
+void register_plugin_filters();
+
 /// Keeps an exception that a callback cannot throw through C code. `fail_call` throws it later.
 void defer(std::exception_ptr error);
 

@@ -1,5 +1,3 @@
-#include "containers/hdf5/plugin_filters.h"
-
 #include <algorithm>
 #include <memory>
 

@@ -37,17 +37,9 @@ StoredValue assemble_at(const Type& type, const Shape& shape, Members& path,
   return records;
 }
 
-// For the memory type of one leaf.
-bool is_utf8(hid_t type) {
-  const H5T_class_t kind = H5Tget_class(type);
-  if (kind == H5T_STRING) return H5Tget_cset(type) == H5T_CSET_UTF8;
-  return is_utf8(
-      Handle(kind == H5T_COMPOUND ? H5Tget_member_type(type, 0) : H5Tget_super(type), kAction));
-}
-
-Text text_from_buffer(const Type& type, const Shape& shape, const std::byte* buffer, bool utf8) {
+Text text_from_buffer(const Type& type, const Shape& shape, const std::byte* buffer) {
   const bool fixed = type.kind == Class::FixedString;
-  Text text{shape, {}, fixed ? type.size : 0, utf8};
+  Text text{shape, {}, fixed ? type.size : 0, type.utf8};
   for (int64_t i = 0, count = product(shape); i < count; ++i) {
     if (fixed) {
       text.items.emplace_back(type.unpadded(buffer + i * type.size));
@@ -96,7 +88,7 @@ StoredValue read_leaf(hid_t memory_type, const Leaf& leaf, const Shape& outer, c
     value = ragged_from_buffer(
         type.parts[0], {reinterpret_cast<const hvl_t*>(buffer), static_cast<size_t>(shape[0])});
   } else {
-    value = text_from_buffer(type, shape, buffer, is_utf8(memory_type));
+    value = text_from_buffer(type, shape, buffer);
   }
   if (count > 0 && type.is_variable()) reclaim(memory_type, make_space({count}), buffer);
   return value;
@@ -167,14 +159,6 @@ StoredValue read_whole(const Node& node) {
                       });
   };
   return locked_naming([&] { return node.origin(); }, read);
-}
-
-bool holds_utf8(const Node& node, const Members& members) {
-  const auto array = node.array();
-  return locked([&] {
-    const Handle type(H5Dget_type(open(node)), kAction);
-    return is_utf8(leaf_memory_type(type, array->type, members));
-  });
 }
 
 }  // namespace batchmill::hdf5

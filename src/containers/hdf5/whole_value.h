@@ -25,7 +25,4 @@ std::optional<StoredValue> read_attribute_of(int64_t object, const std::string& 
 /// Reads all of a dataset through libhdf5, which is the way for one that has no rows.
 StoredValue read_whole(const Node& node);
 
-/// Whether the strings at a path of members in a dataset are called UTF-8.
-bool holds_utf8(const Node& node, const std::vector<std::string>& members);
-
 }  // namespace batchmill::hdf5

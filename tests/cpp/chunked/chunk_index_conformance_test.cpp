@@ -39,6 +39,12 @@ Subject in_memory(std::string name, Chunking chunking, int64_t written_rows = kR
   return {std::move(name), make, written_rows};
 }
 
+// Its chunks end exactly at the last column, and only the last of them is partial.
+ArrayPtr raw_edges() {
+  const SourcePtr file = counting_file({kRows, kWidth}, {8, kWidth}, {.raw_edges = true});
+  return hdf5::open_root(file, false)["x"].array();
+}
+
 ArrayPtr flat_file() {
   constexpr int64_t kHeader = 3;
   const Array values = counting_array({kRows, kWidth});
@@ -135,8 +141,8 @@ INSTANTIATE_TEST_SUITE_P(
     Conformance, AnyChunkIndex,
     testing::Values(in_hdf5("Hdf5Tiles", {8, 2}), in_hdf5("Hdf5Rows", {1, kWidth}, 21),
                     in_hdf5("Hdf5HalfWritten", {8, 2}, 24), in_hdf5("Hdf5Contiguous", {}),
-                    in_hdf5("Hdf5NeverWritten", {}, 0), Subject{"FlatFile", flat_file},
-                    in_memory("PlainKeys", {.chunk = {8, kWidth}}),
+                    in_hdf5("Hdf5NeverWritten", {}, 0), Subject{"Hdf5RawEdges", raw_edges},
+                    Subject{"FlatFile", flat_file}, in_memory("PlainKeys", {.chunk = {8, kWidth}}),
                     in_memory("FilteredKeys", {.chunk = {8, 2}, .filtered = true}, 16),
                     in_memory("PlainShards", {.chunk = {4, 3}, .per_source = 5}, 36),
                     in_memory("FilteredShards", {{4, 3}, 5, true, true})),
