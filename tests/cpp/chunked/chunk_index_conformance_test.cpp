@@ -144,6 +144,7 @@ INSTANTIATE_TEST_SUITE_P(
                     in_hdf5("Hdf5NeverWritten", {}, 0), Subject{"Hdf5RawEdges", raw_edges},
                     Subject{"FlatFile", flat_file}, in_memory("PlainKeys", {.chunk = {8, kWidth}}),
                     in_memory("FilteredKeys", {.chunk = {8, 2}, .filtered = true}, 16),
+                    in_memory("FilteredRows", {.chunk = {8, kWidth}, .filtered = true}),
                     in_memory("PlainShards", {.chunk = {4, 3}, .per_source = 5}, 36),
                     in_memory("FilteredShards", {{4, 3}, 5, true, true})),
     [](const auto& test) { return test.param.name; });

@@ -2,7 +2,9 @@
 
 #include <numeric>
 
+#include "containers/hdf5/object.h"
 #include "memory_container.h"
+#include "sample_file.h"
 
 namespace batchmill {
 namespace {
@@ -91,6 +93,13 @@ TEST_F(ChunkReads, EachShardGetsOneHintAndOneReadOfItsOwn) {
     EXPECT_THAT(source->hints, ElementsAre(Pair(0, 24)));
     EXPECT_THAT(source->reads, ElementsAre(Pair(0, 24)));
   }
+}
+
+TEST(TileCopies, SwapTheBytesOfALongRunAllTheWay) {
+  std::vector<int64_t> expected(5000);
+  std::iota(expected.begin(), expected.end(), 0);
+  const Node root = hdf5::open_root(counting_file({5000}, {3000}), false);
+  EXPECT_EQ(read_integers(*column_of(root["x"])), expected);
 }
 
 }  // namespace

@@ -14,6 +14,6 @@ def test_a_plain_chunk_that_is_too_short_is_refused_and_not_read_past_its_end(tm
         x.id.write_direct_chunk((0,), bytes([1, 2, 3]))
         x.id.write_direct_chunk((4,), bytes([5, 6, 7, 8]))
     data = bm.open(path)
-    np.testing.assert_array_equal(data[[4, 7]]["x"], [5, 8])
+    np.testing.assert_array_equal(data[4:8]["x"], [5, 6, 7, 8])
     with pytest.raises(bm.FormatError, match=r"short.h5: x: the chunk at .* its 3 bytes"):
-        data[[3]]
+        data[3:4]
