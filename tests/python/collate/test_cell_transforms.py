@@ -56,6 +56,12 @@ def test_repeated_indices_are_summed_before_the_logarithm():
     np.testing.assert_allclose(found, np.log1p(np.tile([[1, 0, 2, 0], [1, 1, 0, 1]], (300, 1))))
 
 
+def test_an_index_that_repeats_in_a_sorted_row_is_summed_too():
+    matrix = scipy.sparse.csr_matrix(([1.0, 2, 3, 4], [0, 2, 2, 3], [0, 4]), (1, 4))
+    found = transformed(bm.from_arrays({"X": matrix}), [bm.Log1p("X")])
+    np.testing.assert_allclose(found, np.log1p([[1, 0, 5, 4]]))
+
+
 @pytest.mark.parametrize("form", FORMS)
 def test_the_total_is_over_the_selected_genes_or_the_files(tmp_path, form):
     first, second = counts(5, 4, 1, np.uint8) * 30, counts(4, 3, 2, np.uint8) * 30

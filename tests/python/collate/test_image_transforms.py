@@ -173,6 +173,13 @@ def test_crops_and_flips_are_uniform_and_independent():
         assert flipped.mean() == pytest.approx(share, abs=0.02)
 
 
+def test_transforms_between_two_flips_do_not_change_their_draws():
+    x = {"x": images((64, 4, 5), "f8")}
+    flip = bm.RandomFlip("x")
+    expected = np.log1p(whole(x, flip, flip)["x"])
+    np.testing.assert_allclose(whole(x, flip, bm.Log1p("x"), flip)["x"], expected)
+
+
 def test_an_image_and_its_mask_get_the_same_draws_unless_streams_differ():
     mask = images((50, 9, 9))
     arrays = {"image": np.stack([mask] * 3, -1), "mask": mask, "view": mask}
