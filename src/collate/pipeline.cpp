@@ -90,13 +90,14 @@ void Pass::write(const Picked& input, const Rows& out, const BatchContext& conte
                  const Ranges& ranges) const {
   const std::array spare{context.memory.allocate(spare_bytes_),
                          context.memory.allocate(spare_bytes_)};
+  const std::byte* const values = input.rows->values.get();
   const int64_t in_stride = input.rows->stride();
   const int64_t out_stride = out.stride();
   // Shuffled rows lie far apart.
   const int64_t prefetched = input.rows->offsets_data ? 0 : std::min(in_stride, kPrefetchBytes);
   for_each_in(ranges, [&](int64_t i) {
-    const std::byte* const coming = input.at(std::min(i + 1, input.size() - 1));
-    for (int64_t at = 0; at < prefetched; at += 64) __builtin_prefetch(coming + at);
+    const int64_t coming = input.slots[std::min(i + 1, input.size() - 1)] * in_stride;
+    for (int64_t at = 0; at < prefetched; at += 64) __builtin_prefetch(values + coming + at);
     Row whole = row_at(*input.rows, input.slots[i]);
     if (out.indices) {
       visit_indices(out, [&]<class Index>(Index* all) {

@@ -24,8 +24,6 @@ class Workers;
 class Engine {
  public:
   Engine(std::shared_ptr<const EngineSetup> setup, BatchSource source);
-  Engine(const Engine&) = delete;
-  Engine& operator=(const Engine&) = delete;
   ~Engine();
 
   struct Delivery {

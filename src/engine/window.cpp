@@ -78,7 +78,7 @@ Request weigh(PlannedBatch planned, int64_t number, const EngineSetup& setup) {
 }
 
 Window::Window(const Requests& requests, const Requests& next, const EngineSetup& setup,
-               Arena& arena, Allocator& batches, ReadAhead* read_ahead)
+               Arena& arena, Allocator& batches, ReadAhead& read_ahead)
     : setup_(setup),
       columns_(setup.collator->columns().size()),
       is_own_(columns_.size()),
@@ -90,7 +90,7 @@ Window::Window(const Requests& requests, const Requests& next, const EngineSetup
     bytes += request->input_bytes;
   }
   // A window of one batch cannot be halved, to tell its own damage from that of the next.
-  const bool reads_ahead = read_ahead && requests.size() > 1;
+  const bool reads_ahead = setup.read_ahead_bytes > 0 && requests.size() > 1;
   for (size_t i = 0; i < columns_.size(); ++i) {
     is_own_[i] = requests.size() == 1 && is_dense_read(setup, i);
   }
@@ -115,12 +115,12 @@ Window::Window(const Requests& requests, const Requests& next, const EngineSetup
     const Column& column = *setup.collator->columns()[i];
     columns_[i] = allocate_rows(column, runs, is_own_[i] ? batches : arena);
     const std::vector<Run> left =
-        reads_ahead ? read_ahead->give(i, runs, columns_[i]) : std::vector<Run>();
+        reads_ahead ? read_ahead.give(i, runs, columns_[i]) : std::vector<Run>();
     if (const auto& wanted = reads_ahead ? left : runs; !wanted.empty()) {
       column.read(wanted, {columns_[i]}, *job_);
     }
   }
-  if (reads_ahead) refill(*read_ahead, runs, next);
+  if (reads_ahead) refill(read_ahead, runs, next);
   for (const SourcePtr& source : setup.resident.sources) {
     // Asking a server would cost a round trip for rows that are already here.
     if (!source->remote()) job_->watch(source);

@@ -54,9 +54,10 @@ class Window {
  public:
   /// Plans the reads, with their results in `arena`. A window of one batch reads its dense
   /// fields straight into buffers from `batches`, which saves their copy.
-  /// A larger one takes what it can from `read_ahead`, if that is given, and refills it for `next`.
+  /// A larger one takes what it can from `read_ahead`, if the setup has one, and refills it for
+  /// `next`.
   Window(const Requests& requests, const Requests& next, const EngineSetup& setup, Arena& arena,
-         Allocator& batches, ReadAhead* read_ahead);
+         Allocator& batches, ReadAhead& read_ahead);
 
   const Stages& stages() const { return stages_; }
 

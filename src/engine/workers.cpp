@@ -8,14 +8,11 @@ namespace batchmill {
 Workers::Workers(std::shared_ptr<const EngineSetup> setup)
     : setup_(std::move(setup)),
       pool_(std::make_shared<BufferPool>(setup_->budget.output)),
+      free_arenas_(setup_->budget.windows),
+      free_scratch_(setup_->reading.readers),
       executor_(setup_->reading.threads, [this](Guard& guard) {
         return try_gather(guard) || try_plan(guard) || try_read(guard);
-      }) {
-  const Guard guard = executor_.lock();
-  free_arenas_.resize(setup_->budget.windows);
-  free_scratch_.resize(setup_->reading.readers);
-  if (setup_->read_ahead_bytes > 0) read_ahead_.emplace();
-}
+      }) {}
 
 bool Workers::wants_window() {
   const Guard guard = executor_.lock();
@@ -75,15 +72,14 @@ bool Workers::try_gather(Guard& guard) {
 bool Workers::try_plan(Guard& guard) {
   const auto entry = std::ranges::find(entries_, Entry::Phase::Waiting, &Entry::phase);
   if (entry == entries_.end() || free_arenas_.empty()) return false;
-  if (read_ahead_ && entry != entries_.begin() && std::prev(entry)->phase != Entry::Phase::Ready) {
-    return false;
-  }
+  const bool in_turn = entry == entries_.begin() || std::prev(entry)->phase == Entry::Phase::Ready;
+  if (setup_->read_ahead_bytes > 0 && !in_turn) return false;
   entry->phase = Entry::Phase::Planning;
   entry->arena = std::move(free_arenas_.back());
   free_arenas_.pop_back();
   entry->error = Executor::unlocked(guard, [&] {
     entry->window = std::make_unique<Window>(entry->requests, entry->next, *setup_, entry->arena,
-                                             *pool_, read_ahead_ ? &*read_ahead_ : nullptr);
+                                             *pool_, read_ahead_);
   });
   entry->phase = Entry::Phase::Reading;
   advance(entry);
@@ -115,7 +111,7 @@ bool Workers::try_read(Guard& guard) {
 // Moves on a window that has no task running.
 void Workers::advance(Entries::iterator entry) {
   entry->started = entry->ended = 0;
-  if (entry->error && read_ahead_) read_ahead_->clear();
+  if (entry->error) read_ahead_.clear();
   if (entry->error && entry->requests.size() > 1 && is_a<FormatError>(entry->error))
     return narrow_down(entry);
   if (entry->error || entry->stage == entry->window->stages().size()) {

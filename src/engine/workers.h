@@ -63,7 +63,7 @@ class Workers {
   const std::shared_ptr<BufferPool> pool_;
   std::condition_variable result_came_;
   /// Only the window that is being planned or read touches it.
-  std::optional<ReadAhead> read_ahead_;
+  ReadAhead read_ahead_;
   Entries entries_;
   std::vector<Arena> free_arenas_;
   std::vector<Scratch> free_scratch_;
