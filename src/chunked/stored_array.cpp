@@ -65,6 +65,7 @@ std::vector<SourcePtr> StoredArray::require_readable() const {
   return {source};
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): overrides move from it.
 ColumnPtr StoredArray::variable_column(Selection /*selection*/) const {
   fail<FormatError>("{}: its type ({}) has no column form", origin, type.text);
 }
