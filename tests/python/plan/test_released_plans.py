@@ -33,12 +33,12 @@ def balanced_in_blocks(folder):
 
 
 def tokens_on_ranks(folder):
-    shuffle = bm.BlockShuffle(4, 64)
-    return bm.Loader(documents(280), batching=bm.Pack(48), shuffle=shuffle, rank=1, world_size=2)
+    shuffle = bm.BlockShuffle(4, 640)
+    return bm.Loader(documents(1400), batching=bm.Pack(48), shuffle=shuffle, rank=1, world_size=2)
 
 
 def too_few_rows_for_the_ranks(folder):
-    return bm.Loader(numbered(3), 2, shuffle="exact", rank=4, world_size=6)
+    return bm.Loader(numbered(3), 2, shuffle="exact", rank=5, world_size=6)
 
 
 def sparse_rows_in_a_small_budget(folder):
@@ -56,7 +56,7 @@ def a_second_field_on_ranks(folder):
 RELEASED = {
     resumed_on_other_ranks: 1989951138,
     balanced_in_blocks: 181211848,
-    tokens_on_ranks: 2879650738,
+    tokens_on_ranks: 3598830204,
     too_few_rows_for_the_ranks: 2832056010,
     sparse_rows_in_a_small_budget: 1922895674,
     a_second_field_on_ranks: 868194124,
