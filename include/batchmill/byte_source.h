@@ -41,6 +41,10 @@ class ByteSource {
 
   /// The path or URL against which links to other files resolve; empty if there is none.
   virtual std::string location() const { return {}; }
+
+  /// A text that is the same in every process for as long as the bytes at this location, or else of
+  /// this name, are: an ETag, say. It must not hold credentials. A `DiskCache` needs one.
+  virtual std::string validator() const { return {}; }
 };
 
 using SourcePtr = std::shared_ptr<const ByteSource>;

@@ -22,6 +22,8 @@ class FixedStrings final : public DerivedColumn {
     std::fill_n(out, rows.size(), string_row_bytes(field(), text_bytes));
   }
 
+  Identity identity() const override { return Identity::of("fixed strings", inputs()); }
+
  private:
   void compute(std::span<const Rows> staged, int64_t first, const Run& run,
                const Target& target) const override {

@@ -204,6 +204,11 @@ class DenseColumn final : public Column {
     collector.request(reader_, view_, runs, target, job.read_bytes());
   }
 
+  Identity identity() const override {
+    return Identity::of("dense", reader_.array->identity(), reader_.members, view_.row_axis,
+                        identity_of(view_.ranges));
+  }
+
  private:
   int64_t chunk_rows() const {
     const StoredArray& array = *reader_.array;

@@ -29,6 +29,8 @@ class CutColumn final : public DerivedColumn {
   CutColumn(Field field, const ColumnPtr& column, RowCut cut, int64_t item_width)
       : DerivedColumn(std::move(field), {column}), cut_(std::move(cut)), item_width_(item_width) {}
 
+  Identity identity() const override { return Identity::of("cut", inputs(), cut_.identity()); }
+
  private:
   void compute(std::span<const Rows> staged, int64_t first, const Run& run,
                const Target& target) const override {

@@ -21,6 +21,8 @@ struct RowCut {
   /// on as the cut of the rows that it gives.
   std::vector<AxisRange> delegate(size_t axes);
 
+  Identity identity() const { return Identity::of("cut", whole, identity_of(ranges)); }
+
   /// Calls `visit` with the position in a whole row of each item that is kept, in order.
   template <class Visitor>
   void visit_items(const Visitor& visit, size_t axis = 0, int64_t first = 0) const {

@@ -31,6 +31,12 @@ class FlatIndex final : public ChunkIndex {
 
 }  // namespace
 
+Identity identity_of(std::span<const AxisRange> ranges) {
+  Identity identity = Identity::of("ranges");
+  for (const auto& [start, count, step] : ranges) identity.add(Shape{start, count, step});
+  return identity;
+}
+
 void StoredArray::cut_into_slabs(int64_t bytes) {
   chunk = shape;
   if (chunk.empty()) return;

@@ -32,6 +32,8 @@ struct AxisRange {
   int64_t step = 1;
 };
 
+Identity identity_of(std::span<const AxisRange> ranges);
+
 /// Which part of a stored array a column shows.
 struct Selection {
   /// The path through compound members to the values; empty for the whole element.
@@ -87,6 +89,9 @@ struct StoredArray : std::enable_shared_from_this<StoredArray> {
   /// Throws FormatError if a filter, or a file that it draws on, is missing or not allowed. Returns
   /// the sources that must not change while it is read.
   virtual std::vector<SourcePtr> require_readable() const;
+
+  /// Which values it has. It has to cover every file that they lie in, so it is unknown by default.
+  virtual Identity identity() const { return {}; }
 
   /// The column of a leaf that is a string or a sequence of variable length.
   virtual ColumnPtr variable_column(Selection selection) const;

@@ -8,12 +8,14 @@
 //
 // Columns over files are in src/chunked/, and those over other columns in src/dataset/.
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "batchmill/schema.h"
 #include "core/blocks.h"
+#include "core/identity.h"
 #include "core/read_job.h"
 #include "core/rows.h"
 
@@ -43,6 +45,8 @@ struct Layout {
   void absorb(const Layout& other);
 };
 
+using ColumnPtr = std::shared_ptr<const Column>;
+
 /// One field's rows. It knows nothing of order, batches or threads, and is safe to share.
 class Column {
  public:
@@ -68,13 +72,19 @@ class Column {
   /// any order and repeat rows. Neither argument outlives the call.
   virtual void read(std::span<const Run> runs, const Target& target, ReadJob& job) const = 0;
 
+  /// Which values it has, for the disk cache. Its own type and length need not be part of it.
+  virtual Identity identity() const { return {}; }
+
+  /// For a view that only picks rows of a base and passes the Target down: the same view of what
+  /// `replace` gives for that base. Null for any other column.
+  using Replace = std::function<ColumnPtr(const ColumnPtr&)>;
+  virtual ColumnPtr with_base(const Replace& /*replace*/) const { return nullptr; }
+
  private:
   Field field_;
   int64_t rows_;
   std::string origin_;
 };
-
-using ColumnPtr = std::shared_ptr<const Column>;
 
 /// Room for the rows of `runs`, which cover each slot from 0 on once.
 Rows allocate_rows(const Column& column, std::span<const Run> runs, Allocator& memory);

@@ -57,6 +57,10 @@ class DenseAsSparse final : public ForwardingColumn {
     };
     base().read(runs, target.diverted_to(store, width), job);
   }
+
+  Identity identity() const override {
+    return Identity::of("as sparse", base()).ignoring_entries();
+  }
 };
 
 class NullableColumn final : public DerivedColumn {
@@ -66,6 +70,8 @@ class NullableColumn final : public DerivedColumn {
   void lengths(std::span<const int64_t> rows, int64_t* out) const override {
     inputs()[0]->lengths(rows, out);
   }
+
+  Identity identity() const override { return Identity::of("nullable", inputs()); }
 
  private:
   void compute(std::span<const Rows> staged, int64_t first, const Run& run,
@@ -101,6 +107,11 @@ class RepeatedColumn final : public MemoryColumn {
 
   void lengths(std::span<const int64_t> rows, int64_t* out) const override {
     std::fill_n(out, rows.size(), 0);
+  }
+
+  Identity identity() const override {
+    const int64_t bytes = row_.data ? row_.size() * item_size(row_.dtype) : 0;
+    return Identity::of("repeated", std::span(row_.data.get(), bytes));
   }
 
  private:

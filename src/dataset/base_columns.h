@@ -8,7 +8,8 @@
 /// Bases that leave a column only its own part to write.
 namespace batchmill {
 
-/// The rows of `base` as `field`. It passes on each call that is not overridden.
+/// The rows of `base` as `field`. It passes on each call that is not overridden, but it has no
+/// identity: that of the base would be wrong for a column that changes its values.
 class ForwardingColumn : public Column {
  public:
   ForwardingColumn(Field field, ColumnPtr base)
@@ -27,6 +28,7 @@ class ForwardingColumn : public Column {
 
  protected:
   const Column& base() const { return *base_; }
+  const ColumnPtr& shared_base() const { return base_; }
 
  private:
   ColumnPtr base_;

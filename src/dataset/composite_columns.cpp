@@ -77,6 +77,10 @@ class SparseColumn final : public Column {
     indices_->read(elements, target.diverted_to(store), job);
   }
 
+  Identity identity() const override {
+    return Identity::of("sparse", data_, indices_, offsets_->identity());
+  }
+
  private:
   const Column& coarser() const {
     return indices_->layout().chunk_rows > data_->layout().chunk_rows ? *indices_ : *data_;
@@ -122,9 +126,20 @@ class RaggedColumn final : public Column {
     if (!elements.empty()) values_->read(elements, target.for_elements(), job);
   }
 
+  Identity identity() const override {
+    return Identity::of("ragged", values_, offsets_->identity());
+  }
+
  private:
   ColumnPtr values_;
   OffsetsPtr offsets_;
+};
+
+class DescribedColumn final : public ForwardingColumn {
+ public:
+  using ForwardingColumn::ForwardingColumn;
+
+  Identity identity() const override { return Identity::of("described", base()); }
 };
 
 class CategoricalColumn final : public ForwardingColumn {
@@ -150,6 +165,10 @@ class CategoricalColumn final : public ForwardingColumn {
       });
     };
     base().read(runs, target.diverted_to(store), job);
+  }
+
+  Identity identity() const override {
+    return Identity::of("codes", base(), field().categories->size());
   }
 };
 
@@ -192,7 +211,7 @@ ColumnPtr categorical_column(ColumnPtr codes, std::vector<Label> categories, boo
 }
 
 ColumnPtr described_column(ColumnPtr column, Field field) {
-  return std::make_shared<ForwardingColumn>(std::move(field), std::move(column));
+  return std::make_shared<DescribedColumn>(std::move(field), std::move(column));
 }
 
 }  // namespace batchmill

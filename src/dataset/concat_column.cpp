@@ -88,6 +88,32 @@ class ConcatColumn final : public Column {
     }
   }
 
+  Identity identity() const override {
+    return identity_.get([&] {
+      Identity identity = Identity::of("concat");
+      // Thousands of files may share one long map.
+      std::map<IndexMap, Identity> maps;
+      for (const auto& [column, map] : parts_) {
+        const auto [known, is_new] = maps.try_emplace(map, Identity::of("map"));
+        if (is_new && map) {
+          known->second.add(*map);
+          const bool drops = std::ranges::any_of(*map, [](std::int32_t to) { return to < 0; });
+          if (drops) known->second = known->second.ignoring_entries();
+        }
+        identity.add(Identity::of("part", column, known->second));
+      }
+      return identity;
+    });
+  }
+
+  // Some genes of some rows are those rows of those genes.
+  ColumnPtr with_base(const Replace& replace) const override {
+    if (parts_.size() > 1 || field().kind != Kind::Sparse) return nullptr;
+    return parts_[0].column->with_base([&](const ColumnPtr& base) {
+      return replace(concat_column(field(), {{base, parts_[0].map}}));
+    });
+  }
+
  private:
   static constexpr size_t kMostNotes = 4;
 
@@ -98,6 +124,7 @@ class ConcatColumn final : public Column {
   std::vector<ConcatPart> parts_;
   std::vector<int64_t> starts_;
   Lazy<Layout> layout_;
+  Lazy<Identity> identity_;
 };
 
 }  // namespace

@@ -6,14 +6,20 @@
 namespace batchmill {
 
 Offsets::Offsets(int64_t rows, int64_t elements, std::string origin,
-                 std::function<std::vector<int64_t>()> load)
-    : rows_(rows), elements_(elements), origin_(std::move(origin)), load_(std::move(load)) {
+                 std::function<std::vector<int64_t>()> load, std::function<Identity()> identify)
+    : rows_(rows),
+      elements_(elements),
+      origin_(std::move(origin)),
+      load_(std::move(load)),
+      identify_(std::move(identify)) {
   if (rows < 0) fail<FormatError>("{} is empty; expected one more offset than rows", origin_);
 }
 
 OffsetsPtr Offsets::from_column(const ColumnPtr& offsets, int64_t elements) {
-  return std::make_shared<Offsets>(offsets->rows() - 1, elements, offsets->origin(),
-                                   [offsets] { return read_integers(*offsets); });
+  return std::make_shared<Offsets>(
+      offsets->rows() - 1, elements, offsets->origin(),
+      [offsets] { return read_integers(*offsets); },
+      [offsets] { return Identity::of("offsets", offsets); });
 }
 
 const std::vector<int64_t>& Offsets::get() const {

@@ -14,13 +14,14 @@ class Offsets {
  public:
   /// `load` gives `rows + 1` offsets into `elements` elements. `origin` names them in errors.
   Offsets(int64_t rows, int64_t elements, std::string origin,
-          std::function<std::vector<int64_t>()> load);
+          std::function<std::vector<int64_t>()> load, std::function<Identity()> identify = {});
 
   /// From a column such as CSR's `indptr`.
   static std::shared_ptr<const Offsets> from_column(const ColumnPtr& offsets, int64_t elements);
 
   int64_t rows() const { return rows_; }
   const std::vector<int64_t>& get() const;
+  Identity identity() const { return identify_ ? identify_() : Identity(); }
 
   void lengths(std::span<const int64_t> rows, int64_t* out) const;
 
@@ -38,6 +39,7 @@ class Offsets {
   int64_t elements_;
   std::string origin_;
   std::function<std::vector<int64_t>()> load_;
+  std::function<Identity()> identify_;
   Lazy<std::vector<int64_t>> offsets_;
 };
 

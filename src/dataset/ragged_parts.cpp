@@ -72,6 +72,10 @@ class UnpaddedColumn final : public ForwardingColumn {
     base().read(runs, target.diverted_to(store, row_items), job);
   }
 
+  Identity identity() const override {
+    return Identity::of("unpadded", base(), offsets_->identity());
+  }
+
  private:
   OffsetsPtr offsets_;
 };
@@ -88,8 +92,9 @@ ColumnPtr unpadded(const ColumnPtr& padded, const ColumnPtr& lengths) {
   }
   field.kind = Kind::Ragged;
   const int64_t longest = std::exchange(field.shape[0], kRaggedAxis);
-  auto offsets = std::make_shared<Offsets>(padded->rows(), INT64_MAX, lengths->origin(),
-                                           [=] { return sum_lengths(*lengths, longest); });
+  auto offsets = std::make_shared<Offsets>(
+      padded->rows(), INT64_MAX, lengths->origin(), [=] { return sum_lengths(*lengths, longest); },
+      [=] { return Identity::of("lengths", lengths); });
   return std::make_shared<UnpaddedColumn>(std::move(field), padded, std::move(offsets));
 }
 
@@ -99,9 +104,10 @@ ColumnPtr ragged_from_parts(const ColumnPtr& values, const ColumnPtr& bounds, Fo
   require_flat_integers(*bounds);
   if (form == Form::Padded) return unpadded(values, bounds);
   const int64_t rows = bounds->rows() - (form == Form::Offsets ? 1 : 0);
-  return ragged_column(
-      values, std::make_shared<Offsets>(rows, values->rows(), bounds->origin(),
-                                        [=] { return flat_offsets(*values, *bounds, form); }));
+  return ragged_column(values, std::make_shared<Offsets>(
+                                   rows, values->rows(), bounds->origin(),
+                                   [=] { return flat_offsets(*values, *bounds, form); },
+                                   [=] { return Identity::of("bounds", bounds, form); }));
 }
 
 }  // namespace batchmill

@@ -77,6 +77,12 @@ class TakeColumn final : public Column {
     base_->read(base_runs, target, job);
   }
 
+  Identity identity() const override { return Identity::of("take", base_, key_); }
+
+  ColumnPtr with_base(const Replace& replace) const override {
+    return std::make_shared<TakeColumn>(replace(base_), rows_, key_);
+  }
+
  private:
   // The rows taken, as a share of those in the chunks that they touch.
   double density() const {
@@ -130,6 +136,12 @@ class SliceColumn final : public Column {
     std::vector<Run> base_runs(runs.begin(), runs.end());
     for (Run& run : base_runs) run.row += begin_;
     base_->read(base_runs, target, job);
+  }
+
+  Identity identity() const override { return Identity::of("slice", base_, begin_); }
+
+  ColumnPtr with_base(const Replace& replace) const override {
+    return std::make_shared<SliceColumn>(replace(base_), begin_, begin_ + rows());
   }
 
  private:

@@ -133,6 +133,10 @@ class TransposedColumn final : public Column {
     }
   }
 
+  Identity identity() const override {
+    return Identity::of("transposed", data_, indices_, offsets_->identity());
+  }
+
  private:
   int64_t stripe_begin(size_t stripe) const {
     const std::vector<int64_t>& offsets = offsets_->get();

@@ -84,6 +84,14 @@ class WindowColumn final : public ForwardingColumn {
     base().read(base_runs, own, job);
   }
 
+  Identity identity() const override {
+    return Identity::of("windows", base(), reach_.segment_ends, reach_.offsets);
+  }
+
+  ColumnPtr with_base(const Replace& replace) const override {
+    return std::make_shared<WindowColumn>(field(), replace(shared_base()), reach_);
+  }
+
  private:
   Reach reach_;
 };
@@ -102,6 +110,8 @@ class StackedStrings final : public DerivedColumn {
       for (size_t i = 0; i < rows.size(); ++i) out[i] += own[i] - framing;
     }
   }
+
+  Identity identity() const override { return Identity::of("stacked", inputs()); }
 
  private:
   void compute(std::span<const Rows> staged, int64_t first, const Run& run,
@@ -123,6 +133,10 @@ class MaskColumn final : public MemoryColumn {
         reach_(std::move(reach)) {}
 
   Layout layout() const override { return {.in_memory = true, .notes = {"computed"}}; }
+
+  Identity identity() const override {
+    return Identity::of("mask", reach_.segment_ends, reach_.offsets);
+  }
 
  private:
   void copy(const Run& run, const Target& target) const override {

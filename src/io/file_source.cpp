@@ -104,6 +104,13 @@ class FileSource final : public ByteSource {
     if (stat(path_.c_str(), &now) == 0) require_same(now);
   }
 
+  // Tools put a file's time of modification back, but none can do that to its time of change.
+  std::string validator() const override {
+    return fmt::format("{} {}.{} {}.{}", identity_.st_ino, identity_.st_mtim.tv_sec,
+                       identity_.st_mtim.tv_nsec, identity_.st_ctim.tv_sec,
+                       identity_.st_ctim.tv_nsec);
+  }
+
  private:
   DescriptorPtr open_descriptor(struct stat& status) const {
     // Without O_NONBLOCK, opening a named pipe would wait for a writer.

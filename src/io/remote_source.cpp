@@ -75,6 +75,19 @@ class RemoteSource final : public ByteSource, public std::enable_shared_from_thi
     if (!change_.empty()) fail_changed();
   }
 
+  std::string validator() const override {
+    if (!public_name_is_whole(object_->location())) return {};
+    std::unique_lock lock(mutex_);
+    if (!first_ && size() > 0) {
+      lock.unlock();
+      std::byte first{};
+      fetch(0, {&first, 1});
+      lock.lock();
+    }
+    if (!first_) return {};
+    return first_->header(first_->headers.contains("etag") ? "etag" : "last-modified");
+  }
+
   std::vector<std::byte> read_head() const {
     std::vector<std::byte> head(kHeadBytes);
     fetch(0, head);

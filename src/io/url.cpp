@@ -3,8 +3,10 @@
 #include <curl/curl.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <memory>
+#include <sstream>
 
 #include "core/base.h"
 
@@ -37,6 +39,44 @@ std::string public_name(const std::string& location) {
   if (at != std::string::npos && rest.find('?') < at) return scheme + "://...";
   if (at != std::string::npos) rest.erase(0, at + 1);
   return scheme + "://" + rest.substr(0, rest.find_first_of("?#"));
+}
+
+bool public_name_is_whole(const std::string& location) {
+  // The signatures of S3, CloudFront, Google and Azure.
+  constexpr auto kNeutral = std::to_array<std::string_view>({"awsaccesskeyid",
+                                                             "signature",
+                                                             "expires",
+                                                             "policy",
+                                                             "key-pair-id",
+                                                             "googleaccessid",
+                                                             "sig",
+                                                             "se",
+                                                             "st",
+                                                             "sp",
+                                                             "spr",
+                                                             "sr",
+                                                             "srt",
+                                                             "ss",
+                                                             "sv",
+                                                             "si",
+                                                             "sip",
+                                                             "skoid",
+                                                             "sktid",
+                                                             "skt",
+                                                             "ske",
+                                                             "sks",
+                                                             "skv"});
+  const std::optional<Url> url = Url::parse(location);
+  std::istringstream query(url ? url->query : "");
+  for (std::string name; std::getline(query, name, '&');) {
+    if (name == "download=true" || name == "download=1") continue;
+    name = name.substr(0, name.find('='));
+    for (char& letter : name)
+      letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    if (name.starts_with("x-amz-") || name.starts_with("x-goog-")) continue;
+    if (std::ranges::find(kNeutral, name) == kNeutral.end()) return false;
+  }
+  return true;
 }
 
 std::string percent_encode(std::string_view text, std::string_view kept) {

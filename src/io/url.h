@@ -12,6 +12,9 @@ std::string scheme_of(std::string_view location);
 /// What messages call a location. A URL loses its user, password and query, which may be secrets.
 std::string public_name(const std::string& location);
 
+/// Whether the public name says which file is meant: any query is known not to choose one.
+bool public_name_is_whole(const std::string& location);
+
 /// Escapes all but the unreserved characters of RFC 3986 and those in `kept`.
 std::string percent_encode(std::string_view text, std::string_view kept = "");
 

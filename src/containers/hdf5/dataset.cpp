@@ -119,6 +119,10 @@ std::vector<SourcePtr> Dataset::require_readable() const {
   return sources;
 }
 
+Identity Dataset::identity() const {
+  return Identity::of("hdf5", source, object_.hard_path(), require_readable());
+}
+
 std::string Dataset::library_note() const {
   return fmt::format("{}; read through libhdf5, one thread at a time, because {}", storage_text,
                      library_reason_.empty() ? "its numbers have unusual bits" : library_reason_);

@@ -17,6 +17,7 @@ class Dataset final : public StoredArray {
   File& file() const { return object_.file(); }
 
   std::vector<SourcePtr> require_readable() const override;
+  Identity identity() const override;
   ColumnPtr variable_column(Selection selection) const override;
   void read_through_library(const std::vector<std::string>& members, const Shape& start,
                             const Shape& count, const Shape& out_shape, const Shape& start_in_out,

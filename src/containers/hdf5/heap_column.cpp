@@ -74,6 +74,8 @@ class HeapColumn final : public Column {
     });
   }
 
+  Identity identity() const override { return Identity::of("heap", values_.records.stored()); }
+
  private:
   // Puts each string behind its size, and cuts it at any terminator.
   void frame(int64_t row, const Rows& rows, int64_t slot) const {

@@ -65,6 +65,10 @@ class LibraryHeapColumn final : public Column {
     });
   }
 
+  Identity identity() const override {
+    return Identity::of("library heap", array_->identity(), members_, cut_.identity());
+  }
+
  private:
   static constexpr bool kIsText = std::is_same_v<Value, char*>;
 

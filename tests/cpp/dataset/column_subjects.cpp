@@ -159,7 +159,7 @@ std::vector<Subject> composed_subjects() {
           {"RepeatedColumn", [] { return repeated_column(counting_array({3}), kRows, "same"); },
            [](int64_t) { return counting(0, 3); }},
           {"CategoricalColumn", categorical, itself},
-          {"ForwardingColumn",
+          {"DescribedColumn",
            [] { return described_column(stored({kRows, 1}, {8, 1}), {.dtype = DType::Int32}); },
            itself},
           {"RaggedColumn", [] { return ragged_column(stored({start_of(kRows)}, {7}), offsets()); },
