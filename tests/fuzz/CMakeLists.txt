@@ -19,6 +19,8 @@ add_link_options(-fsanitize=fuzzer,address,undefined)
 set(sources
   core/array core/dtype core/memory core/sync core/text
   codec/decompress codec/filters codec/fletcher32 codec/pickle codec/pickle_graph codec/shuffle
+  cache/file cache/format core/rows codec/pack_row codec/row_record codec/stored_record
+  codec/unpack_row codec/unselected_genes
   engine/position formats/archives/cifar formats/archives/idx containers/hdf5/global_heap)
 list(TRANSFORM sources REPLACE ".+" "${root}/src/\\0.cpp")
 add_library(parsers STATIC ${sources})

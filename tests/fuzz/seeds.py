@@ -98,6 +98,20 @@ def state():
         yield json.dumps({**start, "stints": [[2, 5], [1, 0]], "order": order}).encode()
 
 
+def cache():
+    folder = Path(__file__).parents[1] / "data" / "disk-cache-1"
+    kinds = ["dense", "sparse", "ragged", "string"]
+    for path in sorted(folder.glob("*.rows")):
+        entry = path.read_bytes()
+        kind = kinds.index(entry[48:512].rstrip(b"\0").decode())
+        yield bytes([kind, 1]) + entry
+        yield bytes([kind, 0]) + entry
+    # A packed row of three steps and three plain values, for the wider kind of index.
+    record = struct.pack("<I3H2B3B3f", 3, 0, 0, 0, 0, 2, 1, 2, 3, 0.5, 1.5, 2.5)
+    head = b"bm-cache" + struct.pack("<5Q", 1, 0, 0, 4, 512 + 64).ljust(504, b"\0")
+    yield bytes([4, 1]) + head + bytes(48) + struct.pack("<QII", 576, len(record), 0) + record
+
+
 if __name__ == "__main__":
     targets = {
         "pickle": pickles,
@@ -106,6 +120,7 @@ if __name__ == "__main__":
         "filters": filters,
         "heap": heap,
         "state": state,
+        "cache": cache,
     }
     for target, inputs in targets.items():
         folder = Path(sys.argv[1], target)

@@ -1,0 +1,120 @@
+#include "cache/file.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <system_error>
+
+namespace batchmill::cache {
+namespace {
+
+// Without O_NONBLOCK, opening a named pipe would wait for its other end.
+constexpr int kFlags = O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
+
+struct stat status_of(int descriptor) {
+  struct stat status{};
+  fstat(descriptor, &status);
+  return status;
+}
+
+// In a folder that all may write to, another user could otherwise choose our rows.
+bool is_ours(int descriptor) {
+  const struct stat status = status_of(descriptor);
+  return S_ISREG(status.st_mode) && status.st_uid == geteuid();
+}
+
+}  // namespace
+
+void fail_to(std::string_view action) {
+  const int code = errno;
+  throw WriteError(fmt::format("cannot {}: {}", action, std::generic_category().message(code)),
+                   code);
+}
+
+std::optional<File> File::open_to_read(const std::string& path) {
+  File file(::open(path.c_str(), O_RDONLY | kFlags));
+  if (file.descriptor_ < 0 || !is_ours(file.descriptor_)) return std::nullopt;
+  return file;
+}
+
+File File::open_to_write(const std::string& path) {
+  const std::string action = "write " + path.substr(path.rfind('/') + 1);
+  File file(::open(path.c_str(), O_RDWR | O_CREAT | kFlags, 0600));
+  if (file.descriptor_ < 0) fail_to(action);
+  if (is_ours(file.descriptor_)) return file;
+  throw WriteError(fmt::format("cannot {}: it is not a file of this user's", action), EPERM);
+}
+
+File& File::operator=(File&& other) noexcept {
+  std::swap(descriptor_, other.descriptor_);
+  return *this;
+}
+
+File::~File() {
+  if (descriptor_ >= 0) close(descriptor_);
+}
+
+int64_t File::size() const { return status_of(descriptor_).st_size; }
+
+bool File::is_same(const File& other) const {
+  const struct stat own = status_of(descriptor_);
+  const struct stat others = status_of(other.descriptor_);
+  return own.st_ino == others.st_ino && own.st_dev == others.st_dev;
+}
+
+bool File::is_linked() const { return status_of(descriptor_).st_nlink > 0; }
+
+void File::read(int64_t offset, std::span<std::byte> out) const {
+  while (!out.empty()) {
+    const ssize_t count = pread(descriptor_, out.data(), out.size(), offset);
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) break;
+    offset += count;
+    out = out.subspan(count);
+  }
+  std::ranges::fill(out, std::byte{0});
+}
+
+void File::will_read([[maybe_unused]] std::span<const ByteRange> ranges) const {
+#ifdef RWF_NOWAIT
+  const auto is_in_memory = [&](const ByteRange& range) {
+    char byte = 0;
+    const iovec one{&byte, 1};
+    return preadv2(descriptor_, &one, 1, range.address + range.size / 2, RWF_NOWAIT) == 1;
+  };
+  if (ranges.size() < 2) return;
+  if (is_in_memory(ranges.back()) && is_in_memory(ranges[(ranges.size() - 1) / 2])) return;
+  for (const ByteRange& range : ranges) {
+    posix_fadvise(descriptor_, range.address, range.size, POSIX_FADV_WILLNEED);
+  }
+#endif
+}
+
+void File::write(int64_t offset, Bytes bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t count = pwrite(descriptor_, bytes.data(), bytes.size(), offset);
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) fail_to("write to it");
+    offset += count;
+    bytes = bytes.subspan(count);
+  }
+}
+
+void File::resize(int64_t size) const {
+  while (ftruncate(descriptor_, size) != 0) {
+    if (errno != EINTR) fail_to("write to it");
+  }
+}
+
+bool File::try_lock() const {
+  if (flock(descriptor_, LOCK_EX | LOCK_NB) == 0) return true;
+  if (errno != EWOULDBLOCK && errno != EINTR) fail_to("lock it");
+  return false;
+}
+
+}  // namespace batchmill::cache
