@@ -131,7 +131,7 @@ class Benchmark:
     """Files to read into the page cache before each entry that is not cold."""
 
 
-def _drop_from_cache(paths: Sequence[Path]) -> None:
+def drop_from_cache(paths: Sequence[Path]) -> None:
     for path in paths:
         with open(path, "rb", buffering=0) as file:
             os.fsync(file.fileno())
@@ -172,11 +172,11 @@ def run(benchmark: Benchmark, rounds: int, only: str = "") -> dict[str, Any]:
         figures = dict(taken[0]) if taken else {}
         for entry in entries:
             if not (entry.once and taken):
-                _drop_from_cache(entry.cold)
+                drop_from_cache(entry.cold)
                 _read_into_cache(() if entry.cold else benchmark.warm)
                 figures[entry.name] = _measure(entry)
                 # Random reads leave the file in small pages, which would slow whichever came next.
-                _drop_from_cache(entry.cold)
+                drop_from_cache(entry.cold)
         taken.append(figures)
     goals = []
     for goal in benchmark.goals:

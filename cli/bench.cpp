@@ -127,7 +127,7 @@ class Bench final : public Command {
 
   LoaderOptions loader_options() const {
     LoaderOptions options{.batch_size = at_least("--batch-size", batch_size_, 1),
-                          .memory = memory_size(memory_),
+                          .memory = byte_size("--memory", memory_),
                           .shard = Shard::Off,
                           .progress = true};
     options.shuffle = choice<Shuffle>(

@@ -38,11 +38,11 @@ std::int64_t at_least(std::string_view option, std::int64_t value, std::int64_t 
   return value;
 }
 
-std::int64_t memory_size(const std::string& text) {
+std::int64_t byte_size(std::string_view option, const std::string& text) {
   try {
     return parse_bytes(text);
   } catch (const ValueError& error) {
-    fail<UsageError>("--memory: {}", error.what());
+    fail<UsageError>("{}: {}", option, error.what());
   }
 }
 

@@ -72,7 +72,7 @@ T choice(std::string_view option, const std::string& word, const std::map<std::s
 
 /// Both throw UsageError, which names the option.
 std::int64_t at_least(std::string_view option, std::int64_t value, std::int64_t least);
-std::int64_t memory_size(const std::string& text);
+std::int64_t byte_size(std::string_view option, const std::string& text);
 
 /// Both escape what could drive a terminal, so they are safe for names from a file.
 void print_json(const Json& json);

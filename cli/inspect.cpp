@@ -72,7 +72,7 @@ class Inspect final : public Command {
   int run(bool as_json) override {
     const LoaderOptions options{.batch_size = at_least("--batch-size", batch_size_, 1),
                                 .shuffle = Shuffle::Auto,
-                                .memory = memory_size(memory_),
+                                .memory = byte_size("--memory", memory_),
                                 .shard = Shard::Off};
     const std::vector<FileContents> files = inspect(opening_.sources(), opening_.options());
     // What a file holds is worth showing even if it does not make a dataset as it stands.

@@ -41,6 +41,14 @@ enum class Shard : std::uint8_t {
   Off,
 };
 
+/// Keeps decoded rows in a folder, for later epochs, later runs and other processes. Whatever goes
+/// wrong with the folder costs only speed, and one warning.
+struct DiskCache {
+  std::string folder;
+  /// The bytes that it may take. Unset means half of the disk's free space when it is first used.
+  std::optional<std::int64_t> size;
+};
+
 /// Gives the rows of the next batch, or nothing at the end of the epoch. It is called on the
 /// caller's thread, ahead of the batches handed out.
 using RowLists = std::function<std::optional<std::vector<std::int64_t>>()>;
@@ -81,6 +89,9 @@ struct LoaderOptions {
 
   /// Draws a progress bar on stderr.
   bool progress = false;
+
+  /// It implies `cache`, and never changes the batches that `cache` gives.
+  std::optional<DiskCache> disk_cache;
 };
 
 /// Reads a size such as "256MiB", "2 GB" or "1048576". Throws ValueError.

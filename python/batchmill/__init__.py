@@ -12,7 +12,7 @@ from batchmill._files.inspect import StoredItem, attributes, inspect
 from batchmill._files.open import open, open_splits
 from batchmill._loading.batch import Batch
 from batchmill._loading.loader import Loader
-from batchmill._loading.options import BlockShuffle
+from batchmill._loading.options import BlockShuffle, DiskCache
 from batchmill._transforms.base import Cast, Transform
 from batchmill._transforms.cells import Log1p, NormalizeTotal
 from batchmill._transforms.images import (
@@ -39,6 +39,7 @@ __all__ = [
     "CheckReport",
     "CheckedFile",
     "Dataset",
+    "DiskCache",
     "Error",
     "Field",
     "Finding",

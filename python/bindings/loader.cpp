@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "bindings.h"
+#include "cache/folder.h"
 #include "engine/loader_state.h"
 
 namespace batchmill::python {
@@ -40,6 +41,11 @@ void bind_options(nb::module_& module) {
       .value("DENSE", SparseOutput::Dense)
       .value("CSR", SparseOutput::Csr);
   nb::class_<BlockShuffle>(module, "BlockShuffle").def(nb::init<int64_t, int64_t>());
+  nb::class_<DiskCache>(module, "DiskCache")
+      .def(nb::init<std::string, std::optional<int64_t>>(), nb::arg("folder"),
+           nb::arg("size").none())
+      .def("check",
+           [](const DiskCache& self) { cache::CacheFolder::check(self.folder, self.size); });
   const nb::class_<Transform> transform(module, "Transform");
 
   nb::class_<LoaderOptions>(module, "LoaderOptions")
@@ -55,6 +61,7 @@ void bind_options(nb::module_& module) {
       .def_rw("sparse", &LoaderOptions::sparse)
       .def_rw("memory", &LoaderOptions::memory)
       .def_rw("cache", &LoaderOptions::cache)
+      .def_rw("disk_cache", &LoaderOptions::disk_cache)
       .def_rw("threads", &LoaderOptions::threads)
       .def_rw("shard", &LoaderOptions::shard)
       .def_rw("rank", &LoaderOptions::rank)

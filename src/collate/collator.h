@@ -43,6 +43,13 @@ class Collator {
   /// The columns to read. `inputs` and `extents` below have one entry for each.
   const std::vector<ColumnPtr>& columns() const { return columns_; }
 
+  /// A copy that reads these columns, which have the same values, in their place.
+  Collator reading(std::vector<ColumnPtr> columns) const {
+    Collator copy = *this;
+    copy.columns_ = std::move(columns);
+    return copy;
+  }
+
   /// The rule that was given, with the multiple that the token field is padded to.
   const std::optional<TokenRule>& tokens() const { return options_.tokens; }
 

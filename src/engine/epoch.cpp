@@ -111,10 +111,13 @@ std::optional<Batch> Epoch::offer() {
   State& state = *state_;
   start();
   if (!state.cursor->running) return std::nullopt;
+  // A warning may throw, so it comes while no batch is in hand.
+  state.loader->planner.warn_of_cache();
   if (state.offered) state.engine->put_back(std::exchange(state.offered, nullptr));
   std::optional<Engine::Delivery> delivery = state.engine->next();
   if (!delivery) {
     state.finish();
+    state.loader->planner.warn_of_cache();
     return std::nullopt;
   }
   state.offered = std::move(delivery->request);

@@ -106,6 +106,7 @@ std::string Planner::explain() const {
       "\nMemory: {}, of which {} kept decoded, {} x {} windows, {} batches, {} scratch\n",
       bytes_text(budget.memory), bytes_text(budget.resident_bytes), budget.windows,
       bytes_text(budget.window_bytes), bytes_text(budget.output), bytes_text(budget.scratch));
+  if (disk_cache_) text += explain_cache() + "\n";
   text += fmt::format("Threads: {}", reading.threads);
   if (reading.readers < reading.threads) {
     text += fmt::format(", of which the scratch lets {} read at once", reading.readers);

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cmath>
 
+#include "cache/folder.h"
 #include "core/base.h"
 #include "core/host.h"
 #include "core/labels.h"
@@ -111,6 +112,7 @@ void check_options(const Dataset& dataset, const LoaderOptions& options) {
   }
   check_sampling(dataset, options);
   require_count("memory", options.memory, INT64_MAX / 2);
+  if (const auto& disk = options.disk_cache) cache::CacheFolder::check(disk->folder, disk->size);
   if (options.threads) require_count("threads", *options.threads, 4096);
   if (options.rank.has_value() != options.world_size.has_value()) {
     fail<ValueError>("give both rank and world_size, or neither");

@@ -14,6 +14,10 @@ Collator make_collator(const Dataset& dataset, const LoaderOptions& options, boo
 Planner::Planner(Dataset dataset, LoaderOptions options)
     : dataset_(std::move(dataset)), options_(std::move(options)) {
   check_options(dataset_, options_);
+  if (const std::optional<DiskCache>& disk = options_.disk_cache) {
+    disk_cache_ = std::make_shared<cache::CacheFolder>(disk->folder, disk->size);
+    options_.cache = true;
+  }
   ranks_ = find_ranks(options_);
   collator_ = std::make_shared<const Collator>(make_collator(dataset_, options_));
   const int threads = options_.threads ? *options_.threads : usable_threads();
@@ -96,8 +100,10 @@ Fingerprint Planner::fingerprint(const Position& position) const {
 
 std::shared_ptr<const EngineSetup> Planner::make_setup(std::shared_ptr<TrafficMeter> meter) const {
   const auto& [columns, costs, budget, reading] = model_;
-  auto setup = std::make_shared<EngineSetup>(EngineSetup{collator_, costs, budget, reading});
-  setup->resident = load_resident(*collator_, costs, budget, reading);
+  meter->add(fill_cache());
+  auto setup =
+      std::make_shared<EngineSetup>(EngineSetup{collator_over_cache(), costs, budget, reading});
+  setup->resident = load_resident(*setup->collator, costs, budget, reading);
   setup->window_bytes = model_.useful_window_bytes(read_order(), setup->resident);
   setup->read_ahead_bytes = model_.read_ahead_bytes(read_order());
   if (setup->read_ahead_bytes > 0) setup->chunks = model_.chunks(costs.heaviest());

@@ -2,6 +2,8 @@
 
 #include <memory>
 
+#include "cache/folder.h"
+#include "codec/packed_row.h"
 #include "engine/cost_model.h"
 #include "engine/options.h"
 #include "engine/position.h"
@@ -41,7 +43,16 @@ class Planner {
   /// The text of `Loader::explain`.
   std::string explain() const;
 
+  /// Gives the disk cache's warning, once it has one. Call it on the caller's thread.
+  void warn_of_cache() const;
+
  private:
+  /// These are in disk_cache.cpp.
+  std::shared_ptr<const Collator> collator_over_cache() const;
+  Traffic fill_cache() const;
+  codec::Unselected unselected(size_t column) const;
+  std::string explain_cache() const;
+
   /// `order` may be a saved one, from another budget, world size or version.
   Sampling sampling(const Order& order) const;
   /// The order that reads have to reckon with: row lists may hold any rows.
@@ -49,6 +60,7 @@ class Planner {
 
   Dataset dataset_;
   LoaderOptions options_;
+  cache::CacheFolderPtr disk_cache_;
   Ranks ranks_;
   std::shared_ptr<const Collator> collator_;
   Batching batching_;

@@ -19,7 +19,13 @@ from batchmill._frameworks.lightning import EpochSetter
 from batchmill._frameworks.ranks import announce, torch_ranks
 from batchmill._loading import output
 from batchmill._loading.batch import Batch, of_parts
-from batchmill._loading.options import Batching, BlockShuffle, LoaderOptions, split_transforms
+from batchmill._loading.options import (
+    Batching,
+    BlockShuffle,
+    DiskCache,
+    LoaderOptions,
+    split_transforms,
+)
 from batchmill._messages import notice
 from batchmill._transforms.base import Transform
 
@@ -54,7 +60,8 @@ class Loader:
         device: Where torch or JAX is to put the arrays. With torch, sparse rows travel sparse and
             are made dense there.
         memory: Bounds all that the loader holds, in bytes or as text such as "512MiB".
-        cache: Whether fields that fit `memory` are decoded once and kept for all epochs.
+        cache: Whether fields that fit `memory` are decoded once and kept for all epochs. A
+            `DiskCache` does that too, and also keeps the decoded rows on disk.
         threads: By default this process's share of the usable cores.
         shard: "even" gives all ranks equally many steps, and repeats a row only if there are too
             few to go round. "uneven", for evaluation, never repeats one. With False this rank sees
@@ -83,7 +90,7 @@ class Loader:
         to: str = "numpy",
         device: Any = None,
         memory: int | str = "2GiB",
-        cache: bool = True,
+        cache: bool | DiskCache = True,
         threads: int | None = None,
         shard: str | bool = "even",
         rank: int | None = None,

@@ -1,9 +1,11 @@
 """A loader's arguments, and their form for C++."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -25,6 +27,37 @@ class BlockShuffle:
     def __post_init__(self) -> None:
         integer("block_rows", self.block_rows, 1)
         integer("window_rows", self.window_rows, 1)
+
+
+def _bytes(name: str, size: int | str) -> int:
+    return _core.parse_bytes(size) if isinstance(size, str) else integer(name, size)
+
+
+@dataclass(frozen=True)
+class DiskCache:
+    """Keep decoded rows on disk, for later epochs, later runs and the node's other ranks.
+
+    The batches are those of `cache=True`. Whatever goes wrong with the folder costs only speed.
+
+    Args:
+        folder: Best on a local SSD. It is made if need be, and may hold other files.
+        size: The most that the cache takes, in bytes or as text such as "200GB". By default half
+            of the disk's free space when the folder is first used.
+    """
+
+    folder: str | os.PathLike[str]
+    size: int | str | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.folder, str | os.PathLike):
+            raise TypeError(f"expected a path for the disk cache's folder, found {self.folder!r}")
+        self._native().check()
+        # Workers and later epochs may have another working directory.
+        object.__setattr__(self, "folder", os.fspath(Path(self.folder).expanduser().absolute()))
+
+    def _native(self) -> _core.DiskCache:
+        size = None if self.size is None else _bytes("size", self.size)
+        return _core.DiskCache(os.fspath(self.folder), size)
 
 
 class Batching(ABC):
@@ -56,7 +89,7 @@ class LoaderOptions:
     row_field: str | None
     sparse: str
     memory: int | str
-    cache: bool
+    cache: bool | DiskCache
     threads: int | None
     shard: str | bool
     rank: int | None
@@ -76,11 +109,10 @@ class LoaderOptions:
         options.transforms = [transform._native() for transform in self.transforms]
         sparse = _core.SparseOutput
         options.sparse = choice("sparse", self.sparse, {"dense": sparse.DENSE, "csr": sparse.CSR})
-        if isinstance(self.memory, str):
-            options.memory = _core.parse_bytes(self.memory)
-        else:
-            options.memory = integer("memory", self.memory)
+        options.memory = _bytes("memory", self.memory)
         options.cache = bool(self.cache)
+        if isinstance(self.cache, DiskCache):
+            options.disk_cache = self.cache._native()
         options.progress = bool(self.progress)
         shard = _core.Shard
         options.shard = choice(

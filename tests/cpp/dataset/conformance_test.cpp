@@ -6,6 +6,8 @@
 #include <typeinfo>
 
 #include "batchmill/batchmill.h"
+#include "cache/cache_support.h"
+#include "cache/cached_column.h"
 #include "core/dtype.h"
 #include "core/random.h"
 #include "dataset/column_subjects.h"
@@ -118,6 +120,22 @@ TEST_P(AnyColumn, StreamsEachRowOnceInEveryOrder) {
       EXPECT_EQ(seen, counting(0, dataset.size()));
     }
   }
+}
+
+TEST_P(AnyColumn, ComesBackFromADiskCache) {
+  const TemporaryFolder folder;
+  const auto source = std::make_shared<KnownColumn>("x", column);
+  const Dataset cached(Table::of(
+      {{"x", cache::cached_column(std::make_shared<cache::CacheFolder>(folder.path(), std::nullopt),
+                                  source, codec::Unselected::Drop)}}));
+  Random random(2);
+  Numbers rows(60);
+  for (int64_t& row : rows) row = random.below(dataset.size());
+  expect_right(cached.read(rows));
+  expect_right(cached.read(counting(0, dataset.size())));
+  source->rows_read = 0;
+  expect_right(cached.read(rows));
+  EXPECT_EQ(source->rows_read == 0, !is_matrix(column->field()));
 }
 
 TEST(ColumnSubjects, AreOfTheClassesThatTheyAreNamedFor) {
