@@ -39,6 +39,8 @@ struct Strings {
   std::optional<Array> missing;
   /// The number of rows, and further axes where each row is an array of strings.
   Shape shape;
+  /// As `Field::binary`.
+  bool binary = false;
 
   static Strings copy_of(const std::vector<std::string>& strings);
   std::int64_t size() const { return offsets.size() - 1; }

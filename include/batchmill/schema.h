@@ -43,6 +43,8 @@ struct Field {
   std::vector<std::pair<std::string, std::int64_t>> enum_values;
   /// Whether a string field was stored as fixed-length bytes.
   bool fixed_length = false;
+  /// Whether a string field holds bytes that are not meant as text.
+  bool binary = false;
 };
 
 /// A short description, such as "sparse float32 (20000)".

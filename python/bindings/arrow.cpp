@@ -1,12 +1,16 @@
 // Arrow's PyCapsule interface.
 
+#include <nanobind/stl/map.h>
+
 #include "arrow/exporter.h"
+#include "arrow/importer.h"
 #include "bindings.h"
 
 namespace batchmill::python {
 namespace {
 
 using arrow::Exporter;
+using arrow::ImportOptions;
 using arrow::Owned;
 using arrow::Tree;
 
@@ -42,13 +46,21 @@ const Area area([](nb::module_& module) {
     return capsule_of<ArrowArrayStream>(
         kStreamName, [&](auto* out) { without_gil([&] { to_arrow(dataset, out); }); });
   });
-  module.def(
-      "from_arrow",
-      [](const nb::capsule& capsule, const std::optional<std::vector<std::string>>& fields) {
-        auto* stream = static_cast<ArrowArrayStream*>(capsule.data(kStreamName));
-        return without_gil([&] { return from_arrow(stream, fields); });
-      },
-      nb::arg("stream"), nb::arg("fields").none());
+  nb::class_<ImportOptions>(module, "ArrowImport")
+      .def(nb::init<>())
+      .def_rw("fields", &ImportOptions::fields)
+      .def_rw("class_names", &ImportOptions::class_names)
+      .def_rw("binary", &ImportOptions::binary)
+      .def("set_rows",
+           [](ImportOptions& self, nb::handle rows) { self.rows = integers_from(rows); });
+  module.def("from_arrow", [](const nb::capsule& capsule, const ImportOptions& options) {
+    auto* stream = static_cast<ArrowArrayStream*>(capsule.data(kStreamName));
+    return without_gil([&] { return import_stream(stream, options); });
+  });
+  module.def("irregular_batches", [](const nb::capsule& capsule, const ImportOptions& options) {
+    auto* stream = static_cast<ArrowArrayStream*>(capsule.data(kStreamName));
+    return without_gil([&] { return irregular_batches(stream, options); });
+  });
 });
 
 }  // namespace

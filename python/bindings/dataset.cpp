@@ -18,6 +18,7 @@ void bind_field(nb::module_& module) {
   nb::class_<Field>(module, "Field")
       .def_ro("name", &Field::name)
       .def_ro("shape", &Field::shape)
+      .def_ro("binary", &Field::binary)
       .def_ro("ordered", &Field::ordered)
       .def_ro("enum_values", &Field::enum_values)
       .def_prop_ro("kind", [](const Field& self) { return std::string(kind_name(self.kind)); })

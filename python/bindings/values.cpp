@@ -20,6 +20,7 @@ nb::dlpack::dtype dlpack_type(DType dtype) {
 nb::object text_at(const Strings& strings, int64_t index) {
   if (strings.missing && strings.missing->values<bool>()[index]) return nb::none();
   const std::string_view text = strings[index];
+  if (strings.binary) return nb::bytes(text.data(), text.size());
   if (PyObject* decoded = PyUnicode_DecodeUTF8(text.data(), std::ssize(text), nullptr)) {
     return nb::steal(decoded);
   }

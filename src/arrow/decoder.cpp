@@ -4,8 +4,12 @@
 #include <charconv>
 #include <cmath>
 #include <cstring>
+#include <unordered_map>
+#include <utility>
 
+#include "arrow/utf8.h"
 #include "core/dtype.h"
+#include "core/labels.h"
 #include "dataset/composite_columns.h"
 #include "dataset/memory_columns.h"
 
@@ -29,7 +33,7 @@ Shape sizes_in(std::string_view text) {
   text = text.substr(0, text.find(']'));
   Shape sizes;
   for (size_t at = text.rfind('['); at != text.npos; at = text.find(',', at + 1)) {
-    const size_t first = std::min(text.find_first_not_of(' ', at + 1), text.size());
+    const size_t first = std::min(text.find_first_not_of(" \t\r\n", at + 1), text.size());
     std::from_chars(text.data() + first, text.data() + text.size(),
                     sizes.emplace_back(kRaggedAxis));
   }
@@ -119,53 +123,83 @@ Array filled(const Stretch& leaf, DType dtype, double filler) {
   return copy;
 }
 
-std::vector<Label> labels_of(const Stretch& dictionary, const std::string& name) {
-  if (dictionary.holds_text() && dictionary.null_count() == 0) {
-    const std::vector<std::string> texts = read_strings(*memory_column(dictionary.strings(), name));
-    return {texts.begin(), texts.end()};
+// A dictionary may repeat a value and hold nulls, which a list of categories may not.
+ColumnPtr dictionary_column(const Stretch& leaf, const std::string& name) {
+  const Stretch dictionary = leaf.dictionary();
+  if (dictionary.type->dictionary) throw NoColumnForm("its categories are a dictionary too");
+  std::vector<std::optional<Label>> entries(dictionary.count);
+  if (dictionary.format() != "n") {
+    entries = read_labels(*memory_column(
+        dictionary.holds_text() ? Value(dictionary.strings()) : Value(dictionary.numbers()), name));
   }
-  const Array values = dictionary.holds_text() ? Array() : dictionary.numbers();
-  if (dictionary.null_count() > 0) throw NoColumnForm("one of its categories is null");
-  if (is_float(values.dtype)) {
-    const Array wide = filled(dictionary, DType::Float64, 0);
-    return {wide.values<double>().begin(), wide.values<double>().end()};
-  }
-  if (values.dtype == DType::Bool)
-    return {values.values<bool>().begin(), values.values<bool>().end()};
   std::vector<Label> labels;
-  labels.reserve(dictionary.count);
-  for (int64_t i = 0; i < dictionary.count; ++i) labels.emplace_back(integer_at(values, i));
-  return labels;
+  std::unordered_map<Label, int64_t> places;
+  std::vector<int64_t> renumbered(dictionary.count, -1);
+  for (int64_t i = 0; i < dictionary.count; ++i) {
+    const std::optional<Label>& entry = entries[i];
+    if (!entry || dictionary.is_null(i)) continue;
+    const auto [place, is_new] = places.try_emplace(*entry, std::ssize(labels));
+    if (is_new) labels.push_back(*entry);
+    renumbered[i] = place->second;
+  }
+  Array codes = leaf.numbers();
+  if (leaf.null_count() > 0 || std::ssize(labels) < dictionary.count) {
+    const Array indices = std::exchange(codes, Array::empty(DType::Int64, {leaf.count}));
+    const auto out = codes.values<int64_t>();
+    for (int64_t i = 0; i < leaf.count; ++i) {
+      const int64_t index = integer_at(indices, i);
+      if (!leaf.is_null(i) && (index < 0 || index >= dictionary.count)) {
+        fail<FormatError>("{} holds the index {}, but its dictionary has only {} values", name,
+                          index, dictionary.count);
+      }
+      out[i] = leaf.is_null(i) ? -1 : renumbered[index];
+    }
+  }
+  return categorical_column(memory_column(codes, name), std::move(labels),
+                            (leaf.type->flags & ARROW_FLAG_DICTIONARY_ORDERED) != 0);
 }
 
-ColumnPtr text_column(const Stretch& leaf, const std::string& name, const Axes& axes) {
+bool all_utf8(const Strings& strings) {
+  const auto* bytes = reinterpret_cast<const char*>(strings.bytes.data.get());
+  const auto start = [&](int64_t i) { return bytes + integer_at(strings.offsets, i); };
+  for (int64_t i = 0; i < strings.size(); ++i) {
+    const bool is_null = strings.missing && strings.missing->values<bool>()[i];
+    if (!is_null && !is_utf8({start(i), start(i + 1)})) return false;
+  }
+  return true;
+}
+
+ColumnPtr text_column(const Stretch& leaf, const Axes& axes, DecodedField& decoded) {
   if (axes.offsets) throw NoColumnForm("lists of strings have no column form");
   Strings strings = leaf.strings();
   strings.shape = axes.shape;
+  strings.binary = leaf.format().find_first_of("uU") == std::string_view::npos;
   if (strings.missing && axes.shape.size() > 1) throw NoColumnForm("it has nulls inside its rows");
-  const ColumnPtr column = memory_column(strings, name);
+  const ColumnPtr column = memory_column(strings, decoded.name);
+  if (strings.binary) decoded.is_text = [strings] { return all_utf8(strings); };
   Field field = column->field();
-  field.fixed_length = leaf.format().find_first_of("uU") == std::string_view::npos;
+  field.fixed_length = strings.binary;
   return described_column(column, std::move(field));
 }
 
-ColumnPtr leaf_column(const Stretch& leaf, const std::string& name, const Axes& axes) {
+ColumnPtr leaf_column(const Stretch& leaf, const Axes& axes, bool holds_codes,
+                      DecodedField& decoded) {
+  const std::string& name = decoded.name;
   if (!axes.problem.empty()) throw NoColumnForm(axes.problem);
   if (leaf.type->dictionary) {
     if (axes.offsets || axes.shape.size() > 1) {
       throw NoColumnForm("lists of categories have no column form");
     }
-    const Array codes = leaf.null_count() > 0 ? filled(leaf, DType::Int64, -1) : leaf.numbers();
-    return categorical_column(memory_column(codes, name), labels_of(leaf.dictionary(), name),
-                              (leaf.type->flags & ARROW_FLAG_DICTIONARY_ORDERED) != 0);
+    return dictionary_column(leaf, name);
   }
-  if (leaf.holds_text()) return text_column(leaf, name, axes);
+  if (leaf.holds_text()) return text_column(leaf, axes, decoded);
   Array values = leaf.numbers();
   if (leaf.null_count() > 0) {
-    if (!is_float(values.dtype)) {
+    const bool are_codes = holds_codes && values.dtype == DType::Int64;
+    if (!are_codes && !is_float(values.dtype)) {
       fail<NoColumnForm>("it has nulls, which {} cannot hold", dtype_name(values.dtype));
     }
-    values = filled(leaf, values.dtype, NAN);
+    values = filled(leaf, values.dtype, are_codes ? -1 : NAN);
   }
   ColumnPtr column = memory_column(values.reshaped(axes.shape), name);
   if (axes.offsets) column = ragged_column(column, axes.offsets);
@@ -173,7 +207,8 @@ ColumnPtr leaf_column(const Stretch& leaf, const std::string& name, const Axes& 
 }
 
 struct Decoder {
-  const std::function<bool(const std::string&)>& wanted;
+  const FieldFilter& wanted;
+  const FieldFilter& hold_codes;
   std::vector<DecodedField> fields;
 
   void visit(const Stretch& at, const std::string& name, Axes axes) {
@@ -201,7 +236,8 @@ struct Decoder {
   void add_leaf(const Stretch& leaf, const std::string& name, const Axes& axes) {
     DecodedField& field = fields.emplace_back(DecodedField{name});
     try {
-      if (wanted(name)) field.column = leaf_column(leaf, name, axes);
+      if (wanted(name))
+        field.column = leaf_column(leaf, axes, hold_codes && hold_codes(name), field);
     } catch (const NoColumnForm& refusal) {
       field.problem = refusal.what();
     }
@@ -210,13 +246,13 @@ struct Decoder {
 
 }  // namespace
 
-std::vector<DecodedField> decode(const Stretch& batch,
-                                 const std::function<bool(const std::string&)>& wanted) {
+std::vector<DecodedField> decode(const Stretch& batch, const FieldFilter& wanted,
+                                 const FieldFilter& hold_codes) {
   if (batch.format() != "+s") {
     fail<TypeError>("expected a stream of record batches, found arrays of the format '{}'",
                     batch.format());
   }
-  Decoder decoder{wanted};
+  Decoder decoder{wanted, hold_codes};
   decoder.visit(batch, "", {.shape = {batch.count}});
   return std::move(decoder.fields);
 }

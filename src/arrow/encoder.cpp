@@ -4,6 +4,7 @@
 #include <cstring>
 #include <functional>
 
+#include "arrow/utf8.h"
 #include "core/dtype.h"
 #include "core/text.h"
 #include "dataset/table.h"
@@ -16,24 +17,6 @@ constexpr int kMostStructDepth = 32;
 
 // Puts list levels around an array of single values.
 using Wrap = std::function<Tree(Tree)>;
-
-bool is_utf8(std::string_view text) {
-  for (size_t at = 0; at < text.size();) {
-    const auto lead = static_cast<unsigned char>(text[at++]);
-    if (lead < 0x80) continue;
-    const size_t more = lead < 0xe0 ? 1 : lead < 0xf0 ? 2 : 3;
-    if (lead < 0xc2 || lead > 0xf4 || more > text.size() - at) return false;
-    unsigned point = lead & (0x3fU >> more);
-    for (const char next : text.substr(at, more)) {
-      if ((next & 0xc0) != 0x80) return false;
-      point = point << 6 | (next & 0x3fU);
-    }
-    const unsigned least = more == 1 ? 0x80 : more == 2 ? 0x800 : 0x10000;
-    if (point < least || point > 0x10ffff || (point >= 0xd800 && point < 0xe000)) return false;
-    at += more;
-  }
-  return true;
-}
 
 template <class IsSet>
 Buffer bitmap(int64_t count, const IsSet& is_set) {
@@ -269,9 +252,10 @@ Tree Encoder::encode_field(size_t index, const Batch& batch) const {
   if (field.kind == Kind::Dense) return numbers(std::get<Array>(value));
   if (field.kind == Kind::Sparse) return sparse_lists(std::get<Csr>(value));
   if (field.kind == Kind::Ragged) return ragged_lists(std::get<Ragged>(value));
-  return texts(std::get<Strings>(value), binary_ || field.fixed_length, [&](int64_t i) {
-    return fmt::format("row {}", batch.rows.values<int64_t>()[i / product(field.shape)]);
-  });
+  return texts(
+      std::get<Strings>(value), binary_ || field.fixed_length || field.binary, [&](int64_t i) {
+        return fmt::format("row {}", batch.rows.values<int64_t>()[i / product(field.shape)]);
+      });
 }
 
 }  // namespace batchmill::arrow

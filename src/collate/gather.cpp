@@ -57,7 +57,7 @@ Strings gather_strings(const Field& field, const Picked& picked, Allocator& memo
   const int64_t* sizes = picked.rows->sizes();
   int64_t most = 0;
   for (const int64_t slot : picked.slots) most += std::max<int64_t>(0, sizes[slot]);
-  Strings strings;
+  Strings strings{.binary = field.binary};
   strings.shape = batch_shape(picked.size(), field.shape);
   strings.bytes = memory.array(DType::UInt8, {most});
   strings.offsets = memory.array(DType::Int64, {product(strings.shape) + 1});

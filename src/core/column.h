@@ -36,6 +36,8 @@ struct Layout {
   bool remote = false;
   /// Whether it claims more rows than a file of its size could hold, which costs a file nothing.
   bool implausible = false;
+  /// Whether its categories only name the integers that are stored, so that states ignore them.
+  bool named_integers = false;
   /// Tells apart views of the same size over the same data. It never depends on a path.
   uint64_t view_key = 0;
   /// How the values are stored and read, for people.

@@ -105,6 +105,7 @@ ColumnPtr join_columns(std::vector<ConcatPart> parts) {
     }
     field.dtype = promote(field.dtype, own.dtype);
     field.fixed_length &= own.fixed_length;
+    field.binary |= own.binary;
   }
   if (field.categories) unify_categories(field, parts);
   return concat_column(std::move(field), std::move(parts));

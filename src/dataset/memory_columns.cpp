@@ -105,7 +105,8 @@ ColumnPtr column_over(const Ragged& ragged, const std::string& origin) {
 }
 
 ColumnPtr column_over(const Strings& strings, const std::string& origin) {
-  Field field{.kind = Kind::String, .shape = row_shape(strings.shape, origin)};
+  Field field{
+      .kind = Kind::String, .shape = row_shape(strings.shape, origin), .binary = strings.binary};
   if (product(strings.shape) != strings.size()) {
     fail<ValueError>("{}: {} strings do not fill the shape {}", origin, strings.size(),
                      shape_text(strings.shape));

@@ -42,14 +42,14 @@ void add_data(const Dataset& dataset, Fingerprint& print) {
     types.add(kind_name(field.kind));
     types.add(dtype_name(field.dtype));
     for (const int64_t size : field.shape) types.add(size);
-    if (field.categories) {
+    const Layout layout = dataset.table().column(field.name)->layout();
+    if (field.categories && !layout.named_integers) {
       for (const Label& label : *field.categories) types.add(label_text(label));
     }
     if (field.columns) {
       for (const std::string& name : *field.columns) types.add(name);
     }
-    const uint64_t key = dataset.table().column(field.name)->layout().view_key;
-    if (key != 0) view.add(key);
+    if (layout.view_key != 0) view.add(layout.view_key);
   }
   constexpr int64_t kSamples = 4;
   std::vector<int64_t> rows;

@@ -245,3 +245,49 @@ def test_a_permuted_tensor_is_refused_and_not_transposed():
     turned = pa.FixedShapeTensorArray.from_numpy_ndarray(cubes.transpose(0, 2, 1))
     with pytest.raises(TypeError, match="its tensor axes are permuted"):
         bm.from_arrow(pa.table({"t": turned}), "t")
+
+
+@pytest.mark.parametrize("kind", [pa.binary(), pa.large_binary(), pa.binary_view(), pa.binary(2)])
+def test_a_binary_column_is_bytes_throughout_if_any_value_is_no_text(kind):
+    values = [b"ab", None, b"\xff\xd8"]
+    ds = bm.from_arrow(pa.table({"blob": pa.chunked_array([values[:2], values[2:]], kind)}))
+    for same in (ds, pickle.loads(pickle.dumps(ds)), bm.concat([ds, ds]).take([0, 1, 2])):
+        assert [batch["blob"][0] for batch in bm.Loader(same, 1)] == values
+        assert same[0]["blob"] == b"ab"
+    assert ds.take([0, 2]).windows({"blob": [0, 1]})[0]["blob"] == [b"ab", b"\xff\xd8"]
+
+
+def coded(indices, labels, kind="int8", ordered=True):
+    return pa.DictionaryArray.from_arrays(pa.array(indices, kind), labels, ordered=ordered)
+
+
+def labels_and_order(*batches):
+    ds = bm.from_arrow(pa.table({"kind": pa.chunked_array(batches)}))
+    field, codes = ds.schema["kind"], ds[:]["kind"]
+    rows = [None if code < 0 else field.categories[code] for code in codes]
+    assert rows == [value for batch in batches for value in batch.to_pylist()]
+    return field.categories, field.ordered
+
+
+def test_ordered_dictionaries_keep_their_order_across_record_batches():
+    batches = [coded([1, None], labels) for labels in (["lo", "hi"], ["mid", "hi"], ["lo", "mid"])]
+    assert labels_and_order(*batches) == (["lo", "mid", "hi"], True)
+    for other in (["hi", "lo"], ["mid", "hi"]):
+        with pytest.warns(UserWarning, match="kind: .* the same dictionary"):
+            assert not labels_and_order(batches[0], coded([0], other))[1]
+
+
+@pytest.mark.parametrize("kind", ["int8", "uint8", "uint32", "int64", "uint64"])
+def test_a_dictionary_may_have_any_indices_and_hold_nulls_and_repeats(kind):
+    for labels in (["b", None, "a", "b"], [7, None, 3, 7]):
+        assert labels_and_order(coded([3, 1, None, 2, 0], labels, kind))[0] == labels[::2]
+    assert labels_and_order(coded([1, 0], ["b", "a"], kind)) == (["b", "a"], True)
+    assert labels_and_order(coded([None], pa.nulls(0), kind, False)) == ([], False)
+
+
+def test_large_unsigned_numbers_in_a_dictionary_do_not_wrap():
+    ds = bm.from_arrow(pa.table({"id": coded([0], pa.array([2**64 - 1], "uint64"))}))
+    assert ds.schema["id"].categories == [str(2**64 - 1)]
+    indices = pa.array([2**64 - 1, None], "uint64")
+    with pytest.raises(bm.FormatError, match="its dictionary has only 1 values"):
+        bm.from_arrow(pa.table({"id": pa.DictionaryArray.from_arrays(indices, ["a"], safe=False)}))

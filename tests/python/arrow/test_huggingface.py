@@ -118,3 +118,50 @@ def test_from_arrow_takes_their_datasets(path):
     batch = bm.from_arrow(theirs)[:]
     assert_same(batch["rank_3"], counting(2, 1, 3)[[3, 1]])
     assert [row.tolist() for row in batch["ids"]] == [[0, 1, 2], [0]]
+
+
+def test_a_shuffled_dataset_is_one_view_of_its_buffers():
+    values = np.arange(3000)
+    theirs = datasets.Dataset(pa.table({"n": values}), fingerprint="0").shuffle(seed=0)
+    for part in (theirs, theirs.train_test_split(0.3, seed=0)["test"], theirs.select([])):
+        assert bm.from_arrow(part)[:]["n"].tolist() == list(part["n"])
+    ds = bm.from_arrow(theirs)
+    # An order and a state depend on the rows, and not on where they lie.
+    view, plain = (
+        bm.Loader(one, 100, shuffle=bm.BlockShuffle(50, 200))
+        for one in (ds, bm.from_arrays({"n": np.array(list(theirs["n"]))}))
+    )
+    view.load_state_dict(plain.state_dict())
+    assert [batch["n"].tolist() for batch in view] == [batch["n"].tolist() for batch in plain]
+    values += 1
+    assert ds[:]["n"].min() == 1
+    with pytest.raises(TypeError, match="choose one of its splits"):
+        bm.from_arrow(theirs.train_test_split(0.3))
+
+
+def test_nulls_in_rows_that_were_filtered_out_cost_no_field():
+    parts = [{"n": [1, None, 3], "ids": [[1], None, []]}, {"n": [4, 5], "ids": [[4], [5, 5]]}]
+    theirs = datasets.concatenate_datasets([datasets.Dataset.from_dict(part) for part in parts])
+    batch = bm.from_arrow(theirs.select([4, 2, 0, 2]))[:]
+    assert batch["n"].tolist() == [5, 3, 1, 3]
+    assert [row.tolist() for row in batch["ids"]] == [[5, 5], [], [1], []]
+
+
+def test_class_labels_keep_their_names_and_their_values():
+    label = ClassLabel(names=["neg", "pos"])
+    rows = {
+        "y": [1, -1, None],
+        "meta": [{"y": 0}] * 3,
+        "tags": [[1], [], [0, 1]],
+        "odd": [0, -100, 1],
+    }
+    features = Features(y=label, meta={"y": label}, tags=List(label), odd=label)
+    theirs = datasets.Dataset.from_dict(rows).cast(features)
+    ours = bm.from_arrow(theirs)
+    for ds in (ours, pickle.loads(pickle.dumps(ours)), bm.from_arrow(theirs.data.table)):
+        assert ds.schema["y"].categories == ds.schema["meta/y"].categories == label.names
+        assert ds.schema["tags"].enum == ds.schema["odd"].enum == {"neg": 0, "pos": 1}
+        assert (ds[:]["y"].tolist(), ds[:]["odd"].tolist()) == ([1, -1, -1], rows["odd"])
+        unnamed = bm.from_arrays({"meta/y": np.zeros(3, np.int64)})
+        bm.Loader(ds.select("meta"), 1).load_state_dict(bm.Loader(unnamed, 1).state_dict())
+    assert ours.select("y").to_huggingface().features["y"] == label
