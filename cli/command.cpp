@@ -15,7 +15,8 @@ std::vector<Argument> Opening::arguments(std::vector<Argument> more) {
        {"--group", "HDF5: a group, or a pattern whose matches are concatenated", &group},
        {"--split", "Archives: train or test", &split},
        {"--genes", "AnnData: same, inner or outer", &genes},
-       {"--allow-outside-links", "Follow links out of a file's folder", &allow_outside_links}});
+       {"--allow-outside-links", "Follow links out of a file's folder", &allow_outside_links},
+       {"--requester-pays", "Pay where a bucket charges its readers", &requester_pays}});
   return more;
 }
 
@@ -30,6 +31,7 @@ OpenOptions Opening::options() const {
         {{"same", GeneJoin::Same}, {"inner", GeneJoin::Inner}, {"outer", GeneJoin::Outer}});
   }
   options.allow_outside_links = allow_outside_links;
+  options.requester_pays = requester_pays;
   return options;
 }
 

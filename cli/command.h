@@ -53,6 +53,7 @@ struct Opening {
   std::string split;
   std::string genes;
   bool allow_outside_links = false;
+  bool requester_pays = false;
 
   /// These arguments, and then `more`.
   std::vector<Argument> arguments(std::vector<Argument> more = {});

@@ -1,9 +1,11 @@
 #include <CLI/CLI.hpp>
 #include <map>
+#include <span>
 
 #include "batchmill/hooks.h"
 #include "command.h"
 #include "core/text.h"
+#include "io/url.h"
 
 namespace batchmill::cli {
 namespace {
@@ -58,6 +60,16 @@ int run(int argc, char** argv) {
   CLI::App root("Shuffled training batches straight from your files", "batchmill");
   root.set_version_flag("--version", version());
   root.require_subcommand(0, 1);
+  // The parser quotes the words that it refuses, and a URL among them may hold secrets.
+  root.failure_message([argc, argv](const CLI::App* app, const CLI::Error& error) {
+    std::string message = CLI::FailureMessage::simple(app, error);
+    for (std::string word : std::span(argv, argc)) {
+      if (word.starts_with("--")) word.erase(0, word.find('=') + 1);
+      const size_t at = message.find(word);
+      if (at != message.npos) message.replace(at, word.size(), public_name(word));
+    }
+    return message;
+  });
   bool as_json = false;
   for (auto& [name, entry] : entries()) add(root, name, entry, as_json);
   try {

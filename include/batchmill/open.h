@@ -63,6 +63,8 @@ struct OpenOptions {
   std::map<std::string, RaggedParts> ragged;
   /// For plain HDF5: what to keep of each row of a field. Chunks that hold none of it are not read.
   std::map<std::string, std::vector<AxisSlice>> slices;
+  /// For S3 and Google Cloud Storage: agrees to pay where a bucket charges its readers.
+  bool requester_pays = false;
 };
 
 /// Opens files as one dataset, telling each one's format by its content. A list is read in its

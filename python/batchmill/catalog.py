@@ -29,7 +29,7 @@ class Resource:
     name: str
     """Its name in the dataset's folder, and on a mirror."""
     urls: _Location | Sequence[_Location]
-    """Tried in order. Each is an http, https or s3 URL of the file, or a path."""
+    """Tried in order. Each is an http, https, s3 or gs URL of the file, or a path."""
     sha256: str
     size: int | None = None
     """In bytes."""

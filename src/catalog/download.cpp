@@ -4,8 +4,8 @@
 
 #include "core/host.h"
 #include "core/progress.h"
-#include "io/file_source.h"
 #include "io/remote_source.h"
+#include "io/sources.h"
 
 namespace batchmill::catalog {
 namespace {
@@ -91,7 +91,7 @@ std::string download(const std::string& location, const Resource& resource, Work
   SourcePtr file;
   try {
     if (scheme_of(location).empty()) {
-      file = file_source(location);
+      file = open_source(location);
     } else {
       object = remote_object(location);
     }

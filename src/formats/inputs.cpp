@@ -46,7 +46,8 @@ std::vector<Input> expand(Input named, const Source& source, const OpenOptions& 
   };
   FoundFiles found;
   if (const auto* pattern = std::get_if<std::string>(&source)) {
-    attempt(named, on_error, [&] { found = find_files(*pattern, take_whole); });
+    attempt(named, on_error,
+            [&] { found = find_files(*pattern, take_whole, {options.requester_pays}); });
   }
   if (found.files.empty()) return {named};
   std::vector<Input> files;

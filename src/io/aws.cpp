@@ -1,137 +1,142 @@
 #include "io/aws.h"
 
-#include <strings.h>
-
 #include <algorithm>
 #include <array>
-#include <fstream>
+#include <utility>
 
 #include "core/host.h"
 #include "core/sync.h"
 #include "core/text.h"
-#include "io/connection.h"
+#include "io/aws_profile.h"
+#include "io/secrets.h"
 #include "io/sha256.h"
 
 namespace batchmill {
 namespace {
-
-using Section = std::map<std::string, std::string>;
-using Sections = std::map<std::string, Section>;
-
-std::string trimmed(std::string_view text) {
-  text = text.substr(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
-  return std::string(text.substr(0, text.find_last_not_of(" \t\r\n") + 1));
-}
-
-// A setting that is indented below an empty one, such as "s3 =", is named "s3.<name>".
-Sections read_profile_file(const char* variable, const char* name) {
-  std::string path = first_variable({variable});
-  if (path.empty()) path = fmt::format("~/.aws/{}", name);
-  if (path.starts_with("~/")) path.replace(0, 1, first_variable({"HOME"}));
-  std::ifstream file(path);
-  Sections sections;
-  Section* section = nullptr;
-  std::string parent;
-  size_t parent_indent = 0;
-  for (std::string raw; std::getline(file, raw);) {
-    const std::string line = trimmed(raw);
-    if (line.empty() || line[0] == '#' || line[0] == ';') continue;
-    if (line[0] == '[') {
-      section = &sections[trimmed(line.substr(1, line.find(']') - 1))];
-      parent.clear();
-    } else if (const size_t equals = line.find('='); section && equals != std::string::npos) {
-      const std::string key = trimmed(line.substr(0, equals));
-      const std::string value = trimmed(line.substr(equals + 1));
-      const size_t indent = raw.find_first_not_of(" \t");
-      if (indent <= parent_indent) parent.clear();
-      (*section)[parent + key] = value;
-      if (parent.empty() && value.empty()) {
-        parent = key + ".";
-        parent_indent = indent;
-      }
-    }
-  }
-  return sections;
-}
-
-Section read_profile() {
-  Sections config = read_profile_file("AWS_CONFIG_FILE", "config");
-  Sections credentials = read_profile_file("AWS_SHARED_CREDENTIALS_FILE", "credentials");
-  std::string name = first_variable({"AWS_PROFILE", "AWS_DEFAULT_PROFILE"});
-  if (name.empty()) name = "default";
-  if (name != "default" && !credentials.contains(name) && !config.contains("profile " + name)) {
-    fail<ValueError>("the AWS profile '{}' is in neither the credentials nor the config file",
-                     name);
-  }
-  Section profile = credentials[name];
-  profile.merge(config["profile " + name]);
-  if (name == "default") profile.merge(config[name]);
-  profile.merge(config["services " + profile["services"]]);
-  return profile;
-}
 
 std::string first_of(std::initializer_list<std::string> values) {
   const auto* found = std::ranges::find_if_not(values, &std::string::empty);
   return found == values.end() ? "" : *found;
 }
 
-void set_keys(AwsSettings& settings, Section& profile) {
-  const std::string unsigned_access = first_variable({"AWS_NO_SIGN_REQUEST"});
-  for (const char* yes : {"1", "yes", "true", "on"}) {
-    if (strcasecmp(unsigned_access.c_str(), yes) == 0) return;
+void find_keys(AwsSettings& settings, AwsProfile& profile) {
+  settings.how_to_sign =
+      "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or name a profile that holds keys in "
+      "AWS_PROFILE";
+  for (const char* source : {"role_arn", "sso_session", "sso_start_url", "credential_process"}) {
+    if (!profile.settings.contains(source)) continue;
+    settings.how_to_sign = fmt::format(
+        "the profile '{}' gets its keys by {}, so export them with `aws configure "
+        "export-credentials --format env`",
+        profile.name, source);
   }
-  settings.key_id = trimmed(first_variable({"AWS_ACCESS_KEY_ID"}));
-  settings.secret = trimmed(first_variable({"AWS_SECRET_ACCESS_KEY"}));
-  settings.token = trimmed(first_variable({"AWS_SESSION_TOKEN"}));
-  if (settings.key_id.empty() && settings.secret.empty()) {
-    settings.key_id = profile["aws_access_key_id"];
-    settings.secret = profile["aws_secret_access_key"];
-    settings.token = profile["aws_session_token"];
-  }
-  if (settings.key_id.empty() != settings.secret.empty()) {
-    fail<ValueError>("the AWS credentials lack their {}",
-                     settings.secret.empty() ? "secret access key" : "access key id");
-  }
-  if ((settings.key_id + settings.token).find_first_of("\r\n") != std::string::npos) {
-    fail<ValueError>("the AWS credentials hold a line break");
-  }
+  if (means_yes(first_variable({"AWS_NO_SIGN_REQUEST"}))) return;
+  const char* what = "the AWS credentials";
+  settings.set_keys(first_variable({"AWS_ACCESS_KEY_ID"}),
+                    first_variable({"AWS_SECRET_ACCESS_KEY"}),
+                    first_variable({"AWS_SESSION_TOKEN", "AWS_SECURITY_TOKEN"}), what);
+  if (settings.has_credentials()) return;
+  AwsSection& keys = profile.keys;
+  settings.set_keys(keys["aws_access_key_id"], keys["aws_secret_access_key"],
+                    first_of({keys["aws_session_token"], keys["aws_security_token"]}), what);
 }
 
 bool is_host_label(std::string_view text) {
-  return text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") == std::string_view::npos;
+  return !text.empty() && text.size() < 64 && text.front() != '-' && text.back() != '-' &&
+         text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") == text.npos;
+}
+
+// Each of AWS's partitions has a domain of its own.
+std::string_view domain_of(std::string_view region) {
+  constexpr auto kDomains = std::to_array<std::pair<std::string_view, std::string_view>>(
+      {{"cn-", "amazonaws.com.cn"},
+       {"eusc-", "amazonaws.eu"},
+       {"us-iso-", "c2s.ic.gov"},
+       {"us-isob-", "sc2s.sgov.gov"},
+       {"eu-isoe-", "cloud.adc-e.uk"},
+       {"us-isof-", "csp.hci.ic.gov"}});
+  for (const auto& [start, domain] : kDomains) {
+    if (region.starts_with(start)) return domain;
+  }
+  return "amazonaws.com";
+}
+
+// Whether it is "s3", "s3-<region>" or "s3.<region>" in the domain, with or without the bucket.
+// Other names there are those of AWS's customers.
+bool is_s3_host(std::string_view host, const std::string& bucket, std::string_view domain) {
+  if (!host.ends_with(fmt::format(".{}", domain))) return false;
+  host.remove_suffix(domain.size() + 1);
+  const auto is_service = [](std::string_view name) {
+    if (!name.starts_with("s3-") && !name.starts_with("s3.")) return name == "s3";
+    // "s3.s3" and "s3.s3-<region>" would be a bucket that is named "s3".
+    return is_host_label(name.substr(3)) && !name.substr(3).starts_with("s3");
+  };
+  return is_service(host) ||
+         (host.starts_with(bucket + ".") && is_service(host.substr(bucket.size() + 1)));
 }
 
 }  // namespace
 
 AwsSettings AwsSettings::from_environment() {
-  Section profile = read_profile();
+  AwsProfile profile = read_aws_profile();
+  const auto setting = [&](std::initializer_list<const char*> variables, const char* key) {
+    return first_of({first_variable(variables), profile.settings[key]});
+  };
   AwsSettings settings;
-  set_keys(settings, profile);
-  settings.region = first_of(
-      {first_variable({"AWS_REGION", "AWS_DEFAULT_REGION"}), profile["region"], "us-east-1"});
-  settings.addressing = profile["s3.addressing_style"];
-  settings.certificates = first_of({first_variable({"AWS_CA_BUNDLE"}), profile["ca_bundle"]});
+  find_keys(settings, profile);
+  settings.region = setting({"AWS_REGION", "AWS_DEFAULT_REGION"}, "region");
+  if (settings.region.empty() || settings.region == "aws-global") settings.region = "us-east-1";
+  settings.addressing = profile.settings["s3.addressing_style"];
+  settings.certificates = setting({"AWS_CA_BUNDLE"}, "ca_bundle");
+  if (means_yes(setting({"AWS_USE_FIPS_ENDPOINT"}, "use_fips_endpoint")))
+    settings.service += "-fips";
+  if (means_yes(first_of({profile.settings["s3.use_dualstack_endpoint"],
+                          setting({"AWS_USE_DUALSTACK_ENDPOINT"}, "use_dualstack_endpoint")}))) {
+    settings.service += ".dualstack";
+  }
   const std::string endpoint =
-      first_of({first_variable({"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"}),
-                profile["s3.endpoint_url"], profile["endpoint_url"]});
-  if (!endpoint.empty()) {
-    settings.endpoint = Url::parse(endpoint);
-    if (!settings.endpoint) {
-      fail<ValueError>("expected a URL that starts with http:// or https:// as the S3 endpoint");
-    }
+      first_of({setting({"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"}, "s3.endpoint_url"),
+                profile.settings["endpoint_url"]});
+  if (endpoint.empty() || means_yes(setting({"AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"},
+                                            "ignore_configured_endpoint_urls"))) {
+    return settings;
+  }
+  settings.endpoint = Url::parse(endpoint);
+  if (!settings.endpoint) {
+    fail<ValueError>("expected a URL that starts with http:// or https:// as the S3 endpoint");
   }
   return settings;
+}
+
+void AwsSettings::set_keys(std::string_view id, std::string_view key, std::string_view session,
+                           std::string_view what) {
+  key_id = trim_spaces(id);
+  secret = trim_spaces(key);
+  token = trim_spaces(session);
+  if (key_id.empty() != secret.empty()) {
+    fail<ValueError>("{} lack their {}", what,
+                     secret.empty() ? "secret access key" : "access key id");
+  }
+  if ((key_id + token).find_first_of("\r\n") != std::string::npos) {
+    fail<ValueError>("{} hold a line break", what);
+  }
+}
+
+bool AwsSettings::is_own_host(const Url& url, const std::string& bucket) const {
+  const std::string_view domain = domain_of(region);
+  return (!endpoint || is_s3_host(endpoint->host, bucket, domain)) &&
+         is_s3_host(url.host, bucket, domain);
 }
 
 Url AwsSettings::url_of(const std::string& bucket, const std::string& key) const {
   if (!endpoint && !is_host_label(region)) fail<ValueError>("'{}' is not an AWS region", region);
   Url url = endpoint.value_or(
-      Url{"https", "",
-          fmt::format("s3.{}.amazonaws.com{}", region, region.starts_with("cn-") ? ".cn" : "")});
+      Url{"https", "", fmt::format("{}.{}.{}", service, region, domain_of(region))});
   if (url.path.ends_with('/')) url.path.pop_back();
   url.query.clear();
   // A name with dots in it would not match the server's certificate.
-  if (is_host_label(bucket) && (endpoint ? addressing == "virtual" : addressing != "path")) {
+  if (is_host_label(bucket) && bucket.size() > 2 &&
+      (endpoint ? addressing == "virtual" : addressing != "path")) {
     url.host = bucket + "." + url.host;
     url.path += '/';
   } else {
@@ -152,7 +157,7 @@ std::vector<std::string> sign_request(const AwsSettings& settings, const Url& ur
   std::strftime(buffer.data(), buffer.size(), "%Y%m%dT%H%M%SZ", gmtime_r(&now, &utc));
   const std::string time = buffer.data();
   const std::string no_body = sha256("");
-  Section added{{"x-amz-content-sha256", no_body}, {"x-amz-date", time}};
+  AwsSection added{{"x-amz-content-sha256", no_body}, {"x-amz-date", time}};
   if (!settings.token.empty()) added["x-amz-security-token"] = settings.token;
   headers.insert(added.begin(), added.end());
   headers["host"] = url.host;

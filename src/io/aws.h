@@ -3,13 +3,14 @@
 #include <ctime>
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "io/url.h"
 
 namespace batchmill {
 
-/// How to reach S3, by the AWS_* variables and the profile files. Nothing else is asked for keys.
+/// How to reach a store that speaks S3, by variables and files. No server is asked for keys.
 struct AwsSettings {
   /// Empty for unsigned access.
   std::string key_id;
@@ -21,9 +22,25 @@ struct AwsSettings {
   /// "path" or "virtual" if the profile says where the bucket's name goes.
   std::string addressing;
   std::string certificates;
+  /// Of AWS's host names: "s3", "s3-fips", or either with ".dualstack".
+  std::string service = "s3";
+  /// Google's alone: a token that stands in for keys, and the project that pays if one has to.
+  std::string bearer;
+  std::string project;
+  /// Tells a user who has no credentials what to do.
+  std::string how_to_sign;
 
   /// Throws ValueError for a profile that does not exist, half a key pair or a bad endpoint.
   static AwsSettings from_environment();
+  static AwsSettings for_google();
+
+  /// Throws ValueError, which calls them `what`, for half a pair or a line break.
+  void set_keys(std::string_view id, std::string_view key, std::string_view session,
+                std::string_view what);
+  bool has_credentials() const { return !key_id.empty() || !bearer.empty(); }
+
+  /// Whether `url` is at one of the names under which AWS itself serves the bucket.
+  bool is_own_host(const Url& url, const std::string& bucket) const;
 
   Url url_of(const std::string& bucket, const std::string& key) const;
 };

@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <charconv>
 #include <cstdlib>
 #include <memory>
@@ -16,6 +15,7 @@
 #include "batchmill/hooks.h"
 #include "core/host.h"
 #include "core/sync.h"
+#include "io/secrets.h"
 
 namespace batchmill {
 namespace {
@@ -154,7 +154,7 @@ class Transfer {
         });
   }
 
-  std::optional<std::string> run() {
+  std::optional<Redirect> run() {
     const CURLcode code = perform();
     if (thrown_) std::rethrow_exception(thrown_);
     if (response_.status < 300) {
@@ -162,7 +162,7 @@ class Transfer {
       begin();
       return std::nullopt;
     }
-    if (const char* next = info<char*>(CURLINFO_REDIRECT_URL)) return next;
+    if (const char* next = info<char*>(CURLINFO_REDIRECT_URL)) return Redirect{next, response_};
     fail_status();
   }
 
@@ -194,15 +194,20 @@ class Transfer {
   }
 
   bool on_header(std::string_view line) {
+    // What follows the headers are the trailers of a chunked body, which describe nothing we use.
+    if (headers_ended_) return true;
     if (line.starts_with("HTTP/")) {
       response_ = {static_cast<int>(info<long>(CURLINFO_RESPONSE_CODE))};
+    } else if (line == "\r\n" || line == "\n") {
+      headers_ended_ = response_.status >= 200 && response_.status != 407;
+      // RFC 9112, section 6.3: the chunks say how long the body is.
+      if (response_.headers.contains("transfer-encoding"))
+        response_.headers.erase("content-length");
     } else if (const size_t colon = line.find(':'); colon != std::string_view::npos) {
-      std::string name(line.substr(0, colon));
-      for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-      line = line.substr(std::min(line.find_first_not_of(" \t", colon + 1), line.size()));
-      response_.headers[name] = line.substr(0, line.find_last_not_of(" \t\r\n") + 1);
-    } else {
-      headers_ended_ = response_.status >= 200;
+      const std::string name = lower_case(std::string(line.substr(0, colon)));
+      const std::string value = trim_spaces(line.substr(colon + 1));
+      std::string& all = response_.headers[name];
+      all = name == "ratelimit" && !all.empty() ? fmt::format("{}, {}", all, value) : value;
     }
     return response_.headers.size() < kMostHeaders;
   }
@@ -305,8 +310,8 @@ std::optional<int64_t> Response::number(const std::string& name) const {
   return parse_count(header(name));
 }
 
-std::optional<std::string> send_request(const Url& url, const std::vector<std::string>& headers,
-                                        const HttpSettings& settings, const Receiver& receiver) {
+std::optional<Redirect> send_request(const Url& url, const std::vector<std::string>& headers,
+                                     const HttpSettings& settings, const Receiver& receiver) {
   Transfer transfer(receiver);
   transfer.prepare(url, headers, settings);
   return transfer.run();

@@ -49,6 +49,11 @@ struct Response {
   std::optional<int64_t> number(const std::string& name) const;
 };
 
+struct Redirect {
+  std::string location;
+  Response response;
+};
+
 /// Takes a successful answer. Either part may throw to end the transfer.
 struct Receiver {
   std::function<void(const Response&)> begin;
@@ -57,8 +62,8 @@ struct Receiver {
 
 /// Sends one GET. Returns where the server redirects to, if it does; else `receiver` has had the
 /// whole answer. Throws HttpError.
-std::optional<std::string> send_request(const Url& url, const std::vector<std::string>& headers,
-                                        const HttpSettings& settings, const Receiver& receiver);
+std::optional<Redirect> send_request(const Url& url, const std::vector<std::string>& headers,
+                                     const HttpSettings& settings, const Receiver& receiver);
 
 /// A count of zero or more in decimal digits, and nothing else.
 std::optional<int64_t> parse_count(std::string_view text);

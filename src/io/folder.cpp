@@ -114,10 +114,10 @@ std::string Folder::inside(const std::string& path) const {
   fail<FormatError>("{}: the path '{}' leads out of it", name_, path);
 }
 
-FolderPtr folder_at(const std::string& location) {
+FolderPtr folder_at(const std::string& location, const RemoteOptions& options) {
   const std::string scheme = scheme_of(location);
   if (scheme.empty()) return std::make_shared<LocalFolder>(location);
-  if (scheme == "s3") return s3_folder(S3Path::parse(location));
+  if (is_bucket_scheme(scheme)) return s3_folder(S3Path::parse(location, options));
   return std::make_shared<HttpFolder>(location);
 }
 

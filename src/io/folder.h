@@ -2,12 +2,12 @@
 
 // This folder gets bytes from wherever they are, and knows nothing of what they mean.
 //
-// A *source* (`ByteSource`) is one file: on a disk, in memory, or read by ranges over HTTP or S3. A
+// A *source* (`ByteSource`) is one file: on a disk, in memory, or read by ranges from a server. A
 // *Folder* is files by name. A *location* is a path or a URL; it may hold credentials, so messages
 // show its *public name*. A `Writable` is a file that is being written.
 //
 // Read sources.h next, for how a path, glob or URL becomes files. A remote read goes down through
-// remote_source.h, s3.h, http.h and connection.h. archives/unpack.h opens gzip, zip and tar.
+// remote_source.h, bucket.h, http.h and connection.h. archives/unpack.h opens gzip, zip and tar.
 
 #include <functional>
 #include <map>
@@ -17,6 +17,7 @@
 
 #include "batchmill/byte_source.h"
 #include "core/base.h"
+#include "io/remote_options.h"
 
 namespace batchmill {
 
@@ -64,8 +65,9 @@ class Folder {
 
 using FolderPtr = std::shared_ptr<const Folder>;
 
-/// The folder at a path, or at an http, https or s3 URL. It need not exist, and nothing is sent.
-FolderPtr folder_at(const std::string& location);
+/// The folder at a path, or at an http, https, s3 or gs URL. It need not exist, and nothing is
+/// sent.
+FolderPtr folder_at(const std::string& location, const RemoteOptions& options = {});
 
 /// Files that are open already, such as an archive's. A path that repeats opens as its last file.
 FolderPtr folder_of(std::string name, std::multimap<std::string, SourcePtr> files);

@@ -1,9 +1,13 @@
 #include "io/http.h"
 
+#include <curl/curl.h>
+
 #include <algorithm>
 #include <chrono>
+#include <ctime>
+#include <sstream>
 
-#include "core/sync.h"
+#include "core/text.h"
 #include "io/pause.h"
 
 namespace batchmill {
@@ -15,92 +19,90 @@ using Clock = std::chrono::steady_clock;
 constexpr int kMostRedirects = 10;
 constexpr int64_t kFirstPauseMs = 100;
 constexpr int64_t kMostPauseSeconds = 30;
+// Hugging Face counts requests over five minutes.
+constexpr int64_t kMostQuotaSeconds = 300;
+
+// Retry-After is a number of seconds, or a date by the server's clock.
+int64_t retry_after(const Response& response) {
+  if (const auto seconds = response.number("retry-after")) return *seconds;
+  const std::time_t then = curl_getdate(response.header("retry-after").c_str(), nullptr);
+  const std::time_t now = curl_getdate(response.header("date").c_str(), nullptr);
+  return then < 0 ? 0 : std::max<int64_t>(0, then - (now < 0 ? std::time(nullptr) : now));
+}
+
+// RateLimit lists quotas, each with the requests that remain and the seconds until it is full
+// again: "api";r=0;t=55. Those seconds are rounded down.
+int64_t quota_reset(const Response& response) {
+  std::string text = response.header("ratelimit");
+  std::erase(text, ' ');
+  std::istringstream quotas(text);
+  int64_t longest = 0;
+  for (std::string quota; std::getline(quotas, quota, ',');) {
+    const auto parameter = [&](std::string_view start) {
+      const size_t at = quota.find(start);
+      if (at == quota.npos) return std::optional<int64_t>();
+      const std::string rest = quota.substr(at + start.size());
+      return parse_count(rest.substr(0, rest.find(';')));
+    };
+    const std::optional<int64_t> seconds = parameter(";t=");
+    if (seconds && parameter(";r=") == 0)
+      longest = std::max(longest, std::min(*seconds, kMostQuotaSeconds) + 1);
+  }
+  return longest;
+}
 
 int64_t pause_after(int failures, const HttpError& error) {
   const int64_t most = std::min(kFirstPauseMs << std::min(failures, 16), 1000 * kMostPauseSeconds);
   // The clock's last digits keep threads and ranks that failed together from returning together.
   const int64_t spread = most / 2 + Clock::now().time_since_epoch().count() / 1000 % (most / 2);
-  const int64_t asked = Response{0, error.headers}.number("retry-after").value_or(0);
-  return std::max(spread, 1000 * std::min(asked, kMostPauseSeconds));
+  const Response answer{error.status, error.headers};
+  return std::max({spread, 1000 * std::min(retry_after(answer), kMostPauseSeconds),
+                   error.status == 429 ? 1000 * quota_reset(answer) : 0});
 }
-
-class HttpObject final : public RemoteObject {
- public:
-  HttpObject(const std::string& location, Url url)
-      : RemoteObject(location, HttpSettings::from_environment()), url_(std::move(url)) {}
-
-  void get(const std::string& range, const Receiver& receiver) const override {
-    if (const std::optional<Url> known = shortcut()) {
-      try {
-        http_get(*known, range, {}, settings(), receiver);
-        return;
-      } catch (const HttpError& error) {
-        set_shortcut(std::nullopt);
-        // Redirects often lead to signed URLs, which expire.
-        if (error.status == 0 || error.outlook != Outlook::Final) throw;
-      }
-    }
-    Url last = http_get(url_, range, {}, settings(), receiver);
-    if (last.target() != url_.target()) set_shortcut(std::move(last));
-  }
-
- private:
-  std::optional<Url> shortcut() const {
-    const std::lock_guard lock(mutex_);
-    return shortcut_;
-  }
-
-  void set_shortcut(std::optional<Url> url) const {
-    const std::lock_guard lock(mutex_);
-    shortcut_ = std::move(url);
-  }
-
-  Url url_;
-  mutable Mutex mutex_;
-  // Where the redirects led, so that they cost a round trip once and not on every read.
-  mutable std::optional<Url> shortcut_;
-};
 
 }  // namespace
 
-Url http_get(const Url& url, const std::string& range, const Signer& signer,
-             const HttpSettings& settings, const Receiver& receiver) {
-  Url current = url;
-  bool at_home = true;
+Answerer http_get(const Url& url, const std::string& range, const Credentials& credentials,
+                  const HttpSettings& settings, const Receiver& receiver) {
+  Answerer at{url};
   for (int redirects = 0; redirects <= kMostRedirects; ++redirects) {
     std::vector<std::string> headers;
-    if (signer && at_home) headers = signer(current);
+    if (credentials.headers && at.trusted) headers = credentials.headers(at.url);
     headers.emplace_back("Accept-Encoding: identity");
     if (!range.empty()) headers.push_back("Range: bytes=" + range);
-    const std::optional<std::string> location = send_request(current, headers, settings, receiver);
-    if (!location) return current;
-    std::optional<Url> next = Url::parse(*location);
-    if (!next || (current.scheme == "https" && next->scheme != "https")) {
-      throw HttpError(fmt::format("the server redirects to {}, which is not {}",
-                                  public_name(*location), next ? "encrypted" : "an HTTP URL"),
-                      Outlook::Final);
+    const std::optional<Redirect> redirect = send_request(at.url, headers, settings, receiver);
+    if (!redirect) return at;
+    std::optional<Url> next = Url::parse(redirect->location);
+    if (!next || (at.url.scheme == "https" && next->scheme != "https")) {
+      throw HttpError(
+          fmt::format("the server redirects to {}, which is not {}",
+                      public_name(redirect->location), next ? "encrypted" : "an HTTP URL"),
+          Outlook::Final);
     }
     // Once another host has had a say, it could aim our credentials at any path of the first.
-    at_home = at_home && next->origin() == url.origin();
-    next->login = at_home ? url.login : "";
-    current = *std::move(next);
+    const bool at_home = next->origin() == url.origin();
+    at.trusted = at.trusted &&
+                 ((credentials.follow && credentials.follow(redirect->response, *next)) || at_home);
+    next->login = at.trusted && at_home ? url.login : "";
+    at.url = *std::move(next);
   }
   throw HttpError(fmt::format("the server redirects over {} times", kMostRedirects),
                   Outlook::Final);
 }
 
 ContentRange ContentRange::of(const Response& response, int64_t begin) {
-  const std::string text = response.header("content-range");
+  const std::string text = lower_case(response.header("content-range"));
   const std::string start = fmt::format("bytes {}-", begin);
   const size_t slash = text.find('/');
   if (text.starts_with(start) && slash != std::string::npos) {
     const auto last = parse_count(text.substr(start.size(), slash - start.size()));
-    if (last && *last >= begin && *last < INT64_MAX) {
-      return {begin, *last + 1, parse_count(text.substr(slash + 1))};
+    const auto size = parse_count(text.substr(slash + 1));
+    if (last && *last >= begin && *last < INT64_MAX && (size || text.ends_with("/*"))) {
+      return {begin, *last + 1, size};
     }
   }
   throw HttpError(fmt::format("asked for bytes from {}, the server sent the range '{}'", begin,
-                              text.substr(0, 80)),
+                              printable(text.substr(0, 80))),
                   Outlook::Final);
 }
 
@@ -133,19 +135,13 @@ void RemoteObject::retrying(const std::function<void()>& attempt,
   }
 }
 
-ObjectPtr http_object(const std::string& url) {
-  std::optional<Url> parsed = Url::parse(url);
-  if (!parsed) fail<ValueError>("{}: the URL is malformed", public_name(url));
-  return std::make_shared<HttpObject>(url, *std::move(parsed));
-}
-
 void fail_remote(const RemoteObject& object, const HttpError& error) {
   const std::string name = public_name(object.location());
   if (error.status == 404 || error.status == 410) {
     fail<FileNotFoundError>("{}: no such file: {}", name, error.what());
   }
   const std::string message = fmt::format("{}: cannot read it: {}", name, error.what());
-  if (error.status == 403) throw AccessDenied(message);
+  if (error.status == 401 || error.status == 403) throw AccessDenied(message);
   throw Error(message);
 }
 

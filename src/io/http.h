@@ -4,17 +4,30 @@
 #include <memory>
 
 #include "io/connection.h"
+#include "io/remote_options.h"
 
 /// What downloads and remote sources share: redirects, credentials, ranges and retries.
 namespace batchmill {
 
-/// Makes the headers that prove who asks for a URL.
-using Signer = std::function<std::vector<std::string>(const Url&)>;
+/// What proves who asks. Either part may be unset.
+struct Credentials {
+  /// The headers for one request.
+  std::function<std::vector<std::string>(const Url&)> headers;
+  /// Whether they may follow this redirect to another origin. It may throw HttpError.
+  std::function<bool(const Response&, const Url&)> follow;
+};
+
+/// The URL that answered a request.
+struct Answerer {
+  Url url;
+  /// Whether the credentials went all the way there.
+  bool trusted = true;
+};
 
 /// One GET, with its redirects. `range` is the value of the Range header, or empty. The URL's login
-/// and the signer's headers go to its own origin only. Returns the URL that answered.
-Url http_get(const Url& url, const std::string& range, const Signer& signer,
-             const HttpSettings& settings, const Receiver& receiver);
+/// goes to its own origin only, and so do the credentials unless they say otherwise.
+Answerer http_get(const Url& url, const std::string& range, const Credentials& credentials,
+                  const HttpSettings& settings, const Receiver& receiver);
 
 /// What a 206 answer holds.
 struct ContentRange {
@@ -36,6 +49,9 @@ class RemoteObject {
 
   /// It may hold credentials; `public_name` removes them.
   const std::string& location() const { return location_; }
+
+  /// Those that it was opened with, which hold for the files that it refers to.
+  virtual RemoteOptions options() const { return {}; }
 
   /// One attempt. Throws HttpError.
   virtual void get(const std::string& range, const Receiver& receiver) const = 0;
@@ -59,7 +75,7 @@ using ObjectPtr = std::shared_ptr<const RemoteObject>;
 /// Throws ValueError if `url` is malformed. Sends nothing.
 ObjectPtr http_object(const std::string& url);
 
-/// The server answered 403.
+/// The server answered 401 or 403.
 class AccessDenied : public Error {
  public:
   using Error::Error;

@@ -6,6 +6,7 @@
 #include "core/executor.h"
 #include "core/sync.h"
 #include "io/block_cache.h"
+#include "io/ranges.h"
 #include "io/s3.h"
 
 namespace batchmill {
@@ -19,22 +20,8 @@ constexpr int64_t kHeadBytes = 2 * kCacheBlockBytes;
 constexpr int64_t kPartBytes = 8 * kMiB;
 constexpr int kPartsAtOnce = 8;
 
-// What a successful answer to a request for `wanted` holds.
-ContentRange range_of(const Response& response, ByteRange wanted) {
-  if (response.status == 206) {
-    const ContentRange range = ContentRange::of(response, wanted.address);
-    if (range.size && range.end <= std::min(wanted.end(), *range.size)) return range;
-    throw HttpError("the server sent a range that does not fit the request", Outlook::Final);
-  }
-  // A server may answer plainly when the range takes in the whole object.
-  const auto size = response.number("content-length");
-  if (response.status == 200 && wanted.address == 0 && size && *size <= wanted.size) {
-    return {0, *size, size};
-  }
-  throw HttpError(
-      "the server does not support range requests; download the file, and open the copy",
-      Outlook::Final);
-}
+// A range came with no word of the object's size.
+struct SizeUntold : std::exception {};
 
 class RemoteSource final : public ByteSource, public std::enable_shared_from_this<RemoteSource> {
  public:
@@ -102,26 +89,48 @@ class RemoteSource final : public ByteSource, public std::enable_shared_from_thi
   // Fills `out`, or as much of it as lies before the object's end.
   void fetch(int64_t offset, std::span<std::byte> out) const {
     int64_t at = offset;
-    int64_t promised = 0;
+    // Where the answer ends. Unset for a whole object whose length only its last chunk tells.
+    std::optional<int64_t> promised;
     const auto end = [&] { return std::min(offset + std::ssize(out), size()); };
     const auto begin = [&](const Response& response) {
+      if (response.status == 206) {
+        const ContentRange range = range_of(response, at, end());
+        compare(response, range.size);
+        if (size_ == kUnknown) throw SizeUntold{};
+        promised = range.end;
+        return;
+      }
       // An object that shrank may be answered whole, which is not the server's fault.
       if (response.status == 200) compare(response, std::nullopt);
-      const ContentRange range = range_of(response, {at, end() - at});
-      compare(response, range.size);
-      promised = range.end;
+      // A server may also answer plainly when the range takes in the whole object. Unless the
+      // answer says where it ends, it cannot be told from one that was cut.
+      const std::optional<int64_t> length = response.number("content-length");
+      const bool ends = length || response.headers.contains("transfer-encoding");
+      if (response.status != 200 || offset > 0 || !ends || length > end()) fail_no_ranges();
+      compare(response, length);
+      at = 0;
+      promised = length;
     };
     const auto take = [&](std::string_view bytes) {
-      if (std::ssize(bytes) > promised - at) {
+      if (std::ssize(bytes) > promised.value_or(end()) - at) {
+        if (!promised) fail_no_ranges();
         throw HttpError("the server sent more bytes than it announced", Outlook::Final);
       }
       std::memcpy(out.data() + (at - offset), bytes.data(), bytes.size());
       at += std::ssize(bytes);
     };
     const auto attempt = [&] {
+      if (size_ == kUnknown) at = offset;
       while (at < end()) {
-        object_->get(fmt::format("{}-{}", at, end() - 1), {begin, take});
-        if (at < promised) throw HttpError("the connection was cut", Outlook::Transient);
+        try {
+          object_->get(fmt::format("{}-{}", at, end() - 1), {begin, take});
+        } catch (const SizeUntold&) {
+          size_ = find_size(*object_);
+          continue;
+        }
+        if (!promised) compare({}, at);
+        if (at < promised.value_or(0))
+          throw HttpError("the connection was cut", Outlook::Transient);
       }
     };
     try {
@@ -177,18 +186,24 @@ class RemoteSource final : public ByteSource, public std::enable_shared_from_thi
 
 }  // namespace
 
-ObjectPtr remote_object(const std::string& url) {
+ObjectPtr remote_object(const std::string& url, const RemoteOptions& options) {
   const std::string scheme = scheme_of(url);
-  if (scheme == "s3") return s3_object(S3Path::parse(url));
+  if (is_bucket_scheme(scheme)) return s3_object(S3Path::parse(url, options));
   if (scheme == "http" || scheme == "https") return http_object(url);
-  fail<ValueError>("{}: expected a path, or a URL that starts with http://, https:// or s3://",
-                   public_name(url));
+  fail<ValueError>(
+      "{}: expected a path, or a URL that starts with gs://, http://, https:// or s3://",
+      public_name(url));
 }
 
 SourcePtr remote_source(ObjectPtr object, std::optional<int64_t> size) {
   auto source = std::make_shared<RemoteSource>(std::move(object), size);
   if (!size) source->read_head();
   return source;
+}
+
+RemoteOptions remote_options(const ByteSource& source) {
+  const auto* remote = dynamic_cast<const RemoteSource*>(&source);
+  return remote ? remote->object().options() : RemoteOptions{};
 }
 
 std::string private_location(const ByteSource& source) {

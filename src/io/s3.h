@@ -2,18 +2,19 @@
 
 #include <string>
 
+#include "io/bucket.h"
 #include "io/folder.h"
-#include "io/http.h"
 
 namespace batchmill {
 
+/// An object or a prefix in any store that speaks S3.
 struct S3Path {
-  std::string bucket;
+  Bucket bucket;
   /// As it is stored, with nothing escaped.
   std::string key;
 
-  /// Throws ValueError unless `url` is of the form "s3://bucket/key".
-  static S3Path parse(const std::string& url);
+  /// Throws ValueError unless `url` is of the form "s3://bucket/key" or "gs://bucket/key".
+  static S3Path parse(const std::string& url, const RemoteOptions& options);
 };
 
 /// These send nothing.

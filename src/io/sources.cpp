@@ -22,6 +22,15 @@ using TakeWhole = std::function<bool(const FolderPtr&)>;
 
 constexpr std::string_view kWildcards = "*?[";
 
+// The error for a missing file would quote the whole path, with the URL's secrets.
+void refuse_mangled(const std::string& path) {
+  std::error_code ignored;
+  const std::string meant = mangled_url(path);
+  if (meant.empty() || fs::exists(path, ignored)) return;
+  fail<FileNotFoundError>("{}: no such file; for a URL, pass a string that starts with {}://",
+                          public_name(path), scheme_of(meant));
+}
+
 // Unset if it has none.
 std::optional<FoundFiles> folder_files(const FolderPtr& folder, const TakeWhole& take_whole) {
   if (take_whole(folder)) return FoundFiles{};
@@ -45,7 +54,7 @@ FoundFiles glob_files(const std::string& pattern) {
   if (paths.empty()) fail<FileNotFoundError>("{}: no file matches this pattern", pattern);
   std::ranges::sort(paths, natural_less);
   FoundFiles found;
-  std::ranges::transform(paths, std::back_inserter(found.files), open_source);
+  for (const std::string& path : paths) found.files.push_back(open_source(path));
   return found;
 }
 
@@ -106,7 +115,8 @@ std::string locate_beside_url(const ByteSource& source, const std::string& name,
   // A file from a server never names a file of this machine, or one on another server.
   if (path.is_absolute()) path = path.filename();
   const std::string own = private_location(source);
-  const size_t query = scheme_of(own) == "s3" ? std::string::npos : own.find_first_of("?#");
+  const size_t query =
+      is_bucket_scheme(scheme_of(own)) ? std::string::npos : own.find_first_of("?#");
   const size_t root = own.find('/', own.find("://") + 3);
   std::string folder = own.substr(0, root < query ? own.rfind('/', query) : query);
   std::string rest = path;
@@ -128,15 +138,23 @@ fs::path real_folder(const ByteSource& source) {
 
 }  // namespace
 
-SourcePtr open_source(const std::string& location) {
+SourcePtr open_source(const std::string& location, const RemoteOptions& options) {
+  refuse_mangled(location);
   return scheme_of(location).empty() ? file_source(location)
-                                     : remote_source(remote_object(location));
+                                     : remote_source(remote_object(location, options));
 }
 
-FoundFiles find_files(const std::string& pattern, const TakeWhole& take_whole) {
+SourcePtr open_beside(const ByteSource& neighbour, const std::string& location) {
+  return open_source(location, remote_options(neighbour));
+}
+
+FoundFiles find_files(const std::string& pattern, const TakeWhole& take_whole,
+                      const RemoteOptions& options) {
+  refuse_mangled(pattern);
   const std::string scheme = scheme_of(pattern);
-  if (scheme == "s3") {
-    if (auto found = find_on_s3(S3Path::parse(pattern), take_whole)) return *std::move(found);
+  if (is_bucket_scheme(scheme)) {
+    if (auto found = find_on_s3(S3Path::parse(pattern, options), take_whole))
+      return *std::move(found);
     fail<FileNotFoundError>("{}: no object has this key, prefix or pattern", public_name(pattern));
   }
   if (!scheme.empty()) return find_on_http(pattern, take_whole);

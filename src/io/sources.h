@@ -8,7 +8,10 @@
 namespace batchmill {
 
 /// Opens one file by its path or URL. Throws FileNotFoundError.
-SourcePtr open_source(const std::string& location);
+SourcePtr open_source(const std::string& location, const RemoteOptions& options = {});
+
+/// Opens a file that `neighbour` refers to, with the options that `neighbour` was opened with.
+SourcePtr open_beside(const ByteSource& neighbour, const std::string& location);
 
 struct FoundFiles {
   std::vector<SourcePtr> files;
@@ -19,7 +22,8 @@ struct FoundFiles {
 /// The files that a path, glob, folder or URL stands for, in natural order; at least one. A folder
 /// is first offered to `take_whole`, and gives no files if that takes it.
 FoundFiles find_files(const std::string& pattern,
-                      const std::function<bool(const FolderPtr&)>& take_whole);
+                      const std::function<bool(const FolderPtr&)>& take_whole,
+                      const RemoteOptions& options = {});
 
 /// The last part of a file's path or URL, or of its path in an archive.
 std::string base_name(const ByteSource& source);

@@ -19,21 +19,49 @@ bool is_alphanumeric(char letter) {
 
 }  // namespace
 
+std::string lower_case(std::string text) {
+  for (char& letter : text) {
+    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+  }
+  return text;
+}
+
 std::string scheme_of(std::string_view location) {
   const size_t end = location.find("://");
   std::string scheme(location.substr(0, end == std::string_view::npos ? 0 : end));
   if (!std::ranges::all_of(scheme, [](char c) { return is_alphanumeric(c) || c == '+'; }))
     return {};
-  for (char& letter : scheme) letter = static_cast<char>(std::tolower(letter));
-  return scheme;
+  return lower_case(scheme);
+}
+
+std::string mangled_url(const std::string& path) {
+  const size_t colon = path.find(":/");
+  if (colon == path.npos || !scheme_of(path).empty() || path.find('/') < colon) return {};
+  size_t begin = colon;
+  while (begin > 0 && is_alphanumeric(path[begin - 1])) --begin;
+  const std::string scheme = lower_case(path.substr(begin, colon - begin));
+  if (scheme != "http" && scheme != "https" && !is_bucket_scheme(scheme)) return {};
+  return scheme + "://" +
+         path.substr(std::min(path.find_first_not_of('/', colon + 1), path.size()));
 }
 
 std::string public_name(const std::string& location) {
+  if (const std::string meant = mangled_url(location); !meant.empty()) {
+    // It keeps its start, and so stays a path that shows what is wrong with it.
+    const std::string name = public_name(meant);
+    const size_t host = location.find_first_not_of('/', location.find(":/") + 1);
+    return location.substr(0, host) + name.substr(name.find("://") + 3);
+  }
   const std::string scheme = scheme_of(location);
   if (scheme.empty()) return location;
   if (const auto url = Url::parse(location)) return url->origin() + url->path;
   std::string rest = location.substr(scheme.size() + 3);
-  if (scheme == "s3" && rest.find_first_of(":@") >= rest.find('/')) return "s3://" + rest;
+  if (is_bucket_scheme(scheme) && rest.find_first_of(":@?") >= rest.find('/')) {
+    // A key may hold a question mark, but a signature behind one was pasted from another URL.
+    const size_t query = rest.find('?');
+    const bool is_signed = lower_case(rest).find("signature=", query) != rest.npos;
+    return scheme + "://" + rest.substr(0, is_signed ? query : rest.size());
+  }
   // In a malformed URL, a password may hold any character and so may a query.
   const size_t at = rest.rfind('@');
   if (at != std::string::npos && rest.find('?') < at) return scheme + "://...";

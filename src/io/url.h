@@ -6,8 +6,18 @@
 
 namespace batchmill {
 
+/// For ASCII letters, whatever the locale.
+std::string lower_case(std::string text);
+
 /// The scheme of a URL, in lower case; empty for a path.
 std::string scheme_of(std::string_view location);
+
+/// Whether it is "s3" or "gs", whose URLs hold a bucket and a key with nothing escaped.
+inline bool is_bucket_scheme(std::string_view scheme) { return scheme == "s3" || scheme == "gs"; }
+
+/// The URL that a path was probably meant to be: one that has lost a slash, as in pathlib, or that
+/// follows a space, a quote or fsspec's "cache::". Empty if there is none.
+std::string mangled_url(const std::string& path);
 
 /// What messages call a location. A URL loses its user, password and query, which may be secrets.
 std::string public_name(const std::string& location);

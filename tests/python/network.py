@@ -20,6 +20,16 @@ from servers import Answer, Server
 
 __all__ = ["fence", "nginx", "seaweedfs", "serve"]
 
+_SETTINGS = (
+    "AWS_",
+    "BATCHMILL_HTTP_",
+    "CLOUDSDK_",
+    "GCS_",
+    "GOOGLE_",
+    "GS_",
+    "HF_",
+    "HUGGING_FACE_",
+)
 _INSTALLED = Path(__file__).parents[2] / "build" / "test-servers"
 
 
@@ -41,13 +51,15 @@ def serve():
 def fence(serve, monkeypatch, tmp_path):
     """A proxy that refuses whatever is meant for another host, so that nothing leaves loopback."""
     for name in list(os.environ):
-        if name.startswith(("AWS_", "BATCHMILL_HTTP_")) or name.lower().endswith("_proxy"):
+        if name.startswith(_SETTINGS) or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
     proxy = serve(lambda request: Answer(403))
     for name in ("http_proxy", "https_proxy"):
         monkeypatch.setenv(name, proxy.url)
     monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
     monkeypatch.setenv("AWS_ENDPOINT_URL", proxy.url)
+    monkeypatch.setenv("STORAGE_EMULATOR_HOST", proxy.url)
+    monkeypatch.setenv("HF_HOME", str(tmp_path / "huggingface"))
     monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path / "aws-config"))
     monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(tmp_path / "aws-credentials"))
     return proxy

@@ -139,6 +139,15 @@ def cut(at):
     return fault
 
 
+def chunked(request, answer):
+    """Sends the body in two chunks and a trailer, with no length."""
+    whole = answer(request)
+    parts = [part for part in (whole.body[:10], whole.body[10:]) if part]
+    body = b"".join(b"%x\r\n%s\r\n" % (len(part), part) for part in parts)
+    headers = {**whole.headers, "content-length": None, "transfer-encoding": "chunked"}
+    return Answer(whole.status, headers, body + b'0\r\netag: "trailer"\r\n\r\n')
+
+
 def ignore_range(request, answer):
     headers = {name: value for name, value in request.headers.items() if name != "range"}
     return answer(Request(request.target, headers, request.client_port))

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 class OpenOptions(CellOptions, TableOptions, total=False):
     split: str | None
     allow_outside_links: bool
+    requester_pays: bool
 
 
 def native_options(fields: list[str] | None, options: OpenOptions) -> _core.OpenOptions:
@@ -32,6 +33,7 @@ def native_options(fields: list[str] | None, options: OpenOptions) -> _core.Open
     if (split := options.get("split")) is not None:
         native.split = split
     native.allow_outside_links = bool(options.get("allow_outside_links"))
+    native.requester_pays = bool(options.get("requester_pays"))
     native.cells = native_cell_options(options)
     set_table_options(native, options)
     return native

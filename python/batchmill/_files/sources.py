@@ -7,6 +7,8 @@ from typing import IO, Any, TypeAlias
 
 import numpy as np
 
+from batchmill import _core
+
 OneSource: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
 Source: TypeAlias = OneSource | Iterable[OneSource]
 
@@ -38,14 +40,27 @@ def native_sources(items: list[Any]) -> list[Any]:
         if isinstance(item, str)
         else np.frombuffer(item, np.uint8)
         if isinstance(item, bytes)
-        else (item, str(getattr(item, "name", "<file object>")))
+        else (item, _core.public_name(str(getattr(item, "name", "<file object>"))))
         for item in items
     ]
+
+
+class _Url(str):
+    """A URL that is kept to open it again, and shows neither its login nor its query."""
+
+    __slots__ = ()
+
+    def __repr__(self) -> str:
+        return repr(_core.public_name(self))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return str, (self[:],)
 
 
 def portable(items: list[Any]) -> list[Any]:
     """Listed sources that mean the same from any working directory."""
-    return [
-        os.path.join(os.getcwd(), item) if isinstance(item, str) and "://" not in item else item
-        for item in items
-    ]
+    return [_portable(item) if isinstance(item, str) else item for item in items]
+
+
+def _portable(location: str) -> str:
+    return _Url(location) if "://" in location else os.path.join(os.getcwd(), location)

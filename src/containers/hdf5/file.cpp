@@ -82,7 +82,7 @@ std::shared_ptr<File> File::linked(const std::string& name) {
   if (!file) {
     try {
       if (!link.source)
-        link.source = open_source(locate_beside(*source_, name, allow_outside_links_));
+        link.source = open_beside(*source_, locate_beside(*source_, name, allow_outside_links_));
     } catch (const FileNotFoundError& error) {
       // Only a request shows that a file on a server is missing.
       fail<Damage>("it refers to the file '{}', but {}", name, error.what());

@@ -17,7 +17,7 @@ SourcePtr open_beside(const File& file, const std::string& name) {
   if (!path.starts_with('/')) {
     fail<Damage>("its data lies in '{}', which can be followed only from a local file", name);
   }
-  return open_source(path);
+  return open_beside(*file.source(), path);
 }
 
 void add_external(const Dataset& array, hid_t creation, std::vector<SourcePtr>& sources) {

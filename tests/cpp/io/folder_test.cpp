@@ -73,6 +73,8 @@ class Folders : public testing::TestWithParam<std::string> {
     fs::create_directories(work_);
     set("BATCHMILL_HOME", work_ / "home");
     set("AWS_ENDPOINT_URL_S3", server_.origin());
+    set("STORAGE_EMULATOR_HOST", server_.origin());
+    set("GS_NO_SIGN_REQUEST", "1");
     set("AWS_NO_SIGN_REQUEST", "1");
     set("AWS_PROFILE", "default");
     set("AWS_CONFIG_FILE", work_ / "none");
@@ -122,7 +124,7 @@ class Folders : public testing::TestWithParam<std::string> {
   FolderPtr make(const std::string& kind) const {
     const auto any_path = [](std::string_view) { return true; };
     if (kind == "http") return folder_at(server_.origin() + "/bucket/top");
-    if (kind == "s3") return folder_at("s3://bucket/top");
+    if (kind == "s3" || kind == "gs") return folder_at(kind + "://bucket/top");
     if (kind == "tar") return unpack_in_memory(*pack(ARCHIVE_FORMAT_TAR_USTAR), any_path);
     if (kind == "zip") return unpack_in_memory(*pack(ARCHIVE_FORMAT_ZIP), any_path);
     if (kind == "zip_on_disk")
@@ -178,7 +180,7 @@ TEST_P(Folders, ListByPrefixOrSayThatTheyCannot) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Kinds, Folders,
-                         testing::Values("local", "tar", "zip", "zip_on_disk", "http", "s3"),
+                         testing::Values("local", "tar", "zip", "zip_on_disk", "http", "s3", "gs"),
                          [](const auto& kind) { return kind.param; });
 
 // An archive has failed or not by the time that it is a Folder.
@@ -189,7 +191,7 @@ TEST_P(LazyFolders, NeverTakeAFailureForAbsence) {
   EXPECT_THROW(folder_->open({"broken"}), Error);
 }
 
-INSTANTIATE_TEST_SUITE_P(Kinds, LazyFolders, testing::Values("local", "http", "s3"),
+INSTANTIATE_TEST_SUITE_P(Kinds, LazyFolders, testing::Values("local", "http", "s3", "gs"),
                          [](const auto& kind) { return kind.param; });
 
 }  // namespace

@@ -36,12 +36,41 @@ TEST(S3Urls, PutTheBucketWhereTheServerExpectsIt) {
   EXPECT_EQ(settings.url_of("data", "a").target(), "http://data.localhost:9000/store/a");
 }
 
+// The domains are those of botocore's partitions.json.
+TEST(S3Urls, LieInTheDomainOfTheirPartition) {
+  const auto host = [](const char* region) {
+    return AwsSettings{.region = region}.url_of("data", "a").host;
+  };
+  EXPECT_EQ(host("eusc-de-east-1"), "data.s3.eusc-de-east-1.amazonaws.eu");
+  EXPECT_EQ(host("cn-north-1"), "data.s3.cn-north-1.amazonaws.com.cn");
+  EXPECT_EQ(host("us-isob-east-1"), "data.s3.us-isob-east-1.sc2s.sgov.gov");
+  EXPECT_EQ(host("us-gov-west-1"), "data.s3.us-gov-west-1.amazonaws.com");
+}
+
+TEST(S3Redirects, AreSignedOnlyForTheBucketsOwnHosts) {
+  AwsSettings settings = kExampleKeys;
+  const auto is_own = [&](const char* host) {
+    return settings.is_own_host({"https", "", host}, "data");
+  };
+  EXPECT_TRUE(is_own("data.s3-us-west-2.amazonaws.com"));
+  EXPECT_TRUE(is_own("s3.us-west-2.amazonaws.com"));
+  for (const char* host :
+       {"other.s3.amazonaws.com", "s3-x.us-west-2.elb.amazonaws.com",
+        "data.s3.amazonaws.com.example", "s3.amazonaws.com:8080", "s3.s3.amazonaws.com"}) {
+    EXPECT_FALSE(is_own(host)) << host;
+  }
+  settings.endpoint = Url::parse("http://localhost:9000");
+  EXPECT_FALSE(is_own("data.s3.amazonaws.com"));
+}
+
 TEST(Urls, PublicNamesHoldNoSecrets) {
   EXPECT_EQ(public_name("HTTPS://me:pw@host:443/a@b?key=1#f"), "https://host/a@b");
   EXPECT_EQ(public_name("http://me:p/w@host/a?key=1"), "http://host/a");
   EXPECT_EQ(public_name("ftp://host/a?key=x@y"), "ftp://...");
   EXPECT_EQ(public_name("s3://id:p/w@bucket/a"), "s3://bucket/a");
   EXPECT_EQ(public_name("s3://bucket/a@b?c"), "s3://bucket/a@b?c");
+  EXPECT_EQ(public_name("https:/me:pw@host/a?key=1"), "https:/host/a");
+  EXPECT_EQ(public_name("cache::https://me:pw@host/a?key=1"), "cache::https://host/a");
   EXPECT_EQ(public_name("/data/http://a?b"), "/data/http://a?b");
 }
 

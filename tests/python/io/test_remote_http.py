@@ -1,6 +1,7 @@
 """Files over HTTP: from nginx, and from nginx behind a proxy that makes faults."""
 
 import _thread
+import io
 import json
 import multiprocessing
 import os
@@ -10,16 +11,18 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
 from network import *  # noqa: F403
 from network import free_ports
-from servers import Answer, cut, forward_to, ignore_range, stall, status
+from servers import Answer, chunked, cut, files, forward_to, ignore_range, stall, status
 from support import assert_epoch_equals, assert_same
 
 import batchmill as bm
+from batchmill.compat import H5Dict, HDF5Matrix
 
 X = np.random.default_rng(0).integers(0, 256, (4000, 256)).astype("f4")
 Y = np.arange(len(X))
@@ -206,6 +209,56 @@ def test_another_range_than_was_asked_for_is_never_taken(url, proxy, sent):
         bm.open(url)
 
 
+def small_file(tmp_path):
+    with h5py.File(tmp_path / "small.h5", "w") as file:
+        file["y"] = Y[:50]
+    return (tmp_path / "small.h5").read_bytes()
+
+
+@pytest.mark.parametrize("knows_suffixes", [True, False])
+def test_a_server_need_not_tell_the_size(url, proxy, table, serve, tmp_path, knows_suffixes):
+    def hide_size(request, answer):
+        whole = answer(request)
+        if sent := whole.headers.get("content-range"):
+            whole.headers["content-range"] = sent.partition("/")[0].title() + "/*"
+        return whole
+
+    if not knows_suffixes:
+        proxy = serve(files({"table.h5": table.read_bytes(), "small.h5": small_file(tmp_path)}))
+    proxy.always = hide_size
+    assert_same(bm.open(f"{proxy.url}/table.h5")[:]["x"], X)
+    if knows_suffixes:
+        assert len([one for one in proxy.requests if one.headers["range"] == "bytes=-1"]) == 1
+    else:
+        assert_same(bm.open(f"{proxy.url}/small.h5")[:]["y"], Y[:50])
+
+
+def test_answers_may_be_chunked(url, proxy):
+    proxy.always = chunked
+    assert_same(bm.open(url)[:]["x"], X)
+
+
+def test_a_small_file_may_come_whole_and_chunked_but_not_cut(serve, tmp_path, table):
+    contents = {"small.h5": small_file(tmp_path), "table.h5": table.read_bytes()}
+    server = serve(lambda request: ignore_range(request, files(contents)))
+    server.always = chunked
+    server.faults = [lambda ask, answer: cut(100)(ask, lambda ask: chunked(ask, answer)), cut(100)]
+    assert_same(bm.open(f"{server.url}/small.h5")[:]["y"], Y[:50])
+    with pytest.raises(bm.Error, match="does not support range requests"):
+        bm.open(f"{server.url}/table.h5")
+
+
+def test_retry_after_may_be_a_date_by_the_servers_clock(url, proxy):
+    dates = {
+        "date": "Sun, 06 Nov 1994 08:49:37 GMT",
+        "retry-after": "Sun, 06 Nov 1994 08:49:38 GMT",
+    }
+    proxy.faults = [status(503, dates)]
+    start = time.monotonic()
+    bm.open(url)
+    assert time.monotonic() - start >= 1
+
+
 def test_what_cannot_be_opened_says_why(nginx):
     (nginx.root / "empty.h5").touch()
     for url, error, reason in [
@@ -214,7 +267,7 @@ def test_what_cannot_be_opened_says_why(nginx):
         (f"{nginx.url}/empty.h5", bm.FormatError, "the file is empty"),
         (f"http://127.0.0.1:{free_ports(1)[0]}/a", bm.Error, "Connection refused"),
         ("http://127.0.0.1:port/a", ValueError, "malformed"),
-        ("gs://bucket/a", ValueError, "http://, https:// or s3://"),
+        ("az://bucket/a", ValueError, "http://, https:// or s3://"),
     ]:
         with pytest.raises(error, match=reason):
             bm.open(url)
@@ -248,6 +301,40 @@ def test_a_login_and_a_query_are_used_and_never_shown(nginx, table):
             bm.open(url, fields)
         shown.append(str(caught.value))
     assert [text for text in shown if "sesame" in text or "ada:" in text] == []
+
+
+def test_no_other_way_in_shows_a_login_or_a_query(nginx, table):
+    url = with_login(f"{nginx.url}/private/table.h5?signature=sesame")
+    dataset, matrix = bm.open(url).select("y"), HDF5Matrix(url, "y")
+    assert pickle.loads(pickle.dumps(matrix))[7] == pickle.loads(pickle.dumps(dataset))[7]["y"] == 7
+    whole, parts = bm.open(url), bm.open_splits({"train": url})
+    shown = [whole.__reduce__(), parts["train"].__reduce__(), matrix, matrix.__reduce__()]
+    shown += [bm.inspect(url), bm.check(url), whole._repr_html_(), H5Dict(url, "r")]
+    shown += [bm.check(url.replace("table", "none")), bm.check(" " + url)]
+
+    class Named(io.RawIOBase):
+        name = url
+        seekable = lambda self: True  # noqa: E731
+        seek = tell = lambda self, *where: 0
+
+    for call in [
+        lambda: bm.open(Path(url)),
+        lambda: bm.open(f" {url}"),
+        lambda: bm.open(f"simplecache::{url}"),
+        lambda: bm.open("s3://bucket/a.h5?X-Amz-Signature=sesame"),
+        lambda: bm.open("gs://ada:sesame@bucket/a.h5"),
+        lambda: bm.open(Named()),
+        lambda: bm.Loader(url, 4),
+        lambda: bm.attributes(url, "none"),
+        lambda: H5Dict(url),
+        lambda: H5Dict(Path(url), "w"),
+        lambda: HDF5Matrix(Path(url), "y"),
+    ]:
+        with pytest.raises((bm.Error, OSError, KeyError, TypeError, ValueError)) as caught:
+            call()
+        shown.append(caught.value)
+    texts = [f"{one} {one!r}" for one in shown]
+    assert [text for text in texts if "sesame" in text or "ada:" in text] == []
 
 
 def test_a_login_follows_a_redirect_only_within_its_host(url, proxy, serve):
