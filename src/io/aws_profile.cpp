@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <sstream>
 #include <utility>
 #include <vector>
 
@@ -21,10 +22,21 @@ AwsSection* find_section(Sections& sections, const std::string& title) {
   return found == sections.end() ? nullptr : &found->second;
 }
 
+// A line ends with a line feed, a carriage return or both.
+std::istringstream lines_of(const std::string& path) {
+  std::ostringstream stored;
+  stored << std::ifstream(path).rdbuf();
+  std::string text = stored.str();
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (text[at] == '\r' && text[at + 1] != '\n') text[at] = '\n';
+  }
+  return std::istringstream(text);
+}
+
 // The dialect is that of Python's configparser. A line that is indented more than a setting goes
 // on with its value, and below an empty value such lines are nested settings.
 Sections read_sections(const std::string& path) {
-  std::ifstream file(path);
+  std::istringstream file = lines_of(path);
   Sections sections;
   AwsSection* section = nullptr;
   std::string open_key;

@@ -2,6 +2,7 @@
 
 #include <pugixml.hpp>
 
+#include <algorithm>
 #include <ctime>
 #include <tuple>
 #include <utility>
@@ -94,6 +95,13 @@ HttpSettings http_settings(const BucketAccess& access) {
   return settings;
 }
 
+// AWS's own keys never hold such letters, but those of other stores may.
+bool looks_mistyped(const AwsSettings& used) {
+  return std::ranges::any_of(used.key_id + used.secret + used.token + used.region, [](char letter) {
+    return letter <= ' ' || letter > '~' || letter == '"' || letter == '\'';
+  });
+}
+
 // Only the code is taken from the body, since the rest may quote the key's id and the token.
 HttpError explained(HttpError error, const AwsSettings& used, const Bucket& bucket) {
   std::string reason = error.what();
@@ -104,6 +112,10 @@ HttpError explained(HttpError error, const AwsSettings& used, const Bucket& buck
       code == "UserProjectMissing" || (code == "AccessDenied" && bucket.scheme == "s3");
   if ((error.status == 401 || error.status == 403) && !used.has_credentials()) {
     reason += "; the request was unsigned: " + used.how_to_sign;
+  } else if ((error.status == 400 || error.status == 403) && looks_mistyped(used)) {
+    reason +=
+        "; the keys or the region hold a quote, a space or a letter that is not ASCII, and in a "
+        "profile even quotes and comments are part of a value";
   } else if (may_charge && !bucket.options.requester_pays) {
     reason += "; if the bucket charges its readers, pass requester_pays=True";
   } else if (code == "RequestTimeTooSkewed") {

@@ -11,6 +11,7 @@
 #include <system_error>
 
 #include "core/host.h"
+#include "io/url.h"
 #include "io/writable.h"
 
 namespace batchmill {
@@ -82,7 +83,9 @@ class WritableFile : public Writable {
   explicit WritableFile(std::string name) : name_(std::move(name)) {
     if (name_.find('\0') != std::string::npos) fail<ValueError>("a path cannot hold a null byte");
     if (name_.empty()) fail<ValueError>("expected a path, found an empty string");
-    if (name_.find("://") != std::string::npos) fail<ValueError>("a URL can only be read");
+    if (name_.find("://") != std::string::npos || public_name(name_) != name_) {
+      fail<ValueError>("a URL can only be read");
+    }
     std::error_code ignored;
     path_ = fs::absolute(name_, ignored);
   }

@@ -3,7 +3,6 @@
 #include "containers/hdf5/whole_value.h"
 #include "core/text.h"
 #include "io/sources.h"
-#include "io/url.h"
 #include "keras_store/array_reader.h"
 #include "keras_store/split_lists.h"
 #include "keras_store/store_file.h"
@@ -117,9 +116,6 @@ Store::Store(std::shared_ptr<StoreFile> file, std::string path)
 
 Store Store::open(const std::string& path, Mode mode) {
   if (mode == Mode::Read) return {std::make_shared<StoreFile>(open_source(path)), ""};
-  if (!scheme_of(path).empty() || (!mangled_url(path).empty() && public_name(path) != path)) {
-    fail<FileNotFoundError>("{}: a URL can only be read; pass the mode \"r\"", public_name(path));
-  }
   return {std::make_shared<StoreFile>(mode == Mode::Write ? replacement_file(path)
                                                           : file_in_place(path)),
           ""};

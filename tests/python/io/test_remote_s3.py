@@ -136,6 +136,7 @@ OTHER = KEYS.replace("ID", "OTHER")
     [
         ("", "[default]\nRegion: eu-west-1", "[default]\n" + KEYS.upper(), "ID eu-west-1"),
         ("", "", "\ufeff[default]\r\n" + KEYS.replace("\n", "\r\n"), "ID us-east-1"),
+        ("", "", "[default]\r" + KEYS.replace("\n", "\r"), "ID us-east-1"),
         ("my lab", '[profile "my lab"] # ours\n' + KEYS, "", "ID us-east-1"),
         (
             "lab",
@@ -171,6 +172,7 @@ def test_profiles_are_read_as_the_aws_command_reads_them(
         (b"[default]\n\nsecret", ValueError, "name = value in line 3$"),
         (f"[default]\n{KEYS}".encode("utf-16"), ValueError, "save the file as UTF-8"),
         (b"[default]\nservices = lab", ValueError, "services 'lab'"),
+        (f"[default]\n{KEYS.strip()} # new".encode(), bm.Error, "comments are part of a value"),
         (b"[default]\nsso_session = lab", bm.Error, "by sso_session, so export them"),
     ],
 )
