@@ -75,7 +75,7 @@ ColumnPtr whole_column(const std::vector<Leaves>& batches, size_t i, const Impor
   std::vector<ColumnPtr> parts;
   parts.reserve(batches.size());
   for (const Leaves& leaves : batches) parts.push_back(leaves[i].column);
-  const ColumnPtr column = join_batches(name, parts);
+  ColumnPtr column = join_batches(name, parts);
   if (const auto names = options.class_names.find(name); names != options.class_names.end()) {
     return with_class_names(column, names->second);
   }

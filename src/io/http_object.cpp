@@ -56,7 +56,7 @@ class HttpObject final : public RemoteObject {
   void get(const std::string& range, const Receiver& receiver) const override {
     if (try_shortcut(range, receiver)) return;
     try {
-      Answerer last = http_get(url_, range, credentials(), settings(), receiver);
+      Answerer last = from_the_start(range, receiver);
       if (last.url.target() != url_.target()) shortcut_.offer(std::move(last));
     } catch (const HttpError& error) {
       if (!hub_token_) throw;
@@ -75,6 +75,16 @@ class HttpObject final : public RemoteObject {
       if (token.empty()) return {};
       return {"Authorization: Bearer " + token};
     }};
+  }
+
+  // A token that has expired must not keep its owner from a public file.
+  Answerer from_the_start(const std::string& range, const Receiver& receiver) const {
+    try {
+      return http_get(url_, range, credentials(), settings(), receiver);
+    } catch (const HttpError& error) {
+      if (error.status != 401 || !hub_token_ || hub_token_->read().empty()) throw;
+    }
+    return {http_get(url_, range, {}, settings(), receiver).url, false};
   }
 
   bool try_shortcut(const std::string& range, const Receiver& receiver) const {

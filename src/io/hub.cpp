@@ -15,7 +15,8 @@ std::string variable_or(const char* name, const std::string& fallback) {
 
 std::optional<Token> hub_token(const Url& url) {
   const std::optional<Url> hub = Url::parse(variable_or("HF_ENDPOINT", "https://huggingface.co"));
-  if (!hub || hub->origin() != url.origin()) return std::nullopt;
+  if (!hub || hub->origin() != url.origin() || !url.path.starts_with(hub->path))
+    return std::nullopt;
   if (url.path.find("/blob/") != url.path.npos && url.path.find("/resolve") == url.path.npos &&
       url.path.find("/raw/") == url.path.npos) {
     fail<ValueError>("{}{}: this is the file's web page; write /resolve/ in place of /blob/",

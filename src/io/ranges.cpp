@@ -16,7 +16,8 @@ std::optional<Response> probe(const RemoteObject& object, const std::string& ran
   };
   int64_t taken = 0;
   const auto take = [&](std::string_view bytes) {
-    if ((taken += std::ssize(bytes)) > 1) fail_no_ranges();
+    taken += std::ssize(bytes);
+    if (taken > 1) fail_no_ranges();
   };
   try {
     object.retrying([&] {

@@ -2,7 +2,9 @@
 
 #include "io/aws.h"
 #include "io/block_cache.h"
+#include "io/http.h"
 #include "io/url.h"
+#include "loopback_server.h"
 
 namespace batchmill {
 namespace {
@@ -61,6 +63,27 @@ TEST(S3Redirects, AreSignedOnlyForTheBucketsOwnHosts) {
   }
   settings.endpoint = Url::parse("http://localhost:9000");
   EXPECT_FALSE(is_own("data.s3.amazonaws.com"));
+}
+
+TEST(Redirects, CarryFreshCredentialsToAnotherHostOnlyIfItIsVouchedFor) {
+  const LoopbackServer second([](const std::string& request) {
+    const std::string body = request.find("X-Proof: /b") == request.npos ? "bare" : "signed";
+    return answer(200, static_cast<int>(body.size()), body);
+  });
+  const LoopbackServer first([&](const std::string&) {
+    return fmt::format("HTTP/1.1 307 Moved\r\nLocation: {}/b\r\nConnection: close\r\n\r\n",
+                       second.origin());
+  });
+  const auto get = [&](bool vouched) {
+    std::string body;
+    const auto proof = [](const Url& to) { return std::vector{"X-Proof: " + to.path}; };
+    http_get(Url::parse(first.origin() + "/a").value(), "",
+             {proof, [&](const Response&, const Url&) { return vouched; }}, {},
+             {[](const Response&) {}, [&](std::string_view bytes) { body += bytes; }});
+    return body;
+  };
+  EXPECT_EQ(get(true), "signed");
+  EXPECT_EQ(get(false), "bare");
 }
 
 TEST(Urls, PublicNamesHoldNoSecrets) {

@@ -310,6 +310,7 @@ def test_no_other_way_in_shows_a_login_or_a_query(nginx, table):
     whole, parts = bm.open(url), bm.open_splits({"train": url})
     shown = [whole.__reduce__(), parts["train"].__reduce__(), matrix, matrix.__reduce__()]
     shown += [bm.inspect(url), bm.check(url), whole._repr_html_(), H5Dict(url, "r")]
+    shown += [bm.open([url, url + "2"], source_field="file").schema["file"]]
     shown += [bm.check(url.replace("table", "none")), bm.check(" " + url)]
 
     class Named(io.RawIOBase):

@@ -59,7 +59,13 @@ def test_the_token_does_not_come_back_from_another_host(hub, store):
     store.always = status(302, {"location": f"{hub.url}/private"})
     with pytest.raises(bm.Error, match="401"):
         bm.open(hub.url + FILE)
-    assert "authorization" not in hub.requests[-1].headers
+    sent = ["authorization" in one.headers for one in hub.requests if one.path == "/private"]
+    assert sent == [False]
+
+
+def test_a_stale_token_does_not_keep_a_public_file_shut(hub, store):
+    hub.answer = lambda ask: Answer(401) if "authorization" in ask.headers else store.answer(ask)
+    read_scattered(bm.open(f"{hub.url}/a.h5"))
 
 
 def test_the_token_is_found_as_the_hubs_library_finds_it(hub, tmp_path, monkeypatch):
