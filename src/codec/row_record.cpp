@@ -53,13 +53,6 @@ int64_t write_record(const Field& field, const Rows& rows, int64_t slot, Unselec
   return std::copy_n(rows.at(slot), length * rows.stride(), out + header_bytes(field)) - out;
 }
 
-int64_t record_bytes(const Field& field, const std::byte* record) {
-  if (field.kind == Kind::Sparse) return packed_bytes(record, field.dtype);
-  const int64_t stride = width_of(field) * item_size(field.dtype);
-  if (field.kind == Kind::Dense) return stride;
-  return header_bytes(field) + length_of(field, record) * stride;
-}
-
 Rows allocate_for_records(const Field& field, std::span<const std::byte* const> records,
                           Allocator& memory) {
   const int64_t count = std::ssize(records);
@@ -76,18 +69,23 @@ Rows allocate_for_records(const Field& field, std::span<const std::byte* const> 
           .indices = memory.array(DType::UInt32, {offset[count]}).data};
 }
 
-void read_record(const Field& field, const std::byte* record, const Rows& rows, int64_t slot) {
+const std::byte* read_record(const Field& field, const std::byte* record, const Rows& rows,
+                             int64_t slot) {
   if (field.kind == Kind::Sparse) {
     auto* const indices = reinterpret_cast<std::uint32_t*>(rows.indices.get());
     unpack_row(record, rows.dtype, rows.at(slot), indices + rows.offsets()[slot]);
-  } else if (field.kind == Kind::Dense) {
-    std::copy_n(record, rows.stride(), rows.at(slot));
-  } else {
+    return record + packed_bytes(record, rows.dtype);
+  }
+  int64_t bytes = rows.stride();
+  if (field.kind != Kind::Dense) {
     if (const int64_t sizes = size_count(field)) {
       std::memcpy(rows.sizes() + sizes * slot, record + 8, 8 * sizes);
     }
-    std::copy_n(record + header_bytes(field), rows.length(slot) * rows.stride(), rows.at(slot));
+    record += header_bytes(field);
+    bytes *= rows.length(slot);
   }
+  std::copy_n(record, bytes, rows.at(slot));
+  return record + bytes;
 }
 
 }  // namespace batchmill::codec

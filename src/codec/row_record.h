@@ -15,14 +15,13 @@ int64_t record_bound(const Field& field, const Rows& rows, int64_t slot);
 int64_t write_record(const Field& field, const Rows& rows, int64_t slot, Unselected unselected,
                      RowPacker& packer, std::byte* out);
 
-int64_t record_bytes(const Field& field, const std::byte* record);
-
 /// Room for the rows of these records, in their order. Sparse indices are 32 bits wide, as a batch
 /// wants them.
 Rows allocate_for_records(const Field& field, std::span<const std::byte* const> records,
                           Allocator& memory);
 
-/// Fills a slot that `allocate_for_records` made for this record.
-void read_record(const Field& field, const std::byte* record, const Rows& rows, int64_t slot);
+/// Fills a slot that `allocate_for_records` made for this record. Returns the record's end.
+const std::byte* read_record(const Field& field, const std::byte* record, const Rows& rows,
+                             int64_t slot);
 
 }  // namespace batchmill::codec

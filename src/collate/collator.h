@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "batchmill/transform.h"
+#include "codec/packed_row.h"
 #include "collate/ragged_form.h"
 #include "core/extents.h"
 #include "plan/schedule.h"
@@ -49,6 +50,9 @@ class Collator {
     copy.columns_ = std::move(columns);
     return copy;
   }
+
+  /// What a packed row of a column has to keep of unselected genes, for its steps to give the same.
+  codec::Unselected unselected(size_t column) const { return pipelines_[column].unselected; }
 
   /// The rule that was given, with the multiple that the token field is padded to.
   const std::optional<TokenRule>& tokens() const { return options_.tokens; }

@@ -209,6 +209,7 @@ class NormalizeTotal final : public Transform {
       fail<TypeError>("{}: expected a list of numbers in each row, but the field is {}", describe(),
                       type_text(pipeline.field));
     }
+    link.adds_up = true;
     pipeline.add(std::move(link));
   }
 

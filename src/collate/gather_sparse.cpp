@@ -158,6 +158,20 @@ Array as_type(const Array& array, DType dtype, Allocator& memory) {
   return out;
 }
 
+// Whether rows that were unpacked for this batch can be handed out as they lie.
+bool is_csr_already(const Picked& picked) {
+  const Rows& rows = *picked.rows;
+  if (!picked.is_own || rows.index_dtype != DType::UInt32 ||
+      rows.offsets()[rows.count] > INT32_MAX) {
+    return false;
+  }
+  const auto* const indices = reinterpret_cast<const std::uint32_t*>(rows.indices.get());
+  for (int64_t i = 0; i < rows.count; ++i) {
+    if (!is_canonical(std::span(indices + rows.offsets()[i], rows.length(i)))) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 Array densify(const Field& field, const Picked& picked, const BatchContext& context) {
@@ -178,6 +192,15 @@ Array densify(const Field& field, const Picked& picked, const BatchContext& cont
 
 Csr gather_csr(const Field& field, const Picked& picked, const BatchContext& context) {
   Allocator& memory = context.memory;
+  if (is_csr_already(picked)) {
+    const Rows& rows = *picked.rows;
+    const Shape entries{rows.offsets()[rows.count]};
+    const Array indptr{DType::Int64, {rows.count + 1}, rows.offsets_data};
+    return {{field.dtype, entries, rows.values},
+            {DType::Int32, entries, rows.indices},
+            as_type(indptr, DType::Int32, memory),
+            field.shape[0]};
+  }
   Csr csr{.columns = field.shape[0]};
   csr.indptr = offsets_of(picked.size(), memory, [&](int64_t i) { return picked.length(i); });
   const auto indptr = csr.indptr.values<int64_t>();

@@ -101,7 +101,9 @@ void Pass::write(const Picked& input, const Rows& out, const BatchContext& conte
     Row whole = row_at(*input.rows, input.slots[i]);
     if (out.indices) {
       visit_indices(out, [&]<class Index>(Index* all) {
-        std::copy_n(std::get<Index*>(whole.indices), whole.length, all + out.offsets()[i]);
+        // Unpacked rows have wide indices. Narrowing them keeps `kIgnored` what it is.
+        std::visit([&](const auto* in) { std::copy_n(in, whole.length, all + out.offsets()[i]); },
+                   whole.indices);
         whole.indices = all + out.offsets()[i];
       });
     }
@@ -126,6 +128,8 @@ void FieldPipeline::add(Link link) {
   for (const Pass& pass : passes)
     earlier += std::ranges::count(pass.links(), link.draw, &Link::draw);
   link.stream = key_of(link.draw, earlier, link.stream);
+  // A total is the same over summed genes only as long as no step has changed the values.
+  if (link.adds_up) unselected = passes.empty() ? codec::Unselected::Sum : codec::Unselected::Keep;
   field = link.result;
   if (link.channels != Channels::Auto) channels = link.channels;
   Pass last({std::move(link)});

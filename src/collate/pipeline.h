@@ -6,6 +6,7 @@
 
 #include "batchmill/batch.h"
 #include "batchmill/sequences.h"
+#include "codec/packed_row.h"
 #include "collate/step.h"
 #include "core/column.h"
 #include "core/executor.h"
@@ -83,6 +84,7 @@ struct FieldPipeline {
   std::optional<Padding> padding;
   /// Whether it has any transform other than a Pad.
   bool transformed = false;
+  codec::Unselected unselected = codec::Unselected::Drop;
 
   /// Adds a step, and fuses it with those before as far as their `Fusion` allows.
   void add(Link link);

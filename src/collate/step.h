@@ -62,6 +62,8 @@ struct Link {
   Fusion fusion = Fusion::Elements;
   /// Whether even one small row is worth handing to another thread, as with a codec.
   bool slow = false;
+  /// Whether it adds up a sparse row, and so may depend on the genes that were not selected.
+  bool adds_up = false;
 };
 
 }  // namespace batchmill

@@ -6,6 +6,22 @@
 
 namespace batchmill {
 
+/// The rolling pool's part of a budget.
+struct PoolSizes {
+  /// 0 if there is no pool.
+  int64_t bytes = 0;
+  int64_t record_bytes = 0;
+  /// The size of the blocks that enter it.
+  int64_t block_rows = 0;
+  /// How many rows after a block's first use its last one may come, and how many rows before the
+  /// first the block may be read.
+  int64_t reach = 0;
+  int64_t lead = 0;
+};
+
+/// One part in so many of a pool is kept for the rows that are needed soonest.
+inline constexpr int64_t kPoolMargin = 16;
+
 /// How a loader's memory is divided. Nothing here depends on threads or on where the files lie,
 /// because the order of the rows depends on it.
 struct Budget {
@@ -18,9 +34,15 @@ struct Budget {
   /// Which columns are decoded once and kept for all epochs.
   std::vector<bool> resident;
   int64_t resident_bytes = 0;
-  /// One window is read while the other is gathered from, unless there is room for only one.
+  /// Empty, or which of those are kept as packed records.
+  std::vector<bool> packed;
+  /// The places that rows are decoded into. Without a pool, one is read while the other is gathered
+  /// from, unless there is room for only one.
   int windows = 2;
   int64_t window_bytes = 0;
+  PoolSizes pool;
+
+  bool packs(size_t column) const { return !packed.empty() && packed[column]; }
 
   /// The mean bytes that a row takes in a window.
   double row_bytes(const Costs& costs) const;

@@ -27,25 +27,15 @@ bool CostModel::holds_everything() const {
   return true;
 }
 
-int64_t CostModel::read_ahead_bytes(const Order& order) const {
-  if (!heaviest().is_dense || holds_everything() || order.kind == Order::Kind::Exact) return 0;
-  const int64_t unused =
-      budget.scratch - reading.readers * (budget.decode_bytes + reading.read_bytes);
-  const auto chunk = static_cast<int64_t>(bytes_of(heaviest().layout.chunk_rows));
-  const bool pays =
-      heaviest().layout.chunk_rows >= 2 && chunk >= budget.window_bytes / 16 && unused >= chunk / 4;
-  // Through a view that reorders its rows, a row's number does not tell its chunk.
-  return pays && !chunks(costs.heaviest()).order ? std::min(unused, chunk) : 0;
-}
-
 // A larger window pays only where it lets more rows share a chunk or a read. Elsewhere a small one
 // gives the first batch sooner, and stays in the cache.
-int64_t CostModel::useful_window_bytes(const Order& order, const Resident& resident) const {
+int64_t CostModel::useful_window_bytes(const Order& order) const {
+  if (budget.pool.bytes > 0) return budget.window_bytes;
   double bytes = 0;
   bool all_apart = true;
   for (size_t i = 0; i < columns.size(); ++i) {
     const ColumnCost& column = costs.columns[i];
-    if (resident.holds(i) || column.layout.in_memory) continue;
+    if (budget.resident[i] || column.layout.in_memory) continue;
     const bool apart = !column.shares_chunks() && column.has_large_rows();
     all_apart &= apart && column.is_dense;
     if (column.layout.remote || order.window_rows > 0) return budget.window_bytes;
@@ -58,8 +48,7 @@ int64_t CostModel::useful_window_bytes(const Order& order, const Resident& resid
   // A window of one batch is read straight into that batch, and this one keeps all threads busy.
   if (bytes > 0 && all_apart && costs.batch_input >= kMiB * reading.threads) return 0;
   const int64_t least = std::max(256 * kKiB, 2 * costs.batch_input * reading.threads);
-  const bool all_resident =
-      std::ranges::all_of(resident.columns, [](const auto& rows) { return rows.has_value(); });
+  const bool all_resident = std::ranges::count(budget.resident, false) == 0;
   bytes = std::max(bytes, static_cast<double>(all_resident ? 256 * kKiB * reading.threads : least));
   return static_cast<int64_t>(std::min(bytes, static_cast<double>(budget.window_bytes)));
 }
@@ -68,7 +57,12 @@ double CostModel::decodes(const Order& order, size_t column) const {
   const ColumnCost& cost = costs.columns[column];
   const double chunk = cost.layout.chunk_rows;
   const auto rows = static_cast<double>(std::max<int64_t>(1, costs.rows));
-  const double window = std::min(rows, window_rows());
+  const bool pooled = budget.pool.bytes > 0;
+  // The rows that one decoding of a chunk can serve.
+  const double window =
+      std::min(rows, !pooled                            ? window_rows()
+                     : order.kind == Order::Kind::Exact ? pool_rows()
+                                                        : window_rows() * budget.windows);
   if (chunk <= 1 && !cost.layout.straddles) return 1;
   if (order.kind == Order::Kind::Exact)
     return std::max(1.0, rows / window * -std::expm1(-chunk * window / rows));
@@ -79,14 +73,12 @@ double CostModel::decodes(const Order& order, size_t column) const {
         own.order ? windows_a_chunk(own, std::max<int64_t>(1, std::llround(window))) : 1);
   }
   const double per_block = cost.blocks_a_chunk(static_cast<double>(order.block_rows));
-  const double passes = std::ceil(std::min(rows, static_cast<double>(order.window_rows)) / window);
-  // A window's edge cuts a chunk, which both windows decode unless its rest is read ahead.
-  const double ahead = static_cast<double>(read_ahead_bytes(order)) / bytes_of(chunk);
-  const double at_edges =
-      order.window_rows < costs.rows && per_block <= 1
-          ? std::max(0.0, 1 - ahead) * chunk / static_cast<double>(order.window_rows)
-          : 0;
   const double in_blocks = cost.layout.straddles ? 1 + per_block : std::max(1.0, per_block);
+  if (pooled) return in_blocks;
+  const auto mixed = static_cast<double>(order.window_rows + order.span_rows);
+  const double passes = std::ceil(std::min(rows, mixed) / window);
+  // A window's edge cuts a chunk, which both windows decode.
+  const double at_edges = mixed < rows && per_block <= 1 ? chunk / mixed : 0;
   return passes * std::min(std::ceil(rows / window), in_blocks + at_edges);
 }
 

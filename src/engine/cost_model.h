@@ -10,6 +10,8 @@ struct CostModel {
   std::vector<ColumnPtr> columns;
   Costs costs;
   Budget budget;
+  /// The threads that were asked for, and what reading makes of them.
+  int cores = 1;
   Reading reading;
 
   const ColumnCost& heaviest() const { return costs.columns[costs.heaviest()]; }
@@ -24,11 +26,25 @@ struct CostModel {
     return columns[column]->blocks(costs.columns[column].chunk_rows());
   }
 
-  /// The room for rows that one window reads ahead for the next; 0 where that would not pay.
-  int64_t read_ahead_bytes(const Order& order) const;
+  /// Learns how well the sparse columns that are not kept pack, from a sample of each.
+  void weigh_records(const Collator& collator);
+
+  /// The model that keeps all the data, with its sparse rows packed, if that fits.
+  std::optional<CostModel> keeping_packed(const Keeping& keeping) const;
+
+  /// The model with a pool for blocks of this size, if there is room for one. Its reach is not set.
+  /// `scattered` says that the pool holds only a few rows of each block.
+  std::optional<CostModel> with_pool(int64_t block_rows, bool scattered) const;
+
+  /// The model that reads this order: with a pool where that pays, and else this one.
+  CostModel for_order(const Order& order) const;
+
+  /// What a row takes in a pool, and how many the pool can be counted on to hold.
+  double record_bytes() const;
+  double pool_rows() const;
 
   /// The bytes of batches that are worth reading together.
-  int64_t useful_window_bytes(const Order& order, const Resident& resident) const;
+  int64_t useful_window_bytes(const Order& order) const;
 
   /// About how many times an epoch decodes each stored byte of a column that is not resident.
   double decodes(const Order& order, size_t column) const;
@@ -43,6 +59,10 @@ struct OrderChoice {
 /// Resolves `options.shuffle`. `classes` is how many classes each window has to hold.
 OrderChoice choose_order(const LoaderOptions& options, const CostModel& model, int world_size,
                          int64_t classes);
+
+/// The rolling order for a rank with `shard_rows`, unless the order `windowed` mixes as well.
+std::optional<Order> choose_rolling(const LoaderOptions& options, const CostModel& model,
+                                    const Order& windowed, int64_t shard_rows);
 
 /// With fewer blocks than this in a window, batches of sorted data are poorly mixed.
 inline constexpr int64_t kWellMixedBlocks = 32;

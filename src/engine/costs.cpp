@@ -18,7 +18,7 @@ ColumnCost measure(const Column& column) {
     return true;
   });
   cost.bytes = decoded_bytes(column.field(), column.rows(), elements);
-  cost.row_bytes =
+  cost.record_bytes = cost.row_bytes =
       static_cast<double>(cost.bytes) / static_cast<double>(std::max<int64_t>(1, column.rows()));
   return cost;
 }

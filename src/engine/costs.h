@@ -15,6 +15,8 @@ struct ColumnCost {
   /// All its rows, decoded.
   int64_t bytes = 0;
   double row_bytes = 0;
+  /// The same as a record. It is less only for sparse rows, and once a sample was read.
+  double record_bytes = 0;
   /// The most that one batch can hold of it.
   Extent worst;
 

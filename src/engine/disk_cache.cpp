@@ -28,7 +28,8 @@ std::shared_ptr<const Collator> Planner::collator_over_cache() const {
   std::vector<ColumnPtr> columns = model_.columns;
   for (size_t i = 0; i < columns.size(); ++i) {
     if (!gains_from_disk(model_, i)) continue;
-    if (ColumnPtr cached = cache::cached_column(disk_cache_, columns[i], unselected(i))) {
+    if (ColumnPtr cached =
+            cache::cached_column(disk_cache_, columns[i], collator_->unselected(i))) {
       columns[i] = std::move(cached);
     } else if (i == model_.costs.heaviest()) {
       disk_cache_->keep_warning(cache::uncached_text(*columns[i]));
@@ -42,7 +43,7 @@ std::shared_ptr<const Collator> Planner::collator_over_cache() const {
 Traffic Planner::fill_cache() const {
   Traffic traffic;
   if (!disk_cache_ || choice_.order.kind != Order::Kind::Exact || options_.sampler) return traffic;
-  const auto& [columns, costs, budget, reading] = model_;
+  const auto& [columns, costs, budget, cores, reading] = model_;
   const cache::Means means{budget.memory - budget.scratch, reading.readers, reading.read_bytes,
                            options_.progress && ranks_.rank == 0};
   std::vector<size_t> lightest_first(columns.size());
@@ -54,15 +55,13 @@ Traffic Planner::fill_cache() const {
     const bool reads_alone = layout.chunk_rows <= 1 && !layout.straddles && !layout.remote;
     if (!gains_from_disk(model_, i) || budget.resident[i] || reads_alone) continue;
     try {
-      cache::fill(disk_cache_, columns[i], unselected(i), means, traffic);
+      cache::fill(disk_cache_, columns[i], collator_->unselected(i), means, traffic);
     } catch (const FormatError&) {
       continue;  // It comes again with the first batch that needs the bad rows.
     }
   }
   return traffic;
 }
-
-codec::Unselected Planner::unselected(size_t /*column*/) const { return codec::Unselected::Keep; }
 
 void Planner::warn_of_cache() const {
   if (!disk_cache_) return;
@@ -76,7 +75,8 @@ std::string Planner::explain_cache() const {
                                  size ? bytes_text(*size) : "half of the disk's free space");
   for (size_t i = 0; i < model_.columns.size(); ++i) {
     const ColumnPtr& column = model_.columns[i];
-    if (gains_from_disk(model_, i) && !cache::cached_column(disk_cache_, column, unselected(i))) {
+    if (gains_from_disk(model_, i) &&
+        !cache::cached_column(disk_cache_, column, collator_->unselected(i))) {
       text += "; " + cache::uncached_text(*column);
     }
   }

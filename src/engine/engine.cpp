@@ -17,7 +17,6 @@ Engine::~Engine() { restart_after_fork(); }
 void Engine::restart_after_fork() {
   if (const pid_t now = getpid(); std::exchange(process_, now) == now) return;
   [[maybe_unused]] const Workers* const left = workers_.release();
-  submitted_ = 0;
 }
 
 bool Engine::refill() {
@@ -42,12 +41,12 @@ bool Engine::refill() {
   return requests_.size() > before;
 }
 
-// The window that starts at a request, for which the source is asked as far as needed.
-Requests Engine::window_from(size_t first) {
+// The requests to submit next, for which the source is asked as far as needed.
+Requests Engine::next_window() {
   Requests window;
-  for (int64_t bytes = 0; first + window.size() < requests_.size() || refill();) {
+  for (int64_t bytes = 0; submitted_ + window.size() < requests_.size() || refill();) {
     check_interrupt();
-    const auto& request = requests_[first + window.size()];
+    const auto& request = requests_[submitted_ + window.size()];
     bytes += request->input_bytes;
     if (bytes > setup_->window_bytes && !window.empty()) break;
     window.push_back(request);
@@ -57,18 +56,21 @@ Requests Engine::window_from(size_t first) {
 }
 
 void Engine::feed() {
-  while ((source_ || submitted_ < requests_.size()) && workers_->wants_window()) {
-    Requests window = window_from(submitted_);
-    Requests next =
-        setup_->read_ahead_bytes > 0 ? window_from(submitted_ + window.size()) : Requests();
+  while (!submitted_end_ && workers_->wants_more()) {
+    Requests window = next_window();
     submitted_ += window.size();
-    if (!window.empty()) workers_->submit(std::move(window), std::move(next));
+    submitted_end_ = window.empty();
+    workers_->submit(std::move(window));
   }
 }
 
 std::optional<Engine::Delivery> Engine::next() {
   restart_after_fork();
-  if (!workers_) workers_ = std::make_unique<Workers>(setup_);
+  if (!workers_) {
+    workers_ = std::make_unique<Workers>(setup_);
+    submitted_ = 0;
+    submitted_end_ = false;
+  }
   for (;;) {
     check_interrupt();
     feed();
@@ -88,7 +90,6 @@ std::optional<Engine::Delivery> Engine::next() {
 void Engine::put_back(std::shared_ptr<const Request> request) {
   restart_after_fork();
   workers_.reset();
-  submitted_ = 0;
   requests_.push_front(std::move(request));
 }
 

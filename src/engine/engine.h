@@ -1,12 +1,12 @@
 // The engine runs planned batches ahead of their consumer, inside a memory budget.
 //
-// The consumer's thread weighs each planned batch into a *request*, and groups requests into
-// *windows* (window.h), whose rows are decoded together in storage order. Workers (workers.h) has
-// an Executor's threads read windows and gather batches from them, and hands those back in order.
+// The consumer's thread weighs each planned batch into a *request* (setup.h). Workers (workers.h)
+// has an Executor's threads read rows and gather batches, and hands those back in order.
 //
-// Rows are kept in a window, in a *read-ahead* for the next one (read_ahead.h), or in columns that
-// stay *resident* (resident.h). planner.h chooses the order and the budget of a loader's engine,
-// and scan.h those of a single pass.
+// Between its decoding and its batch a row is with a *supply* (supply.h): packed in the rolling
+// *pool*, or where it was decoded if a *window* of neighbouring batches uses all that was read.
+// Columns that fit stay *resident* (resident.h). planner.h chooses the order and the budget of a
+// loader's engine, and scan.h those of a single pass.
 
 #pragma once
 
@@ -14,7 +14,7 @@
 
 #include <deque>
 
-#include "engine/window.h"
+#include "engine/setup.h"
 
 namespace batchmill {
 
@@ -40,7 +40,7 @@ class Engine {
 
  private:
   void restart_after_fork();
-  Requests window_from(size_t first);
+  Requests next_window();
   void feed();
   bool refill();
 
@@ -52,6 +52,7 @@ class Engine {
   /// `submitted_`.
   std::deque<std::shared_ptr<const Request>> requests_;
   size_t submitted_ = 0;
+  bool submitted_end_ = false;
   std::unique_ptr<Workers> workers_;
   pid_t process_;
 };

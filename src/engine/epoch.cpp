@@ -57,20 +57,21 @@ void Epoch::State::try_start() {
   const Planner& planner = loader->planner;
   Bookmark& bookmark = *loader->bookmark;
   std::unique_lock lock(bookmark.mutex);
-  auto setup = loader->setup;
+  auto resident = loader->resident;
   lock.unlock();
 
-  if (!setup) setup = planner.make_setup(loader->meter);
+  if (!resident) resident = planner.load_resident(*loader->meter);
   const auto started = std::make_shared<Cursor>();
   const Position& position = started->position = loader->next();
   started->size = planner.steps(position);
   if (const SchedulePtr schedule = planner.schedule(position)) dropped = schedule->dropped();
   BatchSource source = planner.batches(position);
   if (workers > 1) source = every_nth(std::move(source), worker, workers);
-  engine = std::make_unique<Engine>(setup, std::move(source));
+  engine = std::make_unique<Engine>(planner.setup(position.order, resident, loader->meter),
+                                    std::move(source));
 
   lock.lock();
-  loader->setup = std::move(setup);
+  loader->resident = std::move(resident);
   if (planner.continued(bookmark.next) != position) return;
   bookmark.next = {position.epoch + 1};
   bookmark.loaded.reset();

@@ -1,12 +1,17 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/host.h"
 #include "core/text.h"
 #include "dataset/table.h"
 #include "engine/planner.h"
 
 namespace batchmill {
 namespace {
+
+int64_t packed_size(const CostModel& model, const ColumnCost& cost) {
+  return std::llround(cost.record_bytes * static_cast<double>(model.costs.rows));
+}
 
 std::vector<std::string> describe_columns(const Table& table, const CostModel& model,
                                           const Order& order) {
@@ -17,8 +22,11 @@ std::vector<std::string> describe_columns(const Table& table, const CostModel& m
     std::string line = fmt::format(
         "  {} ({}): {}", named == table.columns.end() ? model.columns[i]->origin() : named->name,
         bytes_text(cost.bytes), join(cost.layout.notes, " | "));
+    if (cost.record_bytes < cost.row_bytes) {
+      line += "; packs to about " + bytes_text(packed_size(model, cost));
+    }
     if (model.budget.resident[i]) {
-      line += "; decoded once and kept";
+      line += model.budget.packs(i) ? "; decoded once and kept packed" : "; decoded once and kept";
     } else if (const double times = model.decodes(order, i);
                !cost.layout.in_memory && times >= 1.05) {
       line += fmt::format("; decoded about {:.1f} times an epoch", times);
@@ -31,12 +39,61 @@ std::vector<std::string> describe_columns(const Table& table, const CostModel& m
 // About the budget that keeps all the data decoded.
 double memory_for_all(const CostModel& model) {
   double total = 0;
-  for (const ColumnCost& column : model.costs.columns) total += static_cast<double>(column.bytes);
+  for (const ColumnCost& column : model.costs.columns) {
+    total +=
+        std::min(static_cast<double>(column.bytes),
+                 1.06 * static_cast<double>(packed_size(model, column) + 8 * model.costs.rows));
+  }
   return 1.7 * total + static_cast<double>(model.budget.scratch + 4 * model.costs.batch_output);
 }
 
 std::string memory_text(double bytes) {
   return fmt::format("memory=\"{}MiB\"", std::ceil(bytes / kMiB));
+}
+
+// The blocks that one batch can draw on; 0 if the order has none, or mixes all of them.
+int64_t blocks_in_reach(const CostModel& model, const Order& order) {
+  const int64_t rows = order.window_rows + order.span_rows;
+  return order.block_rows > 0 && rows < model.costs.rows
+             ? std::max<int64_t>(1, rows / order.block_rows)
+             : 0;
+}
+
+// The budget that mixes `blocks` blocks at a time, as those grow in step with it.
+std::string memory_to_mix(const CostModel& model, const Order& order, int64_t blocks) {
+  const int64_t factor = ceil_div(blocks, blocks_in_reach(model, order));
+  return memory_text(
+      std::min(static_cast<double>(model.budget.memory) * static_cast<double>(factor),
+               memory_for_all(model)));
+}
+
+std::string poor_mixing(const CostModel& model, const Order& order) {
+  return fmt::format(
+      "a batch draws on only {} blocks, which mixes sorted data poorly; {} would mix it well",
+      blocks_in_reach(model, order), memory_to_mix(model, order, kWellMixedBlocks));
+}
+
+std::string describe_mixing(const CostModel& model, const Order& order) {
+  const int64_t blocks = blocks_in_reach(model, order);
+  if (blocks == 0) return "";
+  return fmt::format(
+      "\nMixing: batches draw on about {} of the {} blocks at a time, so data that is sorted into "
+      "up "
+      "to {} labels mixes about as well as in an exact shuffle",
+      count_text(blocks), count_text(ceil_div(model.costs.rows, order.block_rows)),
+      count_text(std::max<int64_t>(1, blocks / 2)));
+}
+
+std::string describe_memory(const Budget& budget) {
+  const std::string windows =
+      fmt::format("{} x {}", budget.windows, bytes_text(budget.window_bytes));
+  const std::string rows =
+      budget.pool.bytes > 0
+          ? fmt::format("{} pool, {} decoding", bytes_text(budget.pool.bytes), windows)
+          : windows + " windows";
+  return fmt::format("{}, of which {} kept decoded, {}, {} batches, {} scratch",
+                     bytes_text(budget.memory), bytes_text(budget.resident_bytes), rows,
+                     bytes_text(budget.output), bytes_text(budget.scratch));
 }
 
 std::vector<std::string> advise(const Planner& planner, const CostModel& model,
@@ -67,13 +124,15 @@ std::vector<std::string> advise(const Planner& planner, const CostModel& model,
         count_text(std::llround(chunk)), bytes_text(std::llround(model.bytes_of(chunk))),
         memory_for(kWellMixedBlocks * chunk)));
   }
-  const bool has_windows = order.window_rows > 0 && order.window_rows < costs.rows;
-  if (has_chunks && has_windows && order.kind == Order::Kind::Blocks &&
-      order.window_rows / order.block_rows < kWellMixedBlocks / 2) {
-    advice.push_back(fmt::format(
-        "a window holds only {} blocks, which mixes sorted data poorly; {} would mix it well",
-        order.window_rows / order.block_rows, memory_for(kWellMixedBlocks * order.block_rows)));
+  if (const int64_t blocks = blocks_in_reach(model, order); has_chunks && blocks > 0) {
+    if (blocks < kWellMixedBlocks / 2) {
+      advice.push_back(poor_mixing(model, order));
+    } else if (order.kind == Order::Kind::Rolling && blocks < costs.batch_rows) {
+      advice.push_back(memory_to_mix(model, order, costs.batch_rows) +
+                       " would give each row of a batch a block of its own");
+    }
   }
+  const bool has_windows = order.window_rows > 0 && order.window_rows < costs.rows;
   if (token_rule(options) && has_windows && order.window_rows < 200 * costs.batch_rows) {
     advice.push_back(fmt::format(
         "a window fills only {} batches, so they are less full than they could be; {} would "
@@ -93,25 +152,33 @@ std::vector<std::string> advise(const Planner& planner, const CostModel& model,
 
 }  // namespace
 
+void Planner::warn_of_poor_mixing() const {
+  constexpr int64_t kFewestBlocks = 8;
+  const int64_t blocks = blocks_in_reach(model_, choice_.order);
+  if (blocks > 0 && blocks < kFewestBlocks && ranks_.rank == 0) {
+    warn("shuffle=True: " + poor_mixing(model_, choice_.order));
+  }
+}
+
 std::string Planner::explain() const {
-  const auto& [columns, costs, budget, reading] = model_;
+  const Order order = read_order(choice_.order);
+  const CostModel model = model_.for_order(order);
+  const auto& [columns, costs, budget, cores, reading] = model;
   std::string text = fmt::format("Rows: {}", count_text(costs.rows));
   if (ranks_.world_size > 1) {
     text += fmt::format(", shared by {} ranks; this is rank {}", ranks_.world_size, ranks_.rank);
   }
   text += "\nBatches: " + batching_.text(choice_.order);
   if (batching_.cut) text += "\nOrder: " + sampling(choice_.order).text + ", " + choice_.reason;
-  text += "\nFields:\n" + join(describe_columns(dataset_.table(), model_, read_order()), "\n", 40);
-  text += fmt::format(
-      "\nMemory: {}, of which {} kept decoded, {} x {} windows, {} batches, {} scratch\n",
-      bytes_text(budget.memory), bytes_text(budget.resident_bytes), budget.windows,
-      bytes_text(budget.window_bytes), bytes_text(budget.output), bytes_text(budget.scratch));
+  text += describe_mixing(model, order);
+  text += "\nFields:\n" + join(describe_columns(dataset_.table(), model, order), "\n", 40);
+  text += "\nMemory: " + describe_memory(budget) + "\n";
   if (disk_cache_) text += explain_cache() + "\n";
   text += fmt::format("Threads: {}", reading.threads);
   if (reading.readers < reading.threads) {
     text += fmt::format(", of which the scratch lets {} read at once", reading.readers);
   }
-  for (const std::string& line : advise(*this, model_, read_order())) text += "\nHint: " + line;
+  for (const std::string& line : advise(*this, model, order)) text += "\nHint: " + line;
   return text;
 }
 

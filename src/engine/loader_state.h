@@ -52,7 +52,7 @@ struct Loader::State {
   const std::shared_ptr<Bookmark> bookmark;
   const std::shared_ptr<TrafficMeter> meter = std::make_shared<TrafficMeter>();
   /// The bookmark's mutex guards these too.
-  std::shared_ptr<const EngineSetup> setup;
+  std::shared_ptr<const Resident> resident;
   Stats stats;
 };
 

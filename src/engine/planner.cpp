@@ -33,17 +33,26 @@ Planner::Planner(Dataset dataset, LoaderOptions options)
   const Costs costs = measure_costs(*collator_, dataset_.size(), batching_);
   const auto* blocks = std::get_if<BlockShuffle>(&options_.shuffle);
   const bool may_shard = blocks || std::get<Shuffle>(options_.shuffle) == Shuffle::Auto;
-  const Budget budget = divide_memory(
-      options_.memory, costs,
-      {options_.cache, may_shard ? ranks_.world_size : 1, blocks ? blocks->block_rows : 0});
-  model_ = {collator_->columns(), costs, budget, size_reading(costs, budget, threads)};
+  const Keeping keeping{options_.cache, may_shard ? ranks_.world_size : 1,
+                        blocks ? blocks->block_rows : 0};
+  const Budget budget = divide_memory(options_.memory, costs, keeping);
+  plain_model_ = {collator_->columns(), costs, budget, threads,
+                  size_reading(costs, budget, threads)};
+  plain_model_.weigh_records(*collator_);
+  model_ = plain_model_.holds_everything()
+               ? plain_model_
+               : plain_model_.keeping_packed(keeping).value_or(plain_model_);
 
   population_.heaviest = model_.columns[costs.heaviest()];
   if (options_.balance) {
     population_.labels = dataset_.table().column(*options_.balance);
     population_.classes = count_classes(*population_.labels, *options_.balance);
   }
-  choice_ = choose_order(options_, model_, ranks_.world_size, population_.classes);
+  // Only a plain shuffle=True gains from packing. The other orders stay as they were released.
+  const bool is_plain_shuffle = may_shard && !blocks && !options_.weights && !options_.balance;
+  choice_ = choose_order(options_, is_plain_shuffle ? model_ : plain_model_, ranks_.world_size,
+                         population_.classes);
+  if (is_plain_shuffle) warn_of_poor_mixing();
 }
 
 Position Planner::continued(Position position) const {
@@ -98,18 +107,34 @@ Fingerprint Planner::fingerprint(const Position& position) const {
   return print;
 }
 
-std::shared_ptr<const EngineSetup> Planner::make_setup(std::shared_ptr<TrafficMeter> meter) const {
-  const auto& [columns, costs, budget, reading] = model_;
-  meter->add(fill_cache());
-  auto setup =
-      std::make_shared<EngineSetup>(EngineSetup{collator_over_cache(), costs, budget, reading});
-  setup->resident = load_resident(*setup->collator, costs, budget, reading);
-  setup->window_bytes = model_.useful_window_bytes(read_order(), setup->resident);
-  setup->read_ahead_bytes = model_.read_ahead_bytes(read_order());
-  if (setup->read_ahead_bytes > 0) setup->chunks = model_.chunks(costs.heaviest());
-  setup->meter = std::move(meter);
-  setup->meter->add(setup->resident.traffic);
-  return setup;
+std::shared_ptr<const Resident> Planner::load_resident(TrafficMeter& meter) const {
+  meter.add(fill_cache());
+  const auto load = [&](const CostModel& model) {
+    return batchmill::load_resident(*reading_collator(), model.costs, model.budget, model.reading);
+  };
+  Resident resident = load(model_);
+  if (!model_.budget.packed.empty() && !resident.packed) resident = load(plain_model_);
+  meter.add(resident.traffic);
+  return std::make_shared<const Resident>(std::move(resident));
+}
+
+std::shared_ptr<const EngineSetup> Planner::setup(const Order& saved,
+                                                  std::shared_ptr<const Resident> resident,
+                                                  std::shared_ptr<TrafficMeter> meter) const {
+  CostModel model = resident->packed ? model_ : plain_model_;
+  for (size_t i = 0; i < model.columns.size(); ++i) model.budget.resident[i] = resident->holds(i);
+  const Order order = read_order(saved);
+  // Rows are read from a disk cache one by one, so an exact order gains nothing from a pool.
+  if (!disk_cache_ || order.kind != Order::Kind::Exact) model = model.for_order(order);
+  std::shared_ptr<const Blocks> blocks;
+  if (const PoolSizes& pool = model.budget.pool; pool.bytes > 0) {
+    blocks = pool.block_rows == order.block_rows
+                 ? sampling(order).blocks
+                 : std::make_shared<const Blocks>(population_.heaviest->blocks(pool.block_rows));
+  }
+  return std::make_shared<const EngineSetup>(
+      EngineSetup{reading_collator(), model.costs, model.budget, model.reading, std::move(resident),
+                  model.useful_window_bytes(order), std::move(blocks), std::move(meter)});
 }
 
 }  // namespace batchmill

@@ -3,11 +3,10 @@
 #include <memory>
 
 #include "cache/folder.h"
-#include "codec/packed_row.h"
 #include "engine/cost_model.h"
 #include "engine/options.h"
 #include "engine/position.h"
-#include "engine/window.h"
+#include "engine/setup.h"
 
 namespace batchmill {
 
@@ -38,7 +37,12 @@ class Planner {
   Fingerprint fingerprint(const Position& position) const;
 
   /// Decodes the resident columns, so it is slow.
-  std::shared_ptr<const EngineSetup> make_setup(std::shared_ptr<TrafficMeter> meter) const;
+  std::shared_ptr<const Resident> load_resident(TrafficMeter& meter) const;
+
+  /// What an engine needs to read an order, which may be a saved one.
+  std::shared_ptr<const EngineSetup> setup(const Order& saved,
+                                           std::shared_ptr<const Resident> resident,
+                                           std::shared_ptr<TrafficMeter> meter) const;
 
   /// The text of `Loader::explain`.
   std::string explain() const;
@@ -50,13 +54,20 @@ class Planner {
   /// These are in disk_cache.cpp.
   std::shared_ptr<const Collator> collator_over_cache() const;
   Traffic fill_cache() const;
-  codec::Unselected unselected(size_t column) const;
   std::string explain_cache() const;
+
+  void warn_of_poor_mixing() const;
+
+  std::shared_ptr<const Collator> reading_collator() const {
+    return reading_collator_.get([&] { return collator_over_cache(); });
+  }
 
   /// `order` may be a saved one, from another budget, world size or version.
   Sampling sampling(const Order& order) const;
   /// The order that reads have to reckon with: row lists may hold any rows.
-  Order read_order() const { return batching_.cut ? choice_.order : Order{Order::Kind::Exact}; }
+  Order read_order(const Order& order) const {
+    return batching_.cut ? order : Order{Order::Kind::Exact};
+  }
 
   Dataset dataset_;
   LoaderOptions options_;
@@ -64,9 +75,12 @@ class Planner {
   Ranks ranks_;
   std::shared_ptr<const Collator> collator_;
   Batching batching_;
+  /// They differ if all the data can be kept only by packing it.
+  CostModel plain_model_;
   CostModel model_;
   Population population_{options_};
   OrderChoice choice_;
+  Lazy<std::shared_ptr<const Collator>> reading_collator_;
   Lazy<Sampling> own_sampling_;
   Lazy<Fingerprint> fingerprint_;
   mutable Mutex latest_mutex_;

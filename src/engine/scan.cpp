@@ -110,7 +110,8 @@ std::unique_ptr<Engine> start_scan(const Dataset& dataset, std::optional<int64_t
   setup->reading = size_reading(setup->costs, budget, usable_threads());
   budget.output = kBatchBytes * (2 + 2 * usable_threads());
   setup->window_bytes = budget.window_bytes = kMostWindowBytes + kMostWindowBytes / 2;
-  setup->resident.columns.resize(setup->costs.columns.size());
+  setup->resident = std::make_shared<const Resident>(
+      Resident{std::vector<Resident::Kept>(setup->costs.columns.size())});
   return std::make_unique<Engine>(setup, batches_in_order(setup, batch_rows));
 }
 

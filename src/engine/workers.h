@@ -1,27 +1,21 @@
 #pragma once
 
 #include <condition_variable>
-#include <exception>
-#include <list>
 #include <map>
 
-#include "core/executor.h"
-#include "engine/window.h"
+#include "engine/supply.h"
 
 namespace batchmill {
 
-/// Chooses what an Executor's threads do next: gather, plan or read. One thread calls these
-/// methods.
+/// Chooses what an Executor's threads do next: gather a batch, work for the Supply, or read. One
+/// thread calls these methods.
 class Workers {
  public:
   explicit Workers(std::shared_ptr<const EngineSetup> setup);
 
-  /// Whether a window that is submitted now would be the next to start.
-  bool wants_window();
-
-  /// Requests are numbered without gaps, within a window and from one to the next. `next` is the
-  /// window that will follow, if the setup has a read-ahead.
-  void submit(Requests requests, Requests next);
+  /// As for a Supply.
+  bool wants_more();
+  void submit(Requests requests);
 
   /// The batch of the oldest request not yet taken, or nothing if it takes a while. Throws the
   /// error that belongs to that batch, on this call and on every later one.
@@ -30,44 +24,14 @@ class Workers {
  private:
   using Guard = Executor::Guard;
 
-  /// A window on its way through the threads.
-  struct Entry {
-    enum class Phase : std::uint8_t { Waiting, Planning, Reading, Ready };
-
-    Requests requests;
-    Requests next;
-    Phase phase = Phase::Waiting;
-    Arena arena;
-    std::unique_ptr<Window> window;
-    size_t stage = 0;
-    /// Tasks of the stage, and then batches, that have started and that have ended.
-    size_t started = 0;
-    size_t ended = 0;
-    std::exception_ptr error;
-  };
-  using Entries = std::list<Entry>;
-
-  struct Result {
-    std::optional<Batch> batch;
-    std::exception_ptr error;
-  };
-
   bool try_gather(Guard& guard);
-  bool try_read(Guard& guard);
-  bool try_plan(Guard& guard);
-  void advance(Entries::iterator entry);
-  void narrow_down(Entries::iterator entry);
-  void retire(Entries::iterator entry);
 
   const std::shared_ptr<const EngineSetup> setup_;
-  const std::shared_ptr<BufferPool> pool_;
+  const std::shared_ptr<BufferPool> buffers_;
   std::condition_variable result_came_;
-  /// Only the window that is being planned or read touches it.
-  ReadAhead read_ahead_;
-  Entries entries_;
-  std::vector<Arena> free_arenas_;
-  std::vector<Scratch> free_scratch_;
-  std::map<int64_t, Result> results_;
+  std::optional<Reader> reader_;
+  std::unique_ptr<Supply> supply_;
+  std::map<int64_t, Gathered> results_;
   /// Of the batches that are being gathered or wait to be taken.
   int64_t ahead_ = 0;
   int64_t ahead_bytes_ = 0;

@@ -57,7 +57,9 @@ Sampling block_sampling(const Order& order, const Population& population) {
     const int64_t rows = blocks->rows();
     if (rows == 0) return stored_order(0);
     const int64_t strata =
-        (share(2 * blocks->count(), std::min(order.window_rows, rows), rows) + 1) / 2;
+        (share(2 * blocks->count(), std::min(order.window_rows + order.span_rows, rows), rows) +
+         1) /
+        2;
     Random random(key);
     const SequencePtr dealt = deal(blocks, strata, random);
     // Starting at any row gives every row the same chance of being in a tail that is dropped.
@@ -66,11 +68,12 @@ Sampling block_sampling(const Order& order, const Population& population) {
   };
   uint64_t digest = 0;
   for (const int64_t end : blocks->ends) digest = key_of(digest, end);
-  return {rows_of,
-          fmt::format("block shuffle (stratified blocks of about {} rows, in windows of {})",
-                      count_text(order.block_rows), count_text(order.window_rows)),
-          blocks,
-          {{"chunk layout", digest_text(digest)}}};
+  const bool rolls = order.kind == Order::Kind::Rolling;
+  const std::string text = fmt::format("{} shuffle (stratified blocks of about {} rows, {} {})",
+                                       rolls ? "rolling" : "block", count_text(order.block_rows),
+                                       rolls ? "mixed over" : "in windows of",
+                                       count_text(rolls ? order.span_rows : order.window_rows));
+  return {rows_of, text, blocks, {{"chunk layout", digest_text(digest)}}};
 }
 
 }  // namespace batchmill

@@ -5,6 +5,7 @@
 #include "core/random.h"
 #include "core/text.h"
 #include "plan/plan.h"
+#include "plan/rolling.h"
 
 namespace batchmill {
 namespace {
@@ -76,6 +77,10 @@ class FixedSize : public Schedule {
     batch.repeated = 1;
   }
 
+  void roll(std::span<const int64_t> edges) {
+    sequence_ = rolled(sequence_, edges, dealing_.span_rows, dealing_.key);
+  }
+
   const SequencePtr& sequence() const { return sequence_; }
   const Dealing& dealing() const { return dealing_; }
   const Sizes& sizes() const { return sizes_; }
@@ -130,10 +135,13 @@ class Sharded final : public FixedSize {
  public:
   Sharded(SequencePtr sequence, int64_t batch, const Dealing& dealing)
       : FixedSize(std::move(sequence), batch, dealing),
-        window_steps_(std::max<int64_t>(1, dealing.window_rows / batch)) {
+        // A rolled shard is mixed already, so each of its batches is a window.
+        window_steps_(dealing.span_rows > 0 ? 1
+                                            : std::max<int64_t>(1, dealing.window_rows / batch)) {
     for (int rank = 0; rank < dealing.world_size; ++rank) {
       starts_.push_back(starts_.back() + sizes().before(rank, steps(rank)));
     }
+    if (dealing.span_rows > 0) roll(starts_);
   }
 
   std::vector<PlannedBatch> batches_from(int rank, int64_t step) const override {
@@ -158,8 +166,10 @@ class Sharded final : public FixedSize {
     for (int rank = 0; rank < dealing().world_size; ++rank) {
       if (done >= steps(rank)) continue;
       const Window window = window_at(rank, done);
-      parts.push_back(leftover(sequence(), window, position(rank, done) - window.begin));
-      parts.push_back(part_of(sequence(), window.end, starts_[rank + 1]));
+      const int64_t taken = position(rank, done) - window.begin;
+      if (taken > 0) parts.push_back(leftover(sequence(), window, taken));
+      parts.push_back(
+          rest_of(sequence(), taken > 0 ? window.end : window.begin, starts_[rank + 1]));
     }
     parts.push_back(part_of(sequence(), starts_.back(), sequence()->size));
     return chain(parts);

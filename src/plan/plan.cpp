@@ -5,11 +5,14 @@
 namespace batchmill {
 
 Sampling make_sampling(const Order& order, const Population& population) {
-  if (order.version != 1) fail<ValueError>("there is no order version {}", order.version);
+  if (order.version < (order.kind == Order::Kind::Rolling ? 2 : 1) ||
+      order.version > kOrderVersion) {
+    fail<ValueError>("there is no such order in order version {}", order.version);
+  }
   Sampling sampling{[rows = population.rows](uint64_t) { return stored_order(rows); },
                     "storage order"};
   if (order.kind == Order::Kind::Exact) sampling = exact_sampling(population);
-  if (order.kind == Order::Kind::Blocks) sampling = block_sampling(order, population);
+  if (order.block_rows > 0) sampling = block_sampling(order, population);
   if (!population.options.weights && !population.options.balance) return sampling;
   return weighted_sampling(std::move(sampling), order, population);
 }
@@ -19,10 +22,10 @@ SchedulePtr make_schedule(const Sampling& sampling, const Batching& batching,
   const auto& [epoch, phases, order] = position;
   SequencePtr sequence = sampling.rows(key_of(options.seed, epoch));
   for (size_t i = 0;; ++i) {
-    SchedulePtr schedule =
-        batching.cut(sequence, {phases[i].world_size, options.shard != Shard::Uneven,
-                                options.drop_last, order.window_rows,
-                                key_of(options.seed, epoch, i), order.kind != Order::Kind::Stored});
+    SchedulePtr schedule = batching.cut(
+        sequence,
+        {phases[i].world_size, options.shard != Shard::Uneven, options.drop_last, order.window_rows,
+         key_of(options.seed, epoch, i), order.kind != Order::Kind::Stored, order.span_rows});
     if (i + 1 == phases.size()) return schedule;
     sequence = schedule->remainder(phases[i].steps);
   }

@@ -24,12 +24,14 @@ inline constexpr int kOrderVersion = 1;
 
 /// A shuffle with nothing left to choose.
 struct Order {
-  enum class Kind : std::uint8_t { Stored, Exact, Blocks };
+  enum class Kind : std::uint8_t { Stored, Exact, Blocks, Rolling };
 
   Kind kind = Kind::Stored;
   int64_t block_rows = 0;
   /// A stored order has windows too, if it is sorted by length and does not fit in memory.
   int64_t window_rows = 0;
+  /// A rolling order is a block order that is mixed over this many rows before it is cut.
+  int64_t span_rows = 0;
   /// A saved order keeps the version that it began under.
   int version = kOrderVersion;
 

@@ -42,6 +42,8 @@ struct Dealing {
   uint64_t key = 0;
   /// Whether the order is a shuffle, so that a batching may shuffle too.
   bool shuffled = false;
+  /// If positive, each shard is first `rolled` over this many rows.
+  int64_t span_rows = 0;
 };
 
 /// The batches of all ranks over a sequence: a pure function of what it was made from.

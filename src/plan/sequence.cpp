@@ -28,6 +28,10 @@ SequencePtr part_of(const SequencePtr& sequence, int64_t begin, int64_t end) {
   });
 }
 
+SequencePtr rest_of(const SequencePtr& sequence, int64_t begin, int64_t end) {
+  return sequence->unmixed ? sequence->unmixed(begin, end) : part_of(sequence, begin, end);
+}
+
 SequencePtr chain(const std::vector<SequencePtr>& parts) {
   std::vector<int64_t> starts{0};
   for (const SequencePtr& part : parts) starts.push_back(starts.back() + part->size);
@@ -40,10 +44,15 @@ SequencePtr chain(const std::vector<SequencePtr>& parts) {
   });
 }
 
-std::vector<int64_t> spread_cycle(int64_t count) {
+int64_t spreading_step(int64_t count) {
   // Steps of the golden ratio leave the smallest gaps, however few of them are taken.
   int64_t step = std::max<int64_t>(1, share(count, 618'034, 1'000'000));
   while (std::gcd(step, count) != 1) ++step;
+  return step;
+}
+
+std::vector<int64_t> spread_cycle(int64_t count) {
+  const int64_t step = spreading_step(count);
   std::vector<int64_t> cycle(count);
   for (int64_t i = 1; i < count; ++i) cycle[i] = (cycle[i - 1] + step) % count;
   return cycle;

@@ -16,6 +16,8 @@ struct RowSequence {
 
   int64_t size = 0;
   Append append;
+  /// For `rest_of`, if the sequence has mixed its rows and can undo that.
+  std::function<std::shared_ptr<const RowSequence>(int64_t begin, int64_t end)> unmixed;
 };
 
 using SequencePtr = std::shared_ptr<const RowSequence>;
@@ -31,10 +33,17 @@ SequencePtr listed_order(std::vector<int64_t> rows);
 /// Positions [begin, end) of another sequence.
 SequencePtr part_of(const SequencePtr& sequence, int64_t begin, int64_t end);
 
+/// The same rows for a later phase: block by block again, if they were `rolled`. `end` is a
+/// shard's.
+SequencePtr rest_of(const SequencePtr& sequence, int64_t begin, int64_t end);
+
 /// Each sequence in turn.
 SequencePtr chain(const std::vector<SequencePtr>& parts);
 
 /// 0 to `count - 1` in a cycle of which every stretch is spread evenly over that range.
 std::vector<int64_t> spread_cycle(int64_t count);
+
+/// The step of that cycle.
+int64_t spreading_step(int64_t count);
 
 }  // namespace batchmill

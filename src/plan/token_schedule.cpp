@@ -5,6 +5,7 @@
 
 #include "core/executor.h"
 #include "core/random.h"
+#include "plan/rolling.h"
 #include "plan/token_cuts.h"
 
 namespace batchmill {
@@ -101,6 +102,10 @@ class TokenSchedule final : public Schedule {
     std::vector<SequencePtr> parts;
     for (size_t i = 0; i < shards_.size(); ++i) {
       for (const Stretch& stretch : shards_[i].stretches) {
+        if (taken[i] <= stretch.before) {
+          parts.push_back(rest_of(sequence_, stretch.begin, shards_[i].stretches.back().end));
+          break;
+        }
         parts.push_back(left_of(stretch, taken[i] - stretch.before));
       }
     }
@@ -124,7 +129,6 @@ class TokenSchedule final : public Schedule {
 
   // What is left, in the order of the sequence, once a stretch's first `taken` batches are gone.
   SequencePtr left_of(const Stretch& stretch, int64_t taken) const {
-    if (taken <= 0) return part_of(sequence_, stretch.begin, stretch.end);
     std::vector<int64_t> left;
     if (taken < stretch.batches) {
       const TokenPieces pieces = pieces_of(stretch);
@@ -144,16 +148,18 @@ class TokenSchedule final : public Schedule {
     const int64_t rows = sequence_->size;
     if (dealing_.window_rows == 0) {
       shards_ = {shard_over(0, rows, cutter_.rule.options.section_rows)};
-    } else if (dealing_.world_size == 1) {
-      shards_ = {shard_over(0, rows, dealing_.window_rows)};
-    } else {
-      // Windows are sized for shards of equal rows. One that is a little longer needs no extra one.
-      const int64_t window_rows = dealing_.window_rows + dealing_.window_rows / 16;
-      int64_t begin = 0;
-      for (const int64_t end : shard_ends()) {
-        shards_.push_back(shard_over(std::exchange(begin, end), end, window_rows));
-      }
+      return;
     }
+    // Windows are sized for shards of equal rows. One that is a little longer needs no extra one.
+    const bool alone = dealing_.world_size == 1;
+    const int64_t window_rows = dealing_.window_rows + (alone ? 0 : dealing_.window_rows / 16);
+    std::vector<int64_t> edges{0};
+    for (const int64_t end : alone ? std::vector{rows} : shard_ends()) {
+      shards_.push_back(shard_over(edges.back(), end, window_rows));
+      edges.push_back(end);
+    }
+    if (dealing_.span_rows > 0)
+      sequence_ = rolled(sequence_, edges, dealing_.span_rows, dealing_.key);
   }
 
   // About how many batches each position of a stretch fills, summed from the stretch's start.

@@ -1,4 +1,4 @@
-// The engine alone, on windows and budgets that a test chooses.
+// The engine alone, on supplies and budgets that a test chooses.
 
 #include <gmock/gmock.h>
 
@@ -40,7 +40,7 @@ class Numbers final : public Column {
   int64_t damaged_row_;
 };
 
-std::shared_ptr<EngineSetup> setup_for(const ColumnPtr& column,
+std::shared_ptr<EngineSetup> setup_for(const ColumnPtr& column, int64_t pool_bytes,
                                        const CollateOptions& options = {}) {
   const auto setup = std::make_shared<EngineSetup>();
   setup->collator = std::make_shared<const Collator>(Table::of({{"x", column}}), options);
@@ -50,9 +50,10 @@ std::shared_ptr<EngineSetup> setup_for(const ColumnPtr& column,
   setup->budget.memory = setup->budget.output = setup->budget.window_bytes = kMiB;
   setup->budget.resident = {false};
   setup->reading.threads = setup->reading.readers = 3;
-  setup->resident.columns.resize(1);
-  setup->window_bytes = setup->read_ahead_bytes = 64 * kKiB;
-  setup->chunks = column->blocks(0);
+  setup->resident = std::make_shared<Resident>(Resident{std::vector<Resident::Kept>(1)});
+  setup->window_bytes = 64 * kKiB;
+  setup->budget.pool = {.bytes = pool_bytes, .record_bytes = 8, .reach = kRows, .lead = 4};
+  setup->blocks = std::make_shared<Blocks>(column->blocks(0));
   setup->meter = std::make_shared<TrafficMeter>();
   return setup;
 }
@@ -74,19 +75,22 @@ void expect_batches(Engine& engine, const Lists& lists) {
   }
 }
 
-TEST(Workers, ARunThatWasPartlyReadAheadIsReadWhole) {
-  // Rows 8, 9 and 14 are read ahead, and the second window's first run starts before them.
-  for (const int64_t first : {6, 7}) {
-    const Lists lists{{10, 11}, {12, 13}, {first, 7, 8}, {9, 14}};
-    Engine engine(setup_for(std::make_shared<Numbers>()), source_of(lists));
-    expect_batches(engine, lists);
-  }
+// With windows, with a pool that holds everything, and with pools that hold three rows and none.
+class Supplies : public testing::TestWithParam<int64_t> {};
+INSTANTIATE_TEST_SUITE_P(PoolBytes, Supplies, testing::Values(0, kMiB, 24, 1));
+
+TEST_P(Supplies, RepeatedRowsAndEmptyBatchesComeAsPlanned) {
+  const Lists lists{{10, 11}, {12, 13, 12}, {}, {6, 7, 8}, {9, 14}, {10, 0, 15, 10}};
+  Engine engine(setup_for(std::make_shared<Numbers>(), GetParam()), source_of(lists));
+  expect_batches(engine, lists);
+  EXPECT_FALSE(engine.next());
 }
 
-TEST(Workers, RowsThatFailedToBeReadAheadAreNeverServed) {
-  Engine engine(setup_for(std::make_shared<Numbers>(7)),
-                source_of({{0, 1}, {2, 3}, {4, 5}, {6, 7}}));
-  expect_batches(engine, {{0, 1}, {2, 3}, {4, 5}});
+TEST_P(Supplies, DamageInRowsThatAreReadEarlyComesWithTheirBatch) {
+  Engine engine(setup_for(std::make_shared<Numbers>(7), GetParam()),
+                source_of({{0, 1}, {2, 9}, {4, 5}, {6, 7}, {3, 8}}));
+  expect_batches(engine, {{0, 1}, {2, 9}, {4, 5}});
+  EXPECT_THROW(engine.next(), FormatError);
   EXPECT_THROW(engine.next(), FormatError);
 }
 
@@ -107,9 +111,9 @@ class Counter final : public Transform, public Step, public std::enable_shared_f
   mutable std::atomic<int> rows = 0;
 };
 
-TEST(Workers, NoMoreBatchesWaitThanTheBudgetHolds) {
+TEST_P(Supplies, NoMoreBatchesWaitThanTheBudgetHolds) {
   const auto counter = std::make_shared<Counter>();
-  const auto setup = setup_for(std::make_shared<Numbers>(), {{counter}});
+  const auto setup = setup_for(std::make_shared<Numbers>(), GetParam(), {{counter}});
   setup->budget.output = 2 * weigh({{0}}, 0, *setup).output_bytes;
   Engine engine(setup, source_of(Lists(12, {0})));
   for (int taken = 1; taken <= 4; ++taken) {

@@ -17,7 +17,9 @@ from support import assert_epoch_equals, assert_same, epoch_rows, write_h5, writ
 
 import batchmill as bm
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "error::UserWarning", "ignore:shuffle=True. a batch draws on only"
+)
 
 
 @pytest.fixture

@@ -6,6 +6,8 @@ import pytest
 
 import batchmill as bm
 
+pytestmark = pytest.mark.filterwarnings("ignore:shuffle=True. a batch draws on only")
+
 ROWS = 500
 IMAGES = np.random.default_rng(0).integers(0, 256, (16 * ROWS, 24, 24, 3), dtype="u1")
 OPTIONS = {"batch_size": 48, "memory": "8MiB", "threads": 1, "cache": False}
@@ -41,7 +43,7 @@ def test_a_chunk_that_an_edge_cuts_is_not_decoded_twice(path, shuffle):
 
 @pytest.mark.parametrize("memory", ["3MiB", "8MiB", "12MiB"])
 @pytest.mark.parametrize("shuffle", [False, True, bm.BlockShuffle(ROWS, 1100)])
-def test_rows_are_right_whatever_is_carried_over(path, shuffle, memory):
+def test_rows_are_right_whatever_waits_in_the_pool(path, shuffle, memory):
     def loader(ds, **more):
         return bm.Loader(ds, shuffle=shuffle, **{**OPTIONS, "memory": memory, **more})
 

@@ -1,0 +1,141 @@
+#include "plan/rolling.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "core/random.h"
+
+namespace batchmill {
+namespace {
+
+// A convolutional interleaver. The rows are cut into groups of `depth`. In each round one more
+// group enters, and every group that is not used up gives one row, so a group lasts `depth` rounds.
+struct Interleaver {
+  SequencePtr rows;
+  int64_t depth;
+  uint64_t key;
+  int64_t whole_groups = rows->size / depth;
+  int64_t last_rows = rows->size % depth;
+
+  int64_t size_of(int64_t group) const { return group < whole_groups ? depth : last_rows; }
+  int64_t oldest_group(int64_t round) const { return std::max<int64_t>(0, round - depth + 1); }
+
+  // The rows given in all earlier rounds.
+  int64_t before(int64_t round) const {
+    const auto by_endless_groups = [&](int64_t rounds) {
+      const int64_t filling = std::clamp<int64_t>(rounds, 0, depth);
+      return filling * (filling + 1) / 2 + std::max<int64_t>(0, rounds - depth) * depth;
+    };
+    const int64_t after_whole = round - whole_groups;
+    return by_endless_groups(round) - by_endless_groups(after_whole) +
+           std::clamp<int64_t>(after_whole, 0, last_rows);
+  }
+
+  int64_t round_at(int64_t position) const {
+    const auto ends = std::views::iota(int64_t{1}, whole_groups + depth + 1);
+    return std::ranges::partition_point(ends,
+                                        [&](int64_t end) { return before(end) <= position; }) -
+           ends.begin();
+  }
+
+  // Calls `visit` with the group of each position from `begin` up to `end`, all in one round. They
+  // are spread over the round's groups, so that a small batch draws on the whole span too.
+  template <class Visitor>
+  void visit_groups(int64_t round, int64_t begin, int64_t end, const Visitor& visit) const {
+    const int64_t first = before(round);
+    const int64_t count = before(round + 1) - first;
+    const int64_t step = spreading_step(count);
+    const int64_t start = Random(key_of(key, round)).below(count);
+    for (int64_t i = begin - first; i < end - first; ++i) {
+      visit(oldest_group(round) + (start + i * step) % count);
+    }
+  }
+
+  // Adds the row that a group gives in its turn. The depth is prime, so any step visits them all.
+  void append(int64_t group, int64_t turn, std::vector<int64_t>& out) const {
+    Random random(key + mix(group));
+    const int64_t first = random.below(size_of(group));
+    const int64_t step = group < whole_groups ? 1 + random.below(depth - 1) : 1;
+    const int64_t position = group * depth + (first + turn * step) % size_of(group);
+    rows->append(position, position + 1, out);
+  }
+};
+
+SequencePtr interleaved(const Interleaver& all) {
+  return sequence_of(all.rows->size, [all](int64_t begin, int64_t end, auto& out) {
+    for (int64_t round = all.round_at(begin); begin < end; ++round) {
+      const int64_t stop = std::min(end, all.before(round + 1));
+      all.visit_groups(round, begin, stop,
+                       [&](int64_t group) { all.append(group, round - group, out); });
+      begin = stop;
+    }
+  });
+}
+
+// The rows that have not been given before a position, group by group.
+SequencePtr left_at(const Interleaver& all, int64_t position) {
+  const int64_t round = all.round_at(position);
+  const int64_t oldest = all.oldest_group(round);
+  // For each group that has entered: its next turn, and the rows left in earlier groups.
+  std::vector<int64_t> turns;
+  std::vector<int64_t> starts{0};
+  for (int64_t group = oldest; group <= std::min(round, all.whole_groups); ++group) {
+    turns.push_back(std::min(round - group, all.size_of(group)));
+  }
+  all.visit_groups(round, all.before(round), position,
+                   [&](int64_t group) { ++turns[group - oldest]; });
+  for (int64_t i = 0; i < std::ssize(turns); ++i) {
+    starts.push_back(starts.back() + all.size_of(oldest + i) - turns[i]);
+  }
+  const SequencePtr waiting =
+      sequence_of(starts.back(), [=](int64_t begin, int64_t end, auto& out) {
+        for (; begin < end; ++begin) {
+          const auto i = std::ranges::upper_bound(starts, begin) - starts.begin() - 1;
+          all.append(oldest + i, turns[i] + begin - starts[i], out);
+        }
+      });
+  return chain({waiting, part_of(all.rows, position + waiting->size, all.rows->size)});
+}
+
+bool is_prime(int64_t number) {
+  for (int64_t factor = 2; factor * factor <= number; ++factor) {
+    if (number % factor == 0) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+int64_t rolling_depth(int64_t span) {
+  const auto roots = std::views::iota(int64_t{3}, int64_t{1} << 24);
+  int64_t depth =
+      *std::ranges::partition_point(roots, [&](int64_t root) { return root * root <= span; }) - 1;
+  while (!is_prime(depth)) --depth;
+  return depth;
+}
+
+SequencePtr rolled(const SequencePtr& sequence, std::span<const int64_t> edges, int64_t span,
+                   uint64_t key) {
+  const int64_t depth = rolling_depth(span);
+  std::vector<Interleaver> shards;
+  std::vector<SequencePtr> parts;
+  for (size_t i = 1; i < edges.size(); ++i) {
+    shards.push_back({part_of(sequence, edges[i - 1], edges[i]), depth, key_of(key, i)});
+    parts.push_back(interleaved(shards.back()));
+  }
+  parts.push_back(part_of(sequence, edges.back(), sequence->size));
+  RowSequence mixed = *chain(parts);
+  mixed.unmixed = [shards, ends = std::vector(edges.begin() + 1, edges.end())](int64_t begin,
+                                                                               int64_t end) {
+    std::vector<SequencePtr> rests;
+    for (auto i = std::ranges::upper_bound(ends, begin) - ends.begin(); begin < end; ++i) {
+      if (ends[i] > begin)
+        rests.push_back(left_at(shards[i], shards[i].rows->size - (ends[i] - begin)));
+      begin = ends[i];
+    }
+    return chain(rests);
+  };
+  return std::make_shared<RowSequence>(std::move(mixed));
+}
+
+}  // namespace batchmill

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <span>
+
+#include "plan/sequence.h"
+
+namespace batchmill {
+
+/// Delays each row by a random part of about `span` rows, so that any short stretch of the result
+/// draws on all the blocks of a span, while only half a span of rows is waiting. The stretches of
+/// `sequence` between neighbouring `edges` are mixed each by itself, and what lies past the last
+/// edge stays as it is. The first edge is 0.
+SequencePtr rolled(const SequencePtr& sequence, std::span<const int64_t> edges, int64_t span,
+                   uint64_t key);
+
+/// Any this many rows in a row of such a sequence come from all over their span. A span is the
+/// square of this.
+int64_t rolling_depth(int64_t span);
+
+}  // namespace batchmill
