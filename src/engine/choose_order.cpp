@@ -67,15 +67,22 @@ OrderChoice choose_order(const LoaderOptions& options, const CostModel& model, i
   if (shuffle == Shuffle::Off && !options.weights && !options.balance) {
     return {{.window_rows = sorted_window_rows(options, model)}, "as asked"};
   }
-  if (model.holds_everything()) return {exact, "since the data fits in memory"};
+  if (model.holds_everything()) {
+    const bool packs = !model.budget.packed.empty();
+    return {exact,
+            packs ? "since the data fits in memory, packed" : "since the data fits in memory"};
+  }
   if (rows_lie_apart(model)) return {exact, "since the rows are large and stored apart"};
   if (model.heaviest().chunk_rows() >= model.costs.rows) {
     return {exact, "since each window has to decode the whole field in any order"};
   }
   const int64_t shard_rows = ceil_div(options.epoch_rows.value_or(model.costs.rows), world_size);
-  return {size_blocks(model, shard_rows, classes),
-          options.cache ? "since the data does not fit in " + bytes_text(model.budget.memory)
-                        : "since cache=False keeps none of the data decoded"};
+  Order order = size_blocks(model, shard_rows, classes);
+  if (!options.weights && !options.balance && order.window_rows < shard_rows) {
+    order = choose_rolling(options, model, order, shard_rows).value_or(order);
+  }
+  return {order, options.cache ? "since the data does not fit in " + bytes_text(model.budget.memory)
+                               : "since cache=False keeps none of the data decoded"};
 }
 
 }  // namespace batchmill

@@ -15,7 +15,7 @@ constexpr int kStateFormat = 1;
 constexpr int64_t kMostCount = int64_t{1} << 40;
 constexpr int64_t kMostRanks = 1 << 20;
 constexpr size_t kMostPhases = 1000;
-constexpr std::array<std::string_view, 3> kKindNames{"stored", "exact", "blocks"};
+constexpr std::array<std::string_view, 4> kKindNames{"stored", "exact", "blocks", "rolling"};
 
 int64_t integer(const Json& value, std::string_view name, int64_t least, int64_t most) {
   if (!value.is_number_integer() || value < least || value > most) {
@@ -29,10 +29,12 @@ Order read_order(const Json& json, int64_t version) {
   if (name == kKindNames.end()) fail<ValueError>("the loader state names an unknown order");
   Order order{.kind = static_cast<Order::Kind>(name - kKindNames.begin()),
               .version = static_cast<int>(version)};
-  if (order.kind == Order::Kind::Blocks) {
+  const bool rolls = order.kind == Order::Kind::Rolling;
+  if (rolls) order.span_rows = integer(json.at("span_rows"), "span_rows", 1, kMostCount);
+  if (order.kind == Order::Kind::Blocks || rolls) {
     order.block_rows = integer(json.at("block_rows"), "block_rows", 1, kMostCount);
   }
-  if (order.kind == Order::Kind::Blocks || json.contains("window_rows")) {
+  if (order.block_rows > 0 || json.contains("window_rows")) {
     order.window_rows = integer(json.at("window_rows"), "window_rows", 1, kMostCount);
   }
   return order;
@@ -76,9 +78,8 @@ std::string write_state(const SavedState& state) {
     json["stints"].push_back({phase.world_size, phase.steps});
   if (!position.phases.empty()) {
     json["order"]["kind"] = kKindNames[static_cast<size_t>(position.order.kind)];
-    if (position.order.kind == Order::Kind::Blocks) {
-      json["order"]["block_rows"] = position.order.block_rows;
-    }
+    if (position.order.block_rows > 0) json["order"]["block_rows"] = position.order.block_rows;
+    if (position.order.span_rows > 0) json["order"]["span_rows"] = position.order.span_rows;
     if (position.order.window_rows > 0) json["order"]["window_rows"] = position.order.window_rows;
   }
   return json.dump();

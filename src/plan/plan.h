@@ -20,7 +20,7 @@
 namespace batchmill {
 
 /// Raise this with any change to the rows that a saved position stands for.
-inline constexpr int kOrderVersion = 1;
+inline constexpr int kOrderVersion = 2;
 
 /// A shuffle with nothing left to choose.
 struct Order {

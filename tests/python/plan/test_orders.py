@@ -107,7 +107,7 @@ def test_rows_sorted_by_class_come_mixed_and_differ_each_epoch(tmp_path, view):
     if view != "whole":
         ds = ds.take(rng.random(20_000) < 0.7 if view == "mask" else rng.permutation(20_000))
     loader = bm.Loader(ds, 256, shuffle=True, memory="8MiB", drop_last=True)
-    assert "block shuffle" in loader.explain()
+    assert "rolling shuffle" in loader.explain()
     first = list(loader)
     uniform = rng.permutation(labels)[: 256 * 70].reshape(70, 256)
     assert entropy([batch["y"] for batch in first]) > 0.97 * entropy(uniform)
@@ -154,7 +154,8 @@ def test_a_band_too_large_for_a_window_is_decoded_again_and_explained(tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file.create_dataset("x", data=values, chunks=(2000, 4), compression="lzf")
     loader = bm.Loader(bm.open(tmp_path / "a.h5"), 32, shuffle=True, memory="2MiB")
-    batches = list(loader)
+    with pytest.warns(UserWarning, match=r'only 2 blocks.*memory="\d+MiB" would mix it well'):
+        batches = list(loader)
     assert sorted(flat(batch.rows for batch in batches)) == list(range(4000))
     assert all(np.array_equal(batch["x"], values[batch.rows]) for batch in batches)
     assert loader.stats()["bytes_decoded"] > 2 * values.nbytes

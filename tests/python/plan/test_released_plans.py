@@ -43,14 +43,21 @@ def too_few_rows_for_the_ranks(folder):
 
 def sparse_rows_in_a_small_budget(folder):
     x = csr_matrix((np.arange(3000 * 200).reshape(3000, 200) % 7 < 2).astype("f4"))
-    return bm.Loader(
-        bm.open(write_h5ad(folder / "a.h5ad", x, chunk=300)), 8, shuffle=True, memory="600KiB"
-    )
+    ds = bm.open(write_h5ad(folder / "a.h5ad", x, chunk=300))
+    return bm.Loader(ds, 8, shuffle=True, memory="600KiB", weights=np.ones(3000))
 
 
 def a_second_field_on_ranks(folder):
     path = write_h5(folder / "a.h5", 10, x=np.zeros((4000, 128), "f4"), y=np.zeros((4000, 8), "f4"))
-    return bm.Loader(bm.open(path), 8, shuffle=True, memory="1MiB", rank=0, world_size=2)
+    options = {"memory": "1MiB", "rank": 0, "world_size": 2, "weights": np.ones(4000)}
+    return bm.Loader(bm.open(path), 8, shuffle=True, **options)
+
+
+def the_block_shuffle_that_explain_named(folder):
+    """The digest is that of shuffle=True."""
+    x = csr_matrix((np.arange(3000 * 200).reshape(3000, 200) % 7 < 2).astype("f4"))
+    ds = bm.open(write_h5ad(folder / "a.h5ad", x, chunk=300))
+    return bm.Loader(ds, 8, shuffle=bm.BlockShuffle(10, 336), memory="600KiB")
 
 
 RELEASED = {
@@ -58,8 +65,9 @@ RELEASED = {
     balanced_in_blocks: 181211848,
     tokens_on_ranks: 3598830204,
     too_few_rows_for_the_ranks: 2832056010,
-    sparse_rows_in_a_small_budget: 1922895674,
-    a_second_field_on_ranks: 868194124,
+    sparse_rows_in_a_small_budget: 3024154690,
+    a_second_field_on_ranks: 2893630862,
+    the_block_shuffle_that_explain_named: 1922895674,
 }
 
 

@@ -1,0 +1,64 @@
+// The sizes of a rolling order. They are in every state, so they may be tuned without a new
+// version.
+
+#include <algorithm>
+#include <cmath>
+
+#include "engine/cost_model.h"
+#include "engine/options.h"
+
+namespace batchmill {
+namespace {
+
+// For smaller rows the pool's bookkeeping outweighs them, and a window holds as many.
+constexpr double kLeastRowBytes = 256;
+
+// A batch gains little from more blocks than this, and the first one waits longer.
+constexpr int64_t kMostBlocks = 4096;
+
+// Larger blocks waste less at their edges, and smaller ones mix better.
+int64_t block_size(const CostModel& model, int64_t span) {
+  const int64_t chunk = model.heaviest().chunk_rows();
+  int64_t tallest_chunk = 1;
+  for (size_t i = 0; i < model.columns.size(); ++i) {
+    if (!model.budget.resident[i])
+      tallest_chunk = std::max(tallest_chunk, model.costs.columns[i].chunk_rows());
+  }
+  const bool straddles = model.heaviest().layout.straddles;
+  const int64_t least = std::max(straddles ? 4 * chunk : chunk, tallest_chunk);
+  const int64_t cheap = std::max({least, straddles ? 16 * chunk : 1, span / 1024});
+  const int64_t block =
+      std::min(cheap, std::max(span / 288, std::min(least, span / kWellMixedBlocks)));
+  // Splitting a row of chunks means decoding it again for each part: only where nothing would mix.
+  const int64_t fewest = std::clamp<int64_t>(model.costs.rows / chunk / 8, 2, 8);
+  return std::max<int64_t>(1, span / chunk < fewest ? span / fewest : std::max(block, chunk));
+}
+
+}  // namespace
+
+std::optional<Order> choose_rolling(const LoaderOptions& options, const CostModel& model,
+                                    const Order& windowed, int64_t shard_rows) {
+  if (model.bytes_of(1) < kLeastRowBytes + bookkeeping_bytes(1)) return std::nullopt;
+  const int64_t batch = model.costs.batch_rows;
+  const std::optional<TokenRule> tokens = token_rule(options);
+  Order order{Order::Kind::Rolling, windowed.block_rows};
+  // The pool's size and the blocks' depend a little on each other.
+  for (int round = 0; round < 3; ++round) {
+    if (round > 0) order.block_rows = block_size(model, std::min(order.span_rows, shard_rows));
+    const std::optional<CostModel> pooled = model.with_pool(order.block_rows, false);
+    if (!pooled) return std::nullopt;
+    const auto held = static_cast<int64_t>(pooled->pool_rows());
+    // Token batches are fitted together within a window, so theirs has to be long.
+    const int64_t wanted =
+        tokens ? std::min(held * 2 / 5, std::max(tokens->options.section_rows, 200 * batch))
+               : batch;
+    order.window_rows = std::max<int64_t>(1, ceil_div(wanted, batch)) * batch;
+    order.span_rows = 2 * (held - order.window_rows - order.block_rows);
+    order.span_rows = std::min(order.span_rows, 2 * shard_rows);
+    if (round > 0) order.span_rows = std::min(order.span_rows, kMostBlocks * order.block_rows);
+    if (order.span_rows + order.window_rows <= windowed.window_rows) return std::nullopt;
+  }
+  return order;
+}
+
+}  // namespace batchmill
