@@ -11,13 +11,6 @@ using Rows = std::vector<std::vector<std::string>>;
 
 Json count_or_null(const std::optional<int64_t>& count) { return count ? Json(*count) : Json(); }
 
-std::vector<std::string> public_urls(const catalog::Resource& resource) {
-  std::vector<std::string> urls;
-  urls.reserve(resource.urls.size());
-  for (const std::string& url : resource.urls) urls.push_back(public_name(url));
-  return urls;
-}
-
 Json describe(const catalog::Info& info) {
   Json json{
       {"name", info.name},         {"description", info.description}, {"homepage", info.homepage},
@@ -28,7 +21,7 @@ Json describe(const catalog::Info& info) {
   }
   for (const catalog::Resource& resource : info.resources) {
     json["resources"].push_back({{"name", resource.name},
-                                 {"urls", public_urls(resource)},
+                                 {"urls", mapped(resource.urls, public_name)},
                                  {"sha256", resource.sha256},
                                  {"size", count_or_null(resource.size)}});
   }
@@ -71,7 +64,7 @@ class Describe final : public Command {
       const std::string size = resource.size ? ", " + bytes_text(*resource.size) : "";
       rows.push_back({"file", resource.name + size});
       rows.push_back({"", "SHA-256 " + resource.sha256});
-      for (const std::string& url : public_urls(resource)) rows.push_back({"", url});
+      for (const std::string& url : resource.urls) rows.push_back({"", public_name(url)});
     }
     as_json ? print_json(describe(info)) : print_table(rows);
     return 0;

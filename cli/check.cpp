@@ -12,15 +12,13 @@ namespace {
 
 Json describe(const std::vector<Finding>& findings) {
   const auto number = [](const std::optional<int64_t>& row) { return row ? Json(*row) : Json(); };
-  Json list = Json::array();
-  for (const Finding& finding : findings) {
-    list.push_back({{"file", finding.file},
-                    {"field", finding.field.empty() ? Json() : Json(finding.field)},
-                    {"row", number(finding.row)},
-                    {"last_row", number(finding.last_row)},
-                    {"message", finding.message}});
-  }
-  return list;
+  return mapped(findings, [&](const Finding& finding) -> Json {
+    return {{"file", finding.file},
+            {"field", finding.field.empty() ? Json() : Json(finding.field)},
+            {"row", number(finding.row)},
+            {"last_row", number(finding.last_row)},
+            {"message", finding.message}};
+  });
 }
 
 Json describe(const CheckReport& report) {

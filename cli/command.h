@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "batchmill/open.h"
+#include "core/mapped.h"
 #include "core/text.h"
 
 namespace batchmill::cli {
@@ -65,9 +66,7 @@ struct Opening {
 template <class T>
 T choice(std::string_view option, const std::string& word, const std::map<std::string, T>& words) {
   if (words.contains(word)) return words.at(word);
-  std::vector<std::string> known;
-  known.reserve(words.size());
-  for (const auto& entry : words) known.push_back(entry.first);
+  const auto known = mapped(words, [](const auto& entry) { return entry.first; });
   fail<UsageError>("expected one of {} for {}, found '{}'", join(known), option, word);
 }
 

@@ -3,7 +3,6 @@
 
 #include "command.h"
 #include "core/dtype.h"
-#include "core/text.h"
 
 namespace batchmill::cli {
 namespace {

@@ -28,6 +28,9 @@ PyObject* python_type_of(const Error* error) {
 void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   try {
     std::rethrow_exception(thrown);
+  } catch (const WriteError& error) {
+    // OSError chooses its subclass, such as PermissionError, by the code.
+    PyErr_SetObject(PyExc_OSError, nb::make_tuple(error.code(), printable(error.what())).ptr());
   } catch (const Error& error) {
     PyErr_SetString(python_type_of(&error), printable_lines(error.what()).c_str());
   }

@@ -49,19 +49,16 @@ void bind_opening(nb::module_& module) {
 }
 
 void bind_inspecting(nb::module_& module) {
-  nb::class_<StoredItem>(module, "StoredItem")
-      .def_ro("path", &StoredItem::path)
-      .def_ro("shape", &StoredItem::shape)
-      .def_ro("type", &StoredItem::type)
-      .def_ro("storage", &StoredItem::storage)
-      .def_ro("problem", &StoredItem::problem);
   module.def("inspect", [](const nb::list& given, const OpenOptions& options) {
     const std::vector<Source> sources = sources_from(given);
-    std::vector<std::pair<std::string, std::vector<StoredItem>>> files;
-    for (FileContents& file : without_gil([&] { return inspect(sources, options); })) {
-      files.emplace_back(std::move(file.name), std::move(file.items));
+    nb::list items;
+    for (const FileContents& file : without_gil([&] { return inspect(sources, options); })) {
+      for (const StoredItem& one : file.items) {
+        items.append(
+            nb::make_tuple(file.name, one.path, one.shape, one.type, one.storage, one.problem));
+      }
     }
-    return files;
+    return items;
   });
   module.def("attributes",
              [](const nb::list& given, const std::string& path, const OpenOptions& options) {

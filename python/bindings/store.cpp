@@ -4,7 +4,6 @@
 
 #include "batchmill/matrix.h"
 #include "bindings.h"
-#include "core/text.h"
 #include "keras_store/split_lists.h"
 
 namespace batchmill::python {
@@ -57,15 +56,6 @@ std::optional<StoredValue> optional_from(nb::handle value) {
 
 FindAttribute finder(const nb::callable& find) {
   return [find](const std::string& name) { return optional_from(find(name)); };
-}
-
-// OSError chooses its subclass, such as PermissionError, by the code.
-void translate(const std::exception_ptr& thrown, void* /*payload*/) {
-  try {
-    std::rethrow_exception(thrown);
-  } catch (const WriteError& error) {
-    PyErr_SetObject(PyExc_OSError, nb::make_tuple(error.code(), printable(error.what())).ptr());
-  }
 }
 
 void bind_matrix(nb::module_& module) {
@@ -159,7 +149,6 @@ void bind_split_lists(nb::module_& module) {
 }
 
 const Area area([](nb::module_& module) {
-  nb::register_exception_translator(translate);
   bind_matrix(module);
   bind_store(module);
   bind_split_lists(module);

@@ -7,6 +7,7 @@
 #include "batchmill/open.h"
 #include "catalog/built_in.h"
 #include "catalog/obtain.h"
+#include "core/mapped.h"
 #include "core/sync.h"
 #include "core/text.h"
 #include "io/home_folder.h"
@@ -27,24 +28,13 @@ struct Registry {
   }
 
   std::vector<std::string> names() const {
-    std::vector<std::string> all;
-    all.reserve(entries.size());
-    for (const auto& [name, entry] : entries) all.push_back(name);
-    return all;
+    return mapped(entries, [](const auto& entry) { return entry.first; });
   }
 };
 
 Registry& registry() {
   static auto* const one = new Registry;
   return *one;
-}
-
-template <class Item>
-std::vector<std::string> names_of(const std::vector<Item>& items) {
-  std::vector<std::string> names;
-  names.reserve(items.size());
-  for (const Item& item : items) names.push_back(item.name);
-  return names;
 }
 
 Entry entry_of(const std::string& name) {
@@ -56,11 +46,12 @@ Entry entry_of(const std::string& name) {
 
 std::vector<std::string> fetch_files(const Info& info, const std::optional<std::string>& split,
                                      const Options& options) {
-  std::vector<std::string> files = names_of(info.resources);
+  std::vector<std::string> files = mapped(info.resources, &Resource::name);
   if (split) {
     const auto found = std::ranges::find(info.splits, *split, &Split::name);
     if (found == info.splits.end()) {
-      fail<KeyError>("{}: {}", info.name, unknown_name("split", *split, names_of(info.splits)));
+      fail<KeyError>("{}: {}", info.name,
+                     unknown_name("split", *split, mapped(info.splits, &Split::name)));
     }
     files = found->files;
   }
@@ -112,10 +103,10 @@ void settle(Info& info) {
                        *resource.size);
     }
   }
-  const std::vector<std::string> files = names_of(info.resources);
+  const std::vector<std::string> files = mapped(info.resources, &Resource::name);
   if (info.splits.empty()) info.splits.push_back({"train", files});
   check_unique(info, "resources", files);
-  check_unique(info, "splits", names_of(info.splits));
+  check_unique(info, "splits", mapped(info.splits, &Split::name));
   for (const Split& split : info.splits) {
     if (split.files.empty())
       fail<ValueError>("{}: the split '{}' has no files", info.name, split.name);

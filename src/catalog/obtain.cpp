@@ -6,6 +6,7 @@
 #include "catalog/download.h"
 #include "catalog/work_file.h"
 #include "core/host.h"
+#include "core/mapped.h"
 #include "io/file_lock.h"
 #include "io/file_source.h"
 #include "io/sha256.h"
@@ -55,11 +56,8 @@ std::string try_location(const std::string& location, const Resource& resource, 
 // What each location answered, or nothing once one has filled `path`.
 std::optional<std::string> try_locations(const Resource& resource, const std::string& path,
                                          const Options& options, bool exclusive) {
-  std::vector<std::string> locations;
-  locations.reserve(options.mirrors.size());
-  for (const std::string& mirror : options.mirrors) {
-    locations.push_back(location_in(mirror, resource.name));
-  }
+  std::vector<std::string> locations = mapped(
+      options.mirrors, [&](const auto& mirror) { return location_in(mirror, resource.name); });
   locations.insert(locations.end(), resource.urls.begin(), resource.urls.end());
   // Where the file system has no locks, each process downloads to a file of its own.
   WorkFile part(

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base.h"
+#include "core/mapped.h"
 #include "core/text.h"
 
 namespace batchmill {
@@ -39,9 +40,7 @@ const Value& Batch::operator[](std::string_view name) const {
   for (const auto& [key, value] : fields) {
     if (key == name) return value;
   }
-  std::vector<std::string> names;
-  names.reserve(fields.size());
-  for (const auto& field : fields) names.push_back(field.first);
+  const auto names = mapped(fields, [](const auto& field) { return field.first; });
   throw KeyError(unknown_name("field", name, names));
 }
 

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/base.h"
+#include "core/mapped.h"
 #include "core/text.h"
 
 namespace batchmill {
@@ -46,11 +47,6 @@ size_t Schema::index_of(std::string_view name) const {
 
 bool Schema::contains(std::string_view name) const { return find(name) != nullptr; }
 
-std::vector<std::string> Schema::names() const {
-  std::vector<std::string> names;
-  names.reserve(fields_.size());
-  for (const Field& field : fields_) names.push_back(field.name);
-  return names;
-}
+std::vector<std::string> Schema::names() const { return mapped(fields_, &Field::name); }
 
 }  // namespace batchmill

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/dtype.h"
-#include "core/text.h"
 #include "dataset/base_columns.h"
 
 namespace batchmill {

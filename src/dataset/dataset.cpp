@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "core/mapped.h"
 #include "core/text.h"
 #include "dataset/concat.h"
 #include "dataset/memory_columns.h"
@@ -71,10 +72,7 @@ Dataset from_arrays(const std::vector<std::pair<std::string, Value>>& fields) {
 }
 
 Dataset concat(const std::vector<Dataset>& datasets) {
-  std::vector<Table> tables;
-  tables.reserve(datasets.size());
-  for (const Dataset& dataset : datasets) tables.push_back(dataset.table());
-  return Dataset(concat_tables(tables));
+  return Dataset(concat_tables(mapped(datasets, &Dataset::table)));
 }
 
 Dataset zip(const std::vector<Dataset>& datasets) {

@@ -5,6 +5,7 @@
 #include <numeric>
 #include <set>
 
+#include "core/mapped.h"
 #include "core/text.h"
 
 namespace batchmill {
@@ -22,12 +23,7 @@ Table Table::of(std::vector<NamedColumn> columns) {
   return {std::move(columns), rows, {rows}};
 }
 
-std::vector<std::string> Table::names() const {
-  std::vector<std::string> names;
-  names.reserve(columns.size());
-  for (const NamedColumn& column : columns) names.push_back(column.name);
-  return names;
-}
+std::vector<std::string> Table::names() const { return mapped(columns, &NamedColumn::name); }
 
 const ColumnPtr& Table::column(std::string_view name) const {
   const auto found = std::ranges::find(columns, name, &NamedColumn::name);

@@ -31,11 +31,10 @@ class StoredItem:
 
 def inspect(source: Source, **options: Unpack[OpenOptions]) -> list[StoredItem]:
     """List the arrays in HDF5 files from metadata alone, whether or not `open` would take them."""
-    files = _core.inspect(native_sources(listed(source)), native_options(None, options))
+    items = _core.inspect(native_sources(listed(source)), native_options(None, options))
     return [
-        StoredItem(name, one.path, tuple(one.shape), one.type, one.storage, one.problem or None)
-        for name, items in files
-        for one in items
+        StoredItem(file, path, tuple(shape), kind, storage, problem or None)
+        for file, path, shape, kind, storage, problem in items
     ]
 
 

@@ -5,6 +5,7 @@
 #include "core/cloned.h"
 #include "core/dtype.h"
 #include "core/host.h"
+#include "core/mapped.h"
 #include "core/text.h"
 
 namespace batchmill {
@@ -80,9 +81,7 @@ class NormalizeStep final : public Step {
 };
 
 std::string figures_text(const Figures& figures) {
-  std::vector<std::string> texts;
-  texts.reserve(figures.size());
-  for (const double figure : figures) texts.push_back(fmt::format("{}", figure));
+  const auto texts = mapped(figures, [](double figure) { return fmt::format("{}", figure); });
   return texts.size() == 1 ? texts[0] : "(" + join(texts, ", ", texts.size()) + ")";
 }
 

@@ -4,7 +4,6 @@
 #include <array>
 #include <cstring>
 #include <set>
-#include <vector>
 
 #include "containers/hdf5/misses.h"
 #include "io/file_source.h"

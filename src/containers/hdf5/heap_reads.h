@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "chunked/type.h"
 #include "containers/hdf5/heap_records.h"
 

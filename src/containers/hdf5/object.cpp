@@ -6,6 +6,7 @@
 
 #include "containers/hdf5/dataset.h"
 #include "containers/hdf5/misses.h"
+#include "core/mapped.h"
 
 namespace batchmill::hdf5 {
 namespace {
@@ -68,10 +69,7 @@ std::vector<std::string> Object::names() const {
           "list the group");
   });
   std::ranges::sort(links);
-  std::vector<std::string> names;
-  names.reserve(links.size());
-  for (auto& link : links) names.push_back(std::move(link.second));
-  return names;
+  return mapped(links, &Links::value_type::second);
 }
 
 // Links are followed here and not by libhdf5, which would look for other files in the working

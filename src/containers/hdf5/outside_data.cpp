@@ -1,10 +1,8 @@
 #include <algorithm>
 #include <array>
-#include <filesystem>
 #include <set>
 
 #include "containers/hdf5/dataset.h"
-#include "core/text.h"
 #include "io/sources.h"
 
 namespace batchmill::hdf5 {
