@@ -3,6 +3,7 @@
 import importlib
 import operator
 from collections.abc import Iterable, Mapping
+from enum import Enum
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _T = TypeVar("_T")
+_E = TypeVar("_E", bound=Enum)
 
 
 def integer(name: str, value: Any, least: int = -(2**63), most: int = 2**63 - 1) -> int:
@@ -27,6 +29,17 @@ def choice(name: str, value: Any, choices: Mapping[Any, _T]) -> _T:
         if isinstance(value, str) == isinstance(key, str) and np.ndim(value) == 0 and value == key:
             return result
     raise ValueError(f"expected one of {list(choices)} for {name}, found {value!r}")
+
+
+def member(name: str, value: Any, kind: Iterable[_E]) -> _E:
+    """The member of an enum that `value` names in lower case."""
+    return choice(name, value, {one.name.lower(): one for one in kind})
+
+
+def text(value: Any, expected: str) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"expected {expected}, found {value!r}")
+    return value
 
 
 def names(name: str, value: str | Iterable[str]) -> list[str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, Unpack, cast
 
 import numpy as np
 
@@ -16,9 +16,6 @@ from batchmill._data.dataset import Dataset
 from batchmill._files.cell_options import JoinOptions
 from batchmill._files.open import OpenOptions, native_options
 from batchmill._files.open import open as open_files
-
-if TYPE_CHECKING:
-    from typing import Unpack
 
 # Makes a field's column, given the name by which errors call it.
 _Maker = Callable[[str], CellColumn]

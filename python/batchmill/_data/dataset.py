@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property, partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,6 @@ from batchmill import _arguments, _core
 from batchmill._data import arrow
 from batchmill._data.notebook import dataset_html
 from batchmill._data.schema import Schema
-from batchmill._data.split import split
 from batchmill._loading.batch import Batch
 from batchmill._loading.output import to_numpy
 
@@ -88,8 +88,7 @@ class Dataset:
         """
         pairs = named_items("names", names)
         for old, new in pairs:
-            if not isinstance(new, str):
-                raise TypeError(f"expected a new name for {old!r}, found {new!r}")
+            _arguments.text(new, f"a new name for {old!r}")
         return Dataset(self._native.rename(pairs), partial(Dataset.rename, self, dict(pairs)))
 
     def windows(self, offsets: Mapping[str, Iterable[int]]) -> Dataset:
@@ -117,7 +116,17 @@ class Dataset:
         `by` keeps the rows with one value of that field on one side. `stratify` gives each value
         of that field the same fractions.
         """
-        return split(self, fractions, seed, by, stratify)
+        shares = list(fractions.values()) if isinstance(fractions, Mapping) else None
+        if shares is None or not all(isinstance(share, Real) for share in shares):
+            raise TypeError(
+                f'expected fractions such as {{"train": 0.8, "val": 0.2}}, found {fractions!r}'
+            )
+        for name, field in (("by", by), ("stratify", stratify)):
+            if field is not None:
+                _arguments.text(field, f"the name of a field for {name}")
+        key = _arguments.integer("seed", seed, most=2**64 - 1) % 2**64
+        parts = _core.split_rows(self._native, list(map(float, shares)), key, by, stratify)
+        return {name: self.take(parts[number]) for number, name in enumerate(fractions)}
 
     def to_arrow(
         self, batch_size: int | None = None, *, streaming: bool = False, binary: bool = False

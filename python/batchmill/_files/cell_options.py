@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, TypedDict
 
 from batchmill import _core
-from batchmill._arguments import choice, names
+from batchmill._arguments import member, names, text
 
 
 class JoinOptions(TypedDict, total=False):
@@ -24,9 +24,8 @@ class CellOptions(JoinOptions, total=False):
 
 
 def _genes(genes: Any) -> _core.GeneJoin | list[str]:
-    rule = _core.GeneJoin
     if isinstance(genes, str):
-        return choice("genes", genes, {"same": rule.SAME, "inner": rule.INNER, "outer": rule.OUTER})
+        return member("genes", genes, _core.GeneJoin)
     # A set's order differs between processes, and an iterator could not open the files again.
     if isinstance(genes, Iterator | set | frozenset):
         raise TypeError(f"expected a list of names for genes, found a {type(genes).__name__}")
@@ -36,21 +35,11 @@ def _genes(genes: Any) -> _core.GeneJoin | list[str]:
 def native_cell_options(options: Mapping[str, Any]) -> _core.CellOptions:
     native = _core.CellOptions()
     native.genes = _genes(options.get("genes", "same"))
-    policy = _core.DuplicateGenes
-    native.duplicate_genes = choice(
-        "duplicate_genes",
-        options.get("duplicate_genes", "error"),
-        {"error": policy.ERROR, "first": policy.FIRST, "sum": policy.SUM},
-    )
-    native.join_obs = choice(
-        "join_obs",
-        options.get("join_obs", "inner"),
-        {"inner": _core.ObsJoin.INNER, "outer": _core.ObsJoin.OUTER},
-    )
+    policy = options.get("duplicate_genes", "error")
+    native.duplicate_genes = member("duplicate_genes", policy, _core.DuplicateGenes)
+    native.join_obs = member("join_obs", options.get("join_obs", "inner"), _core.ObsJoin)
     native.gene_mask = bool(options.get("gene_mask"))
     for name in ("gene_column", "source_field", "modality", "genome"):
-        if (text := options.get(name)) is not None:
-            if not isinstance(text, str):
-                raise TypeError(f"expected a name for {name}, found {text!r}")
-            setattr(native, name, text)
+        if (given := options.get(name)) is not None:
+            setattr(native, name, text(given, f"a name for {name}"))
     return native

@@ -3,16 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, Unpack
 
 import numpy as np
 
-from batchmill import _core
+from batchmill import _arguments, _core
 from batchmill._files.open import OpenOptions, native_options
 from batchmill._files.sources import OneSource, Source, listed, native_sources
-
-if TYPE_CHECKING:
-    from typing import Unpack
 
 
 @dataclass(frozen=True)
@@ -46,11 +43,9 @@ def attributes(
     Numbers come as NumPy scalars and arrays, and text as `str` and lists of it. Attributes of other
     types are left out with a warning.
     """
-    if not isinstance(path, str):
-        raise TypeError(f"expected the path of a group or dataset, found {path!r}")
     values = _core.attributes(
         native_sources(listed(source)),
-        path,
+        _arguments.text(path, "the path of a group or dataset"),
         native_options(None, {"allow_outside_links": allow_outside_links}),
     )
     return {name: value[()] if isinstance(value, np.ndarray) else value for name, value in values}

@@ -4,16 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Unpack
 
 from batchmill import _arguments, _core
 from batchmill._data.dataset import Dataset, named_items
 from batchmill._files.cell_options import CellOptions, native_cell_options
 from batchmill._files.sources import Source, listed, native_sources, portable
 from batchmill._files.table_options import TableOptions, set_table_options
-
-if TYPE_CHECKING:
-    from typing import Unpack
 
 
 class OpenOptions(CellOptions, TableOptions, total=False):

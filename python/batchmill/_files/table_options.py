@@ -49,9 +49,7 @@ def _axis_slice(name: str, given: Any) -> _core.Slice | int:
 
 def set_table_options(native: _core.OpenOptions, options: TableOptions) -> None:
     if (group := options.get("group")) is not None:
-        if not isinstance(group, str):
-            raise TypeError(f"expected a path or pattern for group, found {group!r}")
-        native.group = group
+        native.group = _arguments.text(group, "a path or pattern for group")
     for name, parts in named_items("ragged", options.get("ragged") or {}):
         _add_ragged(native, name, parts)
     for name, given in named_items("slices", options.get("slices") or {}):

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from batchmill import _core
-from batchmill._arguments import choice, integer, row_numbers
+from batchmill._arguments import choice, integer, member, row_numbers, text
 from batchmill._transforms.base import Transform
 
 
@@ -107,8 +107,7 @@ class LoaderOptions:
         self._set_batching(options, rows)
         self._set_order(options)
         options.transforms = [transform._native() for transform in self.transforms]
-        sparse = _core.SparseOutput
-        options.sparse = choice("sparse", self.sparse, {"dense": sparse.DENSE, "csr": sparse.CSR})
+        options.sparse = member("sparse", self.sparse, _core.SparseOutput)
         options.memory = _bytes("memory", self.memory)
         options.cache = bool(self.cache)
         if isinstance(self.cache, DiskCache):
@@ -122,10 +121,8 @@ class LoaderOptions:
             if (number := getattr(self, name)) is not None:
                 setattr(options, name, integer(name, number, -(2**31), 2**31 - 1))
         for name in ("balance", "row_field"):
-            if (text := getattr(self, name)) is not None:
-                if not isinstance(text, str):
-                    raise TypeError(f"expected the name of a field for {name}, found {text!r}")
-                setattr(options, name, text)
+            if (field := getattr(self, name)) is not None:
+                setattr(options, name, text(field, f"the name of a field for {name}"))
         return options
 
     def _set_batching(self, options: _core.LoaderOptions, rows: int) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from batchmill import _core
+from batchmill import _arguments, _core
 
 
 @dataclass(frozen=True)
@@ -16,8 +16,7 @@ class Transform(ABC):
     field: str
 
     def __post_init__(self) -> None:
-        if not isinstance(self.field, str):
-            raise TypeError(f"expected the name of a field, found {self.field!r}")
+        _arguments.text(self.field, "the name of a field")
         self._native()
 
     @abstractmethod

@@ -5,7 +5,7 @@ from numbers import Real
 from typing import Literal
 
 from batchmill import _core
-from batchmill._arguments import choice
+from batchmill._arguments import member
 from batchmill._transforms.base import Transform
 
 
@@ -23,8 +23,7 @@ class NormalizeTotal(Transform):
     def _native(self) -> _core.Transform:
         if isinstance(self.total, bool) or not isinstance(self.total, Real | float):
             raise TypeError(f"expected a number for total, found {self.total!r}")
-        genes = _core.TotalOver
-        over = choice("over", self.over, {"selected": genes.SELECTED, "all": genes.ALL})
+        over = member("over", self.over, _core.TotalOver)
         return _core.normalize_total(self.field, float(self.total), over)
 
 

@@ -19,11 +19,6 @@ __all__ = ["ChannelsFirst", "ChannelsLast", "Normalize", "RandomCrop", "RandomFl
 Channels: TypeAlias = Literal["first", "last"] | None
 
 _CHANNELS = {None: _core.Channels.AUTO, "first": _core.Channels.FIRST, "last": _core.Channels.LAST}
-_PADDING_MODES = {
-    "constant": _core.PaddingMode.CONSTANT,
-    "edge": _core.PaddingMode.EDGE,
-    "reflect": _core.PaddingMode.REFLECT,
-}
 
 
 def _channels(value: Channels) -> _core.Channels:
@@ -75,7 +70,7 @@ class RandomCrop(Transform):
             self.field,
             _pair("size", self.size),
             _pair("padding", self.padding),
-            _arguments.choice("padding_mode", self.padding_mode, _PADDING_MODES),
+            _arguments.member("padding_mode", self.padding_mode, _core.PaddingMode),
             _number("fill", self.fill),
             _channels(self.channels),
             _arguments.integer("stream", self.stream, 0),

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from dataclasses import KW_ONLY, dataclass
 
 from batchmill import _core
-from batchmill._arguments import choice, integer, number
+from batchmill._arguments import choice, integer, member, number, text
 from batchmill._loading.options import Batching
 from batchmill._transforms.base import Transform
 
@@ -33,16 +33,13 @@ class _TokenBatching(Batching):
         self._native().configure(options)
 
     def _fill(self, native: _core.TokenBudget | _core.Pack) -> None:
-        if not isinstance(self.field, str):
-            raise TypeError(f"expected the name of a field, found {self.field!r}")
         native.tokens = integer("tokens", self.tokens)
-        native.field = self.field
+        native.field = text(self.field, "the name of a field")
         if self.max_rows is not None:
             native.max_rows = integer("max_rows", self.max_rows)
         if self.max_length is not None:
             native.max_length = integer("max_length", self.max_length)
-        actions = {action.name.lower(): action for action in _core.Overlong}
-        native.overlong = choice("overlong", self.overlong, actions)
+        native.overlong = member("overlong", self.overlong, _core.Overlong)
         native.labels = choice("labels", self.labels, {False: False, True: True})
         native.section_rows = integer("section_rows", self.section_rows)
         if self.jitter is not None:
@@ -113,8 +110,7 @@ class Pad(Transform):
         if self.value is not None:
             padding.value = number("value", self.value)
         if self.side is not None:
-            sides = {"right": _core.Side.RIGHT, "left": _core.Side.LEFT}
-            padding.side = choice("side", self.side, sides)
+            padding.side = member("side", self.side, _core.Side)
         padding.multiple = integer("multiple", self.multiple)
         for option, usual in (("mask", "attention_mask"), ("labels", "labels")):
             asked = getattr(self, option)
