@@ -96,8 +96,9 @@ def fetch(
     XDG cache. `mirrors` are folders, as URLs or paths, that are tried first. Files that are already
     there are verified, unless `skip_integrity_check`; downloads always are.
     """
+    folder = None if root is None else os.path.expanduser(os.fsdecode(root))
     options = _core.CatalogOptions(
-        _root(root), _locations("mirrors", mirrors), bool(skip_integrity_check), bool(progress)
+        folder, _locations("mirrors", mirrors), bool(skip_integrity_check), bool(progress)
     )
     split = None if split is None else _text("split", split)
     return [Path(path) for path in _core.catalog_fetch(_text("name", name), split, options)]
@@ -180,10 +181,6 @@ def _items(name: str, value: Mapping[str, Any] | None) -> list[tuple[str, Any]]:
     if value is not None and not isinstance(value, Mapping):
         raise TypeError(f"expected a dict for {name}, found {type(value).__name__}")
     return [(_text(f"a key of {name}", key), item) for key, item in (value or {}).items()]
-
-
-def _root(root: _Location | None) -> str | None:
-    return None if root is None else os.path.expanduser(os.fsdecode(root))
 
 
 def _locations(name: str, value: _Location | Iterable[_Location]) -> list[str]:

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <filesystem>
 
 #include "check/fields.h"
 #include "check/file_scan.h"
@@ -19,8 +20,7 @@ namespace {
 constexpr int kRemoteThreads = 16;
 
 std::string extension_of(const std::string& name) {
-  const size_t dot = name.find_last_of("./");
-  return dot == std::string::npos || name[dot] == '/' ? "" : name.substr(dot);
+  return std::filesystem::path(name).extension();
 }
 
 // Whether a dataset at `path` holds any of the fields selected. `columns` are those fields if they

@@ -13,11 +13,10 @@ from numpy.typing import NDArray
 
 from batchmill._arguments import choice
 from batchmill._data.anndata import is_anndata, is_frame
-from batchmill.compat._ann_convert import check_convert
 from batchmill.compat._ann_index import Batches, axes_of, positions
 from batchmill.compat._ann_matrices import Matrices, shared_columns
 from batchmill.compat._ann_parts import Part, files_in, is_path, join_frames, part_of
-from batchmill.compat._ann_view import AnnCollectionView
+from batchmill.compat._ann_view import AnnCollectionView, Cells
 
 
 def _listed(adatas: Any, keys: Iterable[Any] | None) -> tuple[list[Any], list[Any]]:
@@ -53,7 +52,7 @@ def _in_all(keys: Sequence[Iterable[Any]]) -> list[Any]:
     return [key for key in keys[0] if all(key in own for own in others)]
 
 
-class AnnCollection(Batches):
+class AnnCollection(Cells):
     """AnnData objects or files, joined along the cells without copying their matrices.
 
     Args:
@@ -131,15 +130,6 @@ class AnnCollection(Batches):
             del self._lazy_keys["obsm"]
 
     @property
-    def convert(self) -> Any:
-        """What views apply to their values. This object's `obs` and `obsm` are not converted."""
-        return self._convert
-
-    @convert.setter
-    def convert(self, value: Any) -> None:
-        self._convert = check_convert(value)
-
-    @property
     def obs(self) -> Any:
         return self._obs
 
@@ -147,10 +137,6 @@ class AnnCollection(Batches):
     def obsm(self) -> Any:
         """None unless `join_obsm` is "inner"."""
         return self._obsm
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.n_obs, self.n_vars
 
     @property
     def n_obs(self) -> int:
@@ -170,9 +156,6 @@ class AnnCollection(Batches):
         own = {"obs": self._obs.columns, "obsm": self._obsm or ()}
         return {name: list(keys) for name, keys in (own | self._lazy_keys).items()}
 
-    def __len__(self) -> int:
-        return self.n_obs
-
     def __getitem__(self, index: Any) -> AnnCollectionView:
         """A view, by position, slice, mask or name; a second index picks genes."""
         cells, genes = axes_of(index)
@@ -180,12 +163,7 @@ class AnnCollection(Batches):
         return AnnCollectionView(self, rows, None, self.convert)[:, genes]
 
     def __repr__(self) -> str:
-        lines = [
-            f"AnnCollection of {self.n_obs} cells by {self.n_vars} genes, "
-            f"from {len(self._parts)} objects"
-        ]
-        lines += [f"{name}: {str(keys)[1:-1]}" for name, keys in self.attrs_keys.items() if keys]
-        return "\n    ".join(lines)
+        return self._described(f", from {len(self._parts)} objects")
 
     def lazy_attr(self, attr: str, key: str | None = None) -> LazyAttrData:
         """`X`, or an entry of `obs`, `obsm` or `layers`, as an array that is read when indexed."""

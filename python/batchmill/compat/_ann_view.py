@@ -60,7 +60,32 @@ class AttributeView(Mapping[str, Any]):
         return f"<{self._attribute} of a view: {', '.join(map(repr, self._keys))}>"
 
 
-class AnnCollectionView(Batches):
+class Cells(Batches):
+    """What a collection and its views have in common."""
+
+    @property
+    def convert(self) -> Any:
+        """What views apply to their values: a callable, or a dict of them by attribute and key."""
+        return self._convert
+
+    @convert.setter
+    def convert(self, value: Any) -> None:
+        self._convert = check_convert(value)
+
+    @property
+    def shape(self: Any) -> tuple[int, int]:
+        return self.n_obs, self.n_vars
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def _described(self: Any, more: str) -> str:
+        lines = [f"{type(self).__name__} of {self.n_obs} cells by {self.n_vars} genes{more}"]
+        lines += [f"{name}: {str(keys)[1:-1]}" for name, keys in self.attrs_keys.items() if keys]
+        return "\n    ".join(lines)
+
+
+class AnnCollectionView(Cells):
     """What indexing an AnnCollection gives, and what an AnnLoader yields."""
 
     def __init__(
@@ -79,15 +104,6 @@ class AnnCollectionView(Batches):
         # to hear of any other that is asked for.
         self._read: dict[str, Any] = {}
         self._on_miss: Callable[[str], None] | None = None
-
-    @property
-    def convert(self) -> Any:
-        """A callable, or a dict of them by attribute and then by key."""
-        return self._convert
-
-    @convert.setter
-    def convert(self, value: Any) -> None:
-        self._convert = check_convert(value)
 
     @property
     def X(self) -> Any:
@@ -115,10 +131,6 @@ class AnnCollectionView(Batches):
         return names if self._genes is None else names[self._genes]
 
     @property
-    def shape(self) -> tuple[int, int]:
-        return self.n_obs, self.n_vars
-
-    @property
     def n_obs(self) -> int:
         return len(self.oidx)
 
@@ -135,9 +147,6 @@ class AnnCollectionView(Batches):
         matrices = self.reference._matrices
         return any(matrices.parts[number].is_backed for number in matrices.parts_of(self.oidx))
 
-    def __len__(self) -> int:
-        return self.n_obs
-
     def __getitem__(self, index: Any) -> AnnCollectionView:
         cells, genes = axes_of(index)
         chosen = positions(cells, self.n_obs, lambda: self.obs_names)
@@ -153,9 +162,7 @@ class AnnCollectionView(Batches):
         return {**vars(self), "_on_miss": None}
 
     def __repr__(self) -> str:
-        lines = [f"AnnCollectionView of {self.n_obs} cells by {self.n_vars} genes"]
-        lines += [f"{name}: {str(keys)[1:-1]}" for name, keys in self.attrs_keys.items() if keys]
-        return "\n    ".join(lines)
+        return self._described("")
 
     def to_adata(self, ignore_X: bool = False, ignore_layers: bool = False) -> Any:
         """These cells as an AnnData object in memory. Converters are not applied."""
