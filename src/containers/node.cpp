@@ -54,10 +54,15 @@ std::optional<Node> Node::find(std::string_view path) const {
   Node node = *this;
   path = trim_slashes(path);
   if (!path.empty()) node.path_.append(path_.empty() ? "" : "/").append(path);
+  int links = 0;
   for (const std::string& name : names_in_path(path)) {
     if (!node.is_group()) return std::nullopt;
     node.object_ = naming([&] { return node.origin(); }, [&] { return node.object_->child(name); });
     if (!node.object_) return std::nullopt;
+    links += node.object_->links_followed();
+    if (links > kMostDepth) {
+      fail<FormatError>("{}: it is a chain of over {} links, or a loop", node.origin(), kMostDepth);
+    }
   }
   return node;
 }

@@ -19,7 +19,7 @@
 namespace batchmill {
 
 /// Bounds on what a file may ask of us, far above what real files need. The depth is that of
-/// groups, of types, and of chains of links.
+/// groups, of types, and of the links along one path.
 inline constexpr int kMostDepth = 64;
 inline constexpr int64_t kMostFields = 100'000;
 
@@ -37,6 +37,8 @@ class Node {
     /// These two are asked only of a group. A child that does not exist is null.
     virtual std::vector<std::string> names() const = 0;
     virtual std::shared_ptr<const Object> child(const std::string& name) const = 0;
+    /// How many links `child` followed to get here.
+    virtual int links_followed() const { return 0; }
     virtual std::vector<std::string> attribute_names() const = 0;
     virtual std::optional<Value> attribute(const std::string& name) const = 0;
     /// Asked only of an array.

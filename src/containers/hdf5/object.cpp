@@ -73,8 +73,9 @@ std::vector<std::string> Object::names() const {
 }
 
 // Links are followed here and not by libhdf5, which would look for other files in the working
-// directory, and anywhere else that a file names.
-std::optional<Object> Object::follow(const std::string& name, int& links_left) const {
+// directory, and anywhere else that a file names. The count of links goes on from step to step, so
+// links whose targets hold more links cannot multiply the work.
+std::optional<Object> Object::follow(const std::string& name) const {
   if (kind_ != Kind::Group) return std::nullopt;
   const Handle group = file_->object(hard_path_);
   if (check(H5Lexists(group, name.c_str(), H5P_DEFAULT), "look it up") == 0) return std::nullopt;
@@ -89,7 +90,8 @@ std::optional<Object> Object::follow(const std::string& name, int& links_left) c
     return node;
   }
 
-  if (--links_left < 0) fail<Damage>("it is a chain of over {} links, or a loop", kMostDepth);
+  if (++node.links_ > kMostDepth)
+    fail<Damage>("it is a chain of over {} links, or a loop", kMostDepth);
   std::string value(link.u.val_size, '\0');
   check(H5Lget_val(group, name.c_str(), value.data(), value.size(), H5P_DEFAULT), "read the link");
   const char* target = value.c_str();
@@ -102,7 +104,7 @@ std::optional<Object> Object::follow(const std::string& name, int& links_left) c
   if (link.type != H5L_TYPE_SOFT || target[0] == '/') node.hard_path_ = "/";
   std::optional<Object> found = node;
   for (const std::string& step : names_in_path(target)) {
-    found = found->follow(step, links_left);
+    found = found->follow(step);
     if (found) continue;
     fail<Damage>("it is a link to '{}', which does not exist in {}", target,
                  node.file_->source()->name());
@@ -111,10 +113,9 @@ std::optional<Object> Object::follow(const std::string& name, int& links_left) c
 }
 
 std::shared_ptr<const Node::Object> Object::child(const std::string& name) const {
-  std::optional<Object> found = locked([&] {
-    int links_left = kMostDepth;
-    return follow(name, links_left);
-  });
+  Object start = *this;
+  start.links_ = 0;
+  std::optional<Object> found = locked([&] { return start.follow(name); });
   return found ? std::make_shared<Object>(*std::move(found)) : nullptr;
 }
 

@@ -37,16 +37,18 @@ class Object final : public Node::Object {
   std::string identity() const override;
   std::vector<std::string> names() const override;
   std::shared_ptr<const Node::Object> child(const std::string& name) const override;
+  int links_followed() const override { return links_; }
   std::vector<std::string> attribute_names() const override;
   std::optional<Value> attribute(const std::string& name) const override;
   ArrayPtr array(std::string origin) const override;
 
  private:
-  std::optional<Object> follow(const std::string& name, int& links_left) const;
+  std::optional<Object> follow(const std::string& name) const;
 
   std::shared_ptr<File> file_;
   std::string hard_path_ = "/";
   Kind kind_ = Kind::Group;
+  int links_ = 0;
 };
 
 }  // namespace batchmill::hdf5

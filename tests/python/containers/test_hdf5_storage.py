@@ -227,3 +227,26 @@ def test_images_in_a_tile_for_each_channel_equal_h5py(channels, filters, tmp_pat
         ds = bm.open(tmp_path / "a.h5", slices={"x": cut})
         assert np.array_equal(ds[:]["x"], expected[:, *cut])
         assert np.array_equal(ds[rows]["x"], expected[rows][:, *cut])
+
+
+def test_the_limit_on_links_counts_along_the_whole_path(path):
+    with h5py.File(path, "w") as file:
+        file["x"] = VALUES
+        file["x"].attrs["unit"] = "m"
+        file["here"] = h5py.SoftLink("/")
+    assert bm.attributes(path, "here/" * 64 + "x") == {"unit": "m"}
+    with pytest.raises(bm.FormatError, match="over 64 links"):
+        bm.attributes(path, "here/" * 65 + "x")
+
+
+def test_links_that_double_at_each_step_are_refused(path):
+    with h5py.File(path, "w") as file:
+        file.attrs["unit"] = "m"
+        file["0"] = h5py.SoftLink("/")
+        for step in range(1, 60):
+            file[str(step)] = h5py.SoftLink(f"/{step - 1}/{step - 1}")
+        file["loop"] = h5py.SoftLink("/loop/loop")
+    assert bm.attributes(path, "5") == {"unit": "m"}  # 63 links
+    for name in ("6", "59", "loop"):
+        with pytest.raises(bm.FormatError, match="over 64 links"):
+            bm.attributes(path, name)

@@ -373,3 +373,16 @@ def test_many_string_attributes_share_their_heap(tmp_path):
         for step in range(100):
             store["status"] = f"step {step}"
     assert (tmp_path / "a.h5").stat().st_size < 20_000
+
+
+def test_opaque_strings_that_h5py_tagged_read_as_h5py_reads_them(tmp_path):
+    values = np.array([b"a", b"b\0c", b""], "S3").astype(h5py.opaque_dtype(np.dtype("S3")))
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["many"] = file.attrs["listed"] = values
+        file.create_dataset("one", (), values.dtype)[...] = values[1:2].reshape(())
+        assert file["many"].id.get_type().get_class() == h5py.h5t.OPAQUE
+        expected = {name: file[name][...] for name in ("many", "one")}
+    with H5Dict(tmp_path / "a.h5", "r") as stored:
+        for name, array in expected.items():
+            np.testing.assert_array_equal(stored[name], array, strict=True)
+        assert stored["listed"] == values.tolist()
