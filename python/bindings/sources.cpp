@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstring>
+#include <map>
 
 #include "bindings.h"
 #include "core/base.h"
@@ -10,10 +11,20 @@
 namespace batchmill::python {
 namespace {
 
+// Two datasets may share an object and its position. The GIL guards the map.
+std::shared_ptr<Mutex> mutex_of(nb::handle file) {
+  static auto* const known = new std::map<PyObject*, std::weak_ptr<Mutex>>;
+  std::erase_if(*known, [](const auto& entry) { return entry.second.expired(); });
+  std::shared_ptr<Mutex> mutex = (*known)[file.ptr()].lock();
+  if (!mutex) (*known)[file.ptr()] = mutex = std::make_shared<Mutex>();
+  return mutex;
+}
+
 // A seekable binary file object, read on our threads one call at a time.
 class FileObjectSource final : public ByteSource {
  public:
-  FileObjectSource(nb::handle file, std::string name) : file_(share(file)), name_(std::move(name)) {
+  FileObjectSource(nb::handle file, std::string name)
+      : file_(share(file)), mutex_(mutex_of(file)), name_(std::move(name)) {
     file.attr("seek")(0, 2);
     size_ = nb::cast<int64_t>(file.attr("tell")());
     stamp_ = stamp();
@@ -23,9 +34,7 @@ class FileObjectSource final : public ByteSource {
   int64_t size() const override { return size_; }
 
   void read(int64_t offset, std::span<std::byte> out) const override {
-    // One lock for all, since two datasets may share an object and its position.
-    static auto* const mutex = new Mutex;
-    const std::lock_guard lock(*mutex);
+    const std::lock_guard lock(*mutex_);
     const Locked locked;
     try {
       const nb::handle file(file_.get());
@@ -71,6 +80,7 @@ class FileObjectSource final : public ByteSource {
   }
 
   std::shared_ptr<PyObject> file_;
+  std::shared_ptr<Mutex> mutex_;
   std::string name_;
   int64_t size_;
   std::optional<Stamp> stamp_;

@@ -37,13 +37,15 @@ std::shared_ptr<const SharedFile> share_file(const std::string& path) {
   std::string key = std::filesystem::canonical(path, error);
   if (error) key = path;
 
-  const std::lock_guard lock(*mutex);
+  // Both checking and opening may wait for a server, so the lock covers only the map.
+  std::unique_lock lock(*mutex);
   std::erase_if(*files, [](const auto& entry) { return entry.second.expired(); });
   std::shared_ptr<const SharedFile> file = (*files)[key].lock();
-  if (!file || !file->is_current()) {
-    file = std::make_shared<SharedFile>(SharedFile{source, hdf5::open_root(source, false)});
-    (*files)[key] = file;
-  }
+  lock.unlock();
+  if (file && file->is_current()) return file;
+  file = std::make_shared<SharedFile>(SharedFile{source, hdf5::open_root(source, false)});
+  lock.lock();
+  (*files)[key] = file;
   return file;
 }
 
