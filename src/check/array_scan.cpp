@@ -13,6 +13,7 @@ namespace {
 
 constexpr int64_t kPieceBytes = 2 * kMiB;
 constexpr int64_t kMostChunksInPiece = 1024;
+constexpr int64_t kFewUnits = 64;
 
 // An array may be far larger than its file, but finding that out takes time for every chunk.
 constexpr int64_t kMostSpareChunks = int64_t{1} << 22;
@@ -43,7 +44,7 @@ class ArrayScan::Reading {
       : scan_(scan), array_(*scan.array_), memory_(memory), scratch_(scratch) {}
 
   PieceResult run(const Box& box) && {
-    if (const auto error = attempt(box)) narrow_down(box, *error);
+    if (const auto failure = attempt(box)) narrow_down(box, *failure);
     std::ranges::stable_sort(result_.faults, {}, [](const PieceResult::Fault& fault) {
       return fault.rows ? fault.rows->first : fault.owner.value_or(-1);
     });
@@ -58,39 +59,61 @@ class ArrayScan::Reading {
     std::string last_value;
   };
 
+  struct Failure {
+    std::string message;
+    /// Whether stored values are at fault, and not the chunk index or the way to the file.
+    bool in_values;
+  };
+
   // Halves the box until each error has the chunk or the rows that cause it.
-  void narrow_down(const Box& box, const std::string& error) {
+  void narrow_down(const Box& box, const Failure& failure) {
     const Shape units = grid_of(box.count, scan_.unit_);
     const auto axis = std::ranges::find_if(units, [](int64_t n) { return n > 1; }) - units.begin();
-    if (axis < std::ssize(units)) {
-      Box first = box;
-      Box second = box;
-      first.count[axis] = units[axis] / 2 * scan_.unit_[axis];
-      second.start[axis] += first.count[axis];
-      second.count[axis] -= first.count[axis];
-      const auto first_error = attempt(first);
-      const auto second_error = attempt(second);
-      // A cause that both halves share, such as a lost connection, is not in any one chunk.
-      if (first_error != second_error) {
-        if (first_error) narrow_down(first, *first_error);
-        if (second_error) narrow_down(second, *second_error);
-        return;
-      }
+    if (axis == std::ssize(units) || fails_throughout(box, units, failure)) {
+      const Role& role = scan_.role_;
+      return add(
+          {role.field, failure.message, role.rows_of(box.start[0], box.start[0] + box.count[0])});
     }
-    const Role& role = scan_.role_;
-    add({role.field, error, role.rows_of(box.start[0], box.start[0] + box.count[0])});
+    Box first = box;
+    Box second = box;
+    first.count[axis] = units[axis] / 2 * scan_.unit_[axis];
+    second.start[axis] += first.count[axis];
+    second.count[axis] -= first.count[axis];
+    const size_t known = result_.faults.size();
+    for (const Box& half : {first, second}) {
+      if (const auto own = attempt(half)) narrow_down(half, *own);
+    }
+    // A failure that does not come again, such as a dropped connection, is still not a pass.
+    if (result_.faults.size() == known) add({scan_.role_.field, failure.message});
   }
 
-  std::optional<std::string> attempt(const Box& box) {
+  // A cause that many units share, such as a lost connection or the one chunk that holds them all,
+  // is not worth finding in each. The first, middle and last unit tell.
+  bool fails_throughout(const Box& box, const Shape& units, const Failure& failure) const {
+    const int64_t count = product(units);
+    if (failure.in_values && (count <= kFewUnits || scan_.unit_ == array_.chunk)) return false;
+    return std::ranges::all_of(Shape{0, count / 2, count - 1}, [&](int64_t index) {
+      Box unit{start_of(index, units, scan_.unit_), scan_.unit_};
+      for (size_t axis = 0; axis < units.size(); ++axis) {
+        unit.count[axis] = std::min(unit.count[axis], box.count[axis] - unit.start[axis]);
+        unit.start[axis] += box.start[axis];
+      }
+      return Reading(scan_, memory_, scratch_).attempt(unit).has_value();
+    });
+  }
+
+  std::optional<Failure> attempt(const Box& box) {
+    bool located = false;
     try {
       const auto [chunks, unwritten] = count_chunks(box);
+      located = true;
       if (chunks == 0 || unwritten < chunks || !scan_.role_.bounds.empty()) decode(box);
       result_.chunks += chunks;
       result_.unwritten_chunks += unwritten;
       return std::nullopt;
     } catch (const Error& error) {
       check_interrupt();
-      return error.what();
+      return Failure{error.what(), located && dynamic_cast<const FormatError*>(&error) != nullptr};
     }
   }
 

@@ -23,20 +23,14 @@ std::string extension_of(const std::string& name) {
   return std::filesystem::path(name).extension();
 }
 
-// Whether a dataset at `path` holds any of the fields selected. `columns` are those fields if they
-// opened, which tell their paths in formats that have names of their own.
+// Whether a dataset at `path` holds any of the fields selected. `paths` are the arrays that those
+// read if they opened, for formats whose fields have names of their own.
 std::function<bool(const std::string&)> selection_of(const OpenOptions& options,
-                                                     const std::vector<NamedColumn>& columns,
-                                                     const std::string& file) {
+                                                     const std::vector<std::string>& paths) {
   if (!options.fields && !options.group) return [](const std::string&) { return true; };
   std::vector<std::string> names = options.fields.value_or(std::vector<std::string>{""});
   for (const auto& [name, parts] : options.ragged)
     names.insert(names.end(), {parts.values, parts.bounds});
-  std::vector<std::string> paths;
-  for (const auto& [name, column] : columns) {
-    const std::string& origin = column->origin();
-    if (origin.starts_with(file + ": ")) paths.push_back(origin.substr(file.size() + 2));
-  }
   const std::string group(trim_slashes(options.group.value_or("")));
   return [=](const std::string& path) {
     const auto touches = [](std::string_view own, const std::vector<std::string>& wanted) {
@@ -171,7 +165,7 @@ class Checker {
     }
 
     const auto arrays =
-        list_arrays(*input.root, selection_of(how, fields.columns, file.name), findings);
+        list_arrays(*input.root, selection_of(how, input.root->arrays_in_use()), findings);
     const int threads = input.remote ? kRemoteThreads : usable_threads();
     const auto on_progress = [&](double part) {
       show_progress(bytes_done_ + static_cast<int64_t>(part * static_cast<double>(weight)));

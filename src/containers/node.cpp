@@ -87,6 +87,15 @@ ArrayPtr Node::array() const {
   return known_or(naming([&] { return origin(); }, [&] { return object_->array(origin()); }));
 }
 
+std::vector<std::string> Node::arrays_in_use() const {
+  const std::lock_guard lock(tree_->mutex);
+  std::vector<std::string> paths;
+  for (const auto& [path, array] : tree_->arrays) {
+    if (!array.expired()) paths.push_back(path);
+  }
+  return paths;
+}
+
 std::vector<std::string> Node::attribute_names() const {
   auto names = naming([&] { return origin(); }, [&] { return object_->attribute_names(); });
   std::ranges::sort(names);

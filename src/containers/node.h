@@ -73,6 +73,9 @@ class Node {
   /// group.
   ArrayPtr array() const;
 
+  /// The paths of the arrays in this node's tree that something, such as a column, still holds.
+  std::vector<std::string> arrays_in_use() const;
+
   /// Sorted.
   std::vector<std::string> attribute_names() const;
 

@@ -356,3 +356,15 @@ def test_damaged_gene_names_are_one_problem_however_many_matrices_need_them(tmp_
         file["obs/short"] = np.zeros(29)
     spoil(path, "var/_index", (4,))
     assert places(check(path)) == [("obs/short", None, None), ("var/_index", 4, 7)]
+
+
+def test_a_field_under_another_name_than_its_array_is_checked(tmp_path):
+    path = tmp_path / "a.loom"
+    with h5py.File(path, "w") as file:
+        for name in ("matrix", "layers/other"):
+            file.create_dataset(name, data=np.ones((4, 40)), chunks=(4, 10), compression="gzip")
+        file["row_attrs/Gene"] = [b"a", b"b", b"c", b"d"]
+        file["col_attrs/CellID"] = [b"%d" % cell for cell in range(40)]
+    spoil(path, "matrix", (0, 10))
+    assert [problem.field for problem in check(path, "X").problems] == ["matrix"]
+    assert check(path, "layers/other").ok
