@@ -1,12 +1,17 @@
 #pragma once
 
+// This folder takes gzip, tar and zip files apart, within limits on how far they may expand.
+//
+// A *member* is one file in an archive. archive_stream.h reads members in order, and gzip_stream.h
+// a gzip file's bytes. What a format reads whole is unpacked in memory (unpack_in_memory.cpp), and
+// what it reads by ranges on a disk (unpack_on_disk.cpp). Either way the result is a Folder.
+
 #include <functional>
 #include <string_view>
 
 #include "io/folder.h"
 
-/// Takes gzip, tar and zip files apart. The calls throw Damage, as for a wrong checksum or too much
-/// expansion.
+/// The calls throw Damage, as for a wrong checksum or too much expansion.
 namespace batchmill {
 
 /// `head` is the start of a file.

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import pytest
 from support import ROOT
 
 
@@ -10,15 +11,48 @@ def includes(path):
     return re.findall(r'^#include ["<](.+)[">]', path.read_text(), re.M)
 
 
+def depths():
+    """Each folder's row in the table of the tree."""
+    tree = (ROOT / "docs/architecture.md").read_text().partition("## The tree")[2]
+    lines = tree.partition("\n## ")[0].splitlines()
+    rows = [line.split("|")[1] for line in lines if line.startswith("| `")]
+    return {name: i for i, row in enumerate(rows) for name in re.findall(r"`src/(\w+)/`", row)}
+
+
+def may_include(path, name, depth):
+    """`path` is relative to src/."""
+    if name in ("hdf5.h", "containers/hdf5/library.h"):
+        return path.startswith("containers/hdf5/")
+    own, other = path.partition("/")[0], name.partition("/")[0]
+    return ".." not in name and depth.get(other, depth[own]) >= depth[own]
+
+
 def test_no_folder_includes_one_above_it():
-    table = (ROOT / "docs/architecture.md").read_text().partition("## The tree")[2]
-    rows = [line.split("|")[1] for line in table.splitlines() if line.startswith("| `")]
-    depth = {name: i for i, row in enumerate(rows) for name in re.findall(r"`src/(\w+)/`", row)}
+    depth = depths()
+    assert set(depth) == {folder.name for folder in (ROOT / "src").iterdir()}
     for path in (ROOT / "src").rglob("*.*"):
-        own = path.relative_to(ROOT / "src").parts[0]
         for name in includes(path):
-            assert depth.get(name.partition("/")[0], len(rows)) >= depth[own], (path, name)
-            assert name not in ("hdf5.h", "containers/hdf5/library.h") or own == "containers", path
+            assert may_include(path.relative_to(ROOT / "src").as_posix(), name, depth), (path, name)
+
+
+@pytest.mark.parametrize(
+    ("path", "name"),
+    [
+        ("core/a.cpp", "io/folder.h"),
+        ("chunked/a.cpp", "containers/node.h"),
+        ("formats/cells/a.cpp", "engine/engine.h"),
+        ("io/a.cpp", "../engine/engine.h"),
+        ("containers/node.cpp", "hdf5.h"),
+    ],
+)
+def test_an_include_that_points_up_is_noticed(path, name):
+    assert not may_include(path, name, depths())
+
+
+def test_each_folder_has_a_header_that_opens_with_an_overview():
+    overview = re.compile(r"(#pragma once\n\n)?(//.*\n){4}")
+    for folder in {path.parent for path in (ROOT / "src").rglob("*.cpp")}:
+        assert any(overview.match(path.read_text()) for path in folder.glob("*.h")), folder
 
 
 def test_chunk_code_and_the_cell_and_table_formats_serve_any_container():
