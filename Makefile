@@ -20,8 +20,9 @@ test: install .venv/group-test
 lint: install .venv/group-lint
 	scripts/lint.sh $(BUILD)
 
-sanitize: .venv/group-build
+sanitize: .venv/group-build .venv/group-test
 	$(BIN)/cmake --workflow --preset asan
+	scripts/test-python-asan.sh build/asan
 	$(BIN)/cmake --workflow --preset tsan
 
 fuzz: .venv/group-build

@@ -120,6 +120,7 @@ def test_a_damaged_heap_is_found_with_its_rows(tmp_path):
     assert [row for _, first, last in spans for row in range(first, last + 1)] == lost
 
 
+@pytest.mark.measures_memory
 def test_a_band_larger_than_a_piece_is_read_in_bounded_memory(tmp_path):
     with h5py.File(path := tmp_path / "a.h5", "w") as file:
         shape, chunk = (512, 1 << 19), (512, 1024)

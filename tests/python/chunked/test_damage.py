@@ -138,6 +138,7 @@ LIMITS = {
 
 
 @pytest.mark.parametrize("fill", LIMITS, ids=lambda fill: fill.__name__)
+@pytest.mark.measures_memory
 def test_past_a_limit_the_refusal_takes_little_memory(fill, tmp_path):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         fill(file)

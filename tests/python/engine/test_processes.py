@@ -115,6 +115,7 @@ def test_ctrl_c_interrupts_a_wait_and_the_epoch_can_go_on(path):
     )
 
 
+@pytest.mark.measures_memory
 def test_short_and_abandoned_epochs_leave_nothing_behind(path):
     run_python(
         START

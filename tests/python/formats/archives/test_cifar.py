@@ -173,6 +173,7 @@ except bm.FormatError as error:
 
 
 @pytest.mark.parametrize("bomb", BOMBS)
+@pytest.mark.measures_memory
 def test_too_much_expansion_is_refused_under_a_memory_cap(bomb, tmp_path):
     (tmp_path / "bomb").write_bytes(BOMBS[bomb]())
     command = [sys.executable, "-c", REFUSE, tmp_path / "bomb"]
