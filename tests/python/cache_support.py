@@ -3,7 +3,8 @@
 import warnings
 
 import numpy as np
-from support import assert_epoch_equals
+import pytest
+from support import assert_epoch_equals, write_h5
 
 import batchmill as bm
 
@@ -28,6 +29,16 @@ START = """
         assert all(np.array_equal(batch["x"], values[batch.rows]) for batch in batches)
         return len({row for batch in batches for row in batch.rows})
 """
+
+
+@pytest.fixture
+def path(tmp_path):
+    return write_h5(tmp_path / "a.h5", 16, x=VALUES)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path / "deep" / "cache"
 
 
 def cached(source, folder, size=None, **options):

@@ -10,6 +10,8 @@ import numpy as np
 import pytest
 import scipy.sparse
 from cache_support import ENTRY_BYTES, VALUES, cached, entries, source_bytes, warnings_of
+from cache_support import folder as folder
+from cache_support import path as path
 from cell_support import cells, counts, saved
 from network import *  # noqa: F403
 from servers import Answer, files
@@ -20,16 +22,6 @@ import batchmill as bm
 pytestmark = pytest.mark.filterwarnings(
     "error::UserWarning", "ignore:shuffle=True. a batch draws on only"
 )
-
-
-@pytest.fixture
-def path(tmp_path):
-    return write_h5(tmp_path / "a.h5", 16, x=VALUES)
-
-
-@pytest.fixture
-def folder(tmp_path):
-    return tmp_path / "deep" / "cache"
 
 
 def plain(value):

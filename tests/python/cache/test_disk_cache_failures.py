@@ -23,21 +23,13 @@ from cache_support import (
     source_bytes,
     warnings_of,
 )
+from cache_support import folder as folder
+from cache_support import path as path
 from support import run_python, write_h5
 
 import batchmill as bm
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
-
-
-@pytest.fixture
-def path(tmp_path):
-    return write_h5(tmp_path / "a.h5", 16, x=VALUES)
-
-
-@pytest.fixture
-def folder(tmp_path):
-    return tmp_path / "cache"
 
 
 def test_a_source_changed_in_place_replaces_its_entry_even_with_its_date_put_back(tmp_path, folder):
@@ -171,7 +163,7 @@ def test_a_write_that_the_system_refuses_gives_one_warning(path, folder):
 
 def on_a_small_disk(size, code, path, folder):
     """Runs a program that has a file system of its own at `folder`, and returns its stderr."""
-    folder.mkdir()
+    folder.mkdir(parents=True)
     mount = f'mount -t tmpfs -o size={size} tmpfs "$0" && exec "$@"'
     command = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, folder]
     if not shutil.which("unshare") or subprocess.run([*command, "true"]).returncode != 0:
@@ -218,7 +210,7 @@ def test_a_read_only_folder_serves_what_it_has(path, folder):
 
 
 def test_a_lock_that_is_never_released_delays_a_loader_once(path, folder):
-    folder.mkdir()
+    folder.mkdir(parents=True)
     with (folder / "batchmill.ledger").open("w") as ledger:
         fcntl.flock(ledger, fcntl.LOCK_EX)
         (warning,) = warnings_of(cached(path, folder))
