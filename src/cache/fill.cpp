@@ -43,10 +43,10 @@ std::vector<std::vector<Run>> steps_of(const Column& column, const Blocks& block
 
 }  // namespace
 
-void fill(const CacheFolderPtr& folder, const ColumnPtr& column, codec::Unselected unselected,
+bool fill(const CacheFolderPtr& folder, const ColumnPtr& column, codec::Unselected unselected,
           const Means& means, Traffic& traffic) {
   const ColumnPtr filling = filling_column(folder, column, unselected);
-  if (!filling || column->rows() == 0) return;
+  if (!filling || column->rows() == 0) return filling != nullptr;
   require_plausible(*column, column->rows());
   const Layout layout = column->layout();
   const double extra_bytes = layout.staging_bytes + kBookkeepingBytes;
@@ -74,10 +74,11 @@ void fill(const CacheFolderPtr& folder, const ColumnPtr& column, codec::Unselect
       ReadJob job(arena, means.read_bytes);
       request_rows(*filling, runs, job);
       traffic += job.run(means.threads);
-      if (folder->failures() > failures) return;
+      if (folder->failures() > failures) return false;
       if (progress) progress->update(done += count, count);
     }
   }
+  return true;
 }
 
 }  // namespace batchmill::cache

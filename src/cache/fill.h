@@ -17,8 +17,8 @@ struct Means {
 
 /// Stores the rows of `column` that the folder lacks, decoding each chunk about once, until the
 /// folder takes no more. Processes that do this at once share the work. It adds to `traffic`, and
-/// throws what reading the column throws.
-void fill(const CacheFolderPtr& folder, const ColumnPtr& column, codec::Unselected unselected,
+/// throws what reading the column throws. Returns whether the folder then has all the rows.
+bool fill(const CacheFolderPtr& folder, const ColumnPtr& column, codec::Unselected unselected,
           const Means& means, Traffic& traffic);
 
 }  // namespace batchmill::cache

@@ -89,21 +89,19 @@ class ConcatColumn final : public Column {
   }
 
   Identity identity() const override {
-    return identity_.get([&] {
-      Identity identity = Identity::of("concat");
-      // Thousands of files may share one long map.
-      std::map<IndexMap, Identity> maps;
-      for (const auto& [column, map] : parts_) {
-        const auto [known, is_new] = maps.try_emplace(map, Identity::of("map"));
-        if (is_new && map) {
-          known->second.add(*map);
-          const bool drops = std::ranges::any_of(*map, [](std::int32_t to) { return to < 0; });
-          if (drops) known->second = known->second.ignoring_entries();
-        }
-        identity.add(Identity::of("part", column, known->second));
+    Identity identity = Identity::of("concat");
+    // Thousands of files may share one long map.
+    std::map<IndexMap, Identity> maps;
+    for (const auto& [column, map] : parts_) {
+      const auto [known, is_new] = maps.try_emplace(map, Identity::of("map"));
+      if (is_new && map) {
+        known->second.add(*map);
+        const bool drops = std::ranges::any_of(*map, [](std::int32_t to) { return to < 0; });
+        if (drops) known->second = known->second.ignoring_entries();
       }
-      return identity;
-    });
+      identity.add(Identity::of("part", column, known->second));
+    }
+    return identity;
   }
 
   // Some genes of some rows are those rows of those genes.
@@ -124,7 +122,6 @@ class ConcatColumn final : public Column {
   std::vector<ConcatPart> parts_;
   std::vector<int64_t> starts_;
   Lazy<Layout> layout_;
-  Lazy<Identity> identity_;
 };
 
 }  // namespace

@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <numeric>
+#include <functional>
 
 #include "cache/cached_column.h"
 #include "cache/fill.h"
@@ -14,20 +14,35 @@ namespace {
 // A smaller row takes longer to find in the cache than to decode in one pass over a local file.
 constexpr double kLeastKeptRowBytes = 64;
 
-bool gains_from_disk(const CostModel& model, size_t column) {
-  const ColumnCost& cost = model.costs.columns[column];
-  if (cost.layout.in_memory) return false;
-  return !model.budget.resident[column] || cost.layout.remote ||
-         cost.row_bytes >= kLeastKeptRowBytes || column == model.costs.heaviest();
+// Each entry holds a file open, and the process needs its descriptors for the sources.
+constexpr size_t kMostColumns = 128;
+// From this size on, rows in the cache gain nothing from being read with their neighbours.
+constexpr double kLeastApartRowBytes = kKiB;
+
+// The columns that go through the cache, the heaviest first.
+std::vector<size_t> columns_to_cache(const CostModel& model) {
+  const size_t heaviest = model.costs.heaviest();
+  std::vector<size_t> chosen;
+  for (size_t i = 0; i < model.columns.size(); ++i) {
+    const ColumnCost& cost = model.costs.columns[i];
+    const bool gains = !model.budget.resident[i] || cost.layout.remote ||
+                       cost.row_bytes >= kLeastKeptRowBytes || i == heaviest;
+    if (gains && !cost.layout.in_memory) chosen.push_back(i);
+  }
+  std::ranges::stable_sort(chosen, std::greater{},
+                           [&](size_t i) { return model.costs.columns[i].bytes; });
+  chosen.resize(std::min(chosen.size(), kMostColumns));
+  return chosen;
 }
+
+bool reads_alone(const ColumnCost& cost) { return !cost.shares_chunks() && !cost.layout.remote; }
 
 }  // namespace
 
 std::shared_ptr<const Collator> Planner::collator_over_cache() const {
   if (!disk_cache_) return collator_;
   std::vector<ColumnPtr> columns = model_.columns;
-  for (size_t i = 0; i < columns.size(); ++i) {
-    if (!gains_from_disk(model_, i)) continue;
+  for (const size_t i : columns_to_cache(model_)) {
     if (ColumnPtr cached =
             cache::cached_column(disk_cache_, columns[i], collator_->unselected(i))) {
       columns[i] = std::move(cached);
@@ -38,29 +53,49 @@ std::shared_ptr<const Collator> Planner::collator_over_cache() const {
   return std::make_shared<const Collator>(collator_->reading(std::move(columns)));
 }
 
+bool Planner::fills_cache() const {
+  return disk_cache_ && choice_.order.kind == Order::Kind::Exact && !options_.sampler;
+}
+
 // An exact shuffle would decode a chunk for each of its rows, so one pass in storage order pays
 // within the first epoch. No batch exists yet, so it may use their memory.
 Traffic Planner::fill_cache() const {
   Traffic traffic;
-  if (!disk_cache_ || choice_.order.kind != Order::Kind::Exact || options_.sampler) return traffic;
+  if (!fills_cache()) return traffic;
   const auto& [columns, costs, budget, cores, reading] = model_;
   const cache::Means means{budget.memory - budget.scratch, reading.readers, reading.read_bytes,
                            options_.progress && ranks_.rank == 0};
-  std::vector<size_t> lightest_first(columns.size());
-  std::iota(lightest_first.begin(), lightest_first.end(), 0);
-  std::ranges::stable_sort(lightest_first, {},
-                           [&](size_t i) { return model_.costs.columns[i].bytes; });
+  std::vector<size_t> lightest_first = columns_to_cache(model_);
+  std::ranges::reverse(lightest_first);
+  bool is_whole = true;
   for (const size_t i : lightest_first) {
-    const Layout& layout = costs.columns[i].layout;
-    const bool reads_alone = layout.chunk_rows <= 1 && !layout.straddles && !layout.remote;
-    if (!gains_from_disk(model_, i) || budget.resident[i] || reads_alone) continue;
+    if (budget.resident[i] || reads_alone(costs.columns[i])) continue;
     try {
-      cache::fill(disk_cache_, columns[i], collator_->unselected(i), means, traffic);
+      is_whole &= cache::fill(disk_cache_, columns[i], collator_->unselected(i), means, traffic);
     } catch (const FormatError&) {
-      continue;  // It comes again with the first batch that needs the bad rows.
+      is_whole = false;  // It comes again with the first batch that needs the bad rows.
     }
   }
+  cache_is_whole_ = is_whole;
   return traffic;
+}
+
+// Where each row is read alone, neither a pool nor a large window saves anything, and a small
+// window stays in the processor's cache.
+CostModel Planner::over_whole_cache(CostModel model) const {
+  for (const size_t i : columns_to_cache(model_)) {
+    Layout& layout = model.costs.columns[i].layout;
+    layout.chunk_rows = 1;
+    layout.straddles = layout.remote = false;
+  }
+  for (size_t i = 0; i < model.columns.size(); ++i) {
+    if (!model.budget.resident[i] && !reads_alone(model.costs.columns[i])) return model;
+  }
+  if (model.heaviest().row_bytes >= kLeastApartRowBytes) {
+    const int64_t enough = std::max(2 * kMiB, 2 * model.costs.batch_input) * model.cores;
+    model.budget.window_bytes = std::min(model.budget.window_bytes, enough);
+  }
+  return model;
 }
 
 void Planner::warn_of_cache() const {
@@ -73,10 +108,9 @@ std::string Planner::explain_cache() const {
   std::string text = fmt::format("Disk cache: {} holds {} of {}", disk_cache_->path(),
                                  bytes_text(disk_cache_->used_bytes()),
                                  size ? bytes_text(*size) : "half of the disk's free space");
-  for (size_t i = 0; i < model_.columns.size(); ++i) {
+  for (const size_t i : columns_to_cache(model_)) {
     const ColumnPtr& column = model_.columns[i];
-    if (gains_from_disk(model_, i) &&
-        !cache::cached_column(disk_cache_, column, collator_->unselected(i))) {
+    if (!cache::cached_column(disk_cache_, column, collator_->unselected(i))) {
       text += "; " + cache::uncached_text(*column);
     }
   }

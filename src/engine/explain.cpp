@@ -147,6 +147,16 @@ std::vector<std::string> advise(const Planner& planner, const CostModel& model,
     advice.push_back(memory_text(memory_for_all(model)) +
                      " would keep all the data decoded between epochs, and shuffle it exactly");
   }
+  if (!options.disk_cache && (model.heaviest().shares_chunks() || model.heaviest().layout.remote)) {
+    int64_t bytes = 0;
+    for (const ColumnCost& cost : costs.columns) {
+      if (!cost.layout.in_memory) bytes += std::min(cost.bytes, packed_size(model, cost));
+    }
+    advice.push_back(fmt::format(
+        "cache=bm.DiskCache(folder) would decode the data once, into about {} on disk, and make "
+        "shuffle=\"exact\" cheap",
+        bytes_text(bytes)));
+  }
   return advice;
 }
 
@@ -162,7 +172,7 @@ void Planner::warn_of_poor_mixing() const {
 
 std::string Planner::explain() const {
   const Order order = read_order(choice_.order);
-  const CostModel model = model_.for_order(order);
+  const CostModel model = fills_cache() ? over_whole_cache(model_) : model_.for_order(order);
   const auto& [columns, costs, budget, cores, reading] = model;
   std::string text = fmt::format("Rows: {}", count_text(costs.rows));
   if (ranks_.world_size > 1) {

@@ -124,8 +124,8 @@ std::shared_ptr<const EngineSetup> Planner::setup(const Order& saved,
   CostModel model = resident->packed ? model_ : plain_model_;
   for (size_t i = 0; i < model.columns.size(); ++i) model.budget.resident[i] = resident->holds(i);
   const Order order = read_order(saved);
-  // Rows are read from a disk cache one by one, so an exact order gains nothing from a pool.
-  if (!disk_cache_ || order.kind != Order::Kind::Exact) model = model.for_order(order);
+  const bool from_cache = cache_is_whole_ && order.kind == Order::Kind::Exact;
+  model = from_cache ? over_whole_cache(model) : model.for_order(order);
   std::shared_ptr<const Blocks> blocks;
   if (const PoolSizes& pool = model.budget.pool; pool.bytes > 0) {
     blocks = pool.block_rows == order.block_rows

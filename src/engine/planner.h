@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 
 #include "cache/folder.h"
@@ -53,7 +54,9 @@ class Planner {
  private:
   /// These are in disk_cache.cpp.
   std::shared_ptr<const Collator> collator_over_cache() const;
+  bool fills_cache() const;
   Traffic fill_cache() const;
+  CostModel over_whole_cache(CostModel model) const;
   std::string explain_cache() const;
 
   void warn_of_poor_mixing() const;
@@ -72,6 +75,8 @@ class Planner {
   Dataset dataset_;
   LoaderOptions options_;
   cache::CacheFolderPtr disk_cache_;
+  /// Whether `fill_cache` stored all that it set out to.
+  mutable std::atomic<bool> cache_is_whole_ = false;
   Ranks ranks_;
   std::shared_ptr<const Collator> collator_;
   Batching batching_;

@@ -56,6 +56,9 @@ def test_an_exact_shuffle_decodes_the_source_once(path, folder):
     loader = cached(path, folder, shuffle="exact")
     source_bytes(loader)
     assert loader.stats()["bytes_decoded"] <= 1.1 * VALUES.nbytes
+    assert "times an epoch" not in loader.explain()
+    without = bm.Loader(bm.open(path), 50, shuffle="exact", memory="1MiB").explain()
+    assert "DiskCache(folder) would decode the data once, into about 1.5 MiB" in without
 
 
 def test_a_loader_reads_the_source_in_its_first_epoch_only(path, folder):

@@ -161,6 +161,21 @@ def test_a_write_that_the_system_refuses_gives_one_warning(path, folder):
     assert source_bytes(cached(path, folder)) == 0
 
 
+def test_many_fields_do_not_use_up_the_descriptors(tmp_path, folder):
+    path = write_h5(tmp_path / "a.h5", **{f"x{i}": VALUES[:20] + i for i in range(300)})
+    code = """
+    import resource
+    resource.setrlimit(resource.RLIMIT_NOFILE, (200, 200))
+    warnings.simplefilter("error", UserWarning)
+    for _ in range(2):
+        loader = bm.Loader(ds, 20, cache=bm.DiskCache(sys.argv[2]))
+        assert np.array_equal(next(iter(loader))["x299"], values[:20] + 299)
+        open(sys.argv[1], "rb").close()
+    """
+    run_python(START + code, path, folder)
+    assert len(entries(folder)) == 128
+
+
 def on_a_small_disk(size, code, path, folder):
     """Runs a program that has a file system of its own at `folder`, and returns its stderr."""
     folder.mkdir(parents=True)
