@@ -11,6 +11,7 @@ import report
 
 MODULES = [
     "cells",
+    "atlas",
     "disk_cache",
     "single_cell",
     "images",

@@ -44,25 +44,34 @@ def features(batch: bm.Batch) -> NDArray[np.float32]:
     return x / np.maximum(np.linalg.norm(x, axis=1, keepdims=True), 1e-6)
 
 
+def learn(weights: NDArray[np.float32], batch: bm.Batch, label: str) -> None:
+    """One step of softmax regression."""
+    x = features(batch)
+    scores = x @ weights
+    errors = np.exp(scores - scores.max(axis=1, keepdims=True))
+    errors /= errors.sum(axis=1, keepdims=True)
+    errors[np.arange(len(x)), batch[label]] -= 1
+    weights -= 10 * x.T @ errors / len(x)
+
+
+def accuracy(weights: NDArray[np.float32], ds: bm.Dataset, label: str) -> float:
+    right = sum(
+        ((features(batch) @ weights).argmax(axis=1) == batch[label]).sum()
+        for batch in bm.Loader(ds, 512)
+    )
+    return float(right / max(1, len(ds)))
+
+
 def train(ds: bm.Dataset, label: str) -> float:
-    """Fit softmax regression, and return its accuracy on held-out cells."""
+    """Fit the classifier, and return its accuracy on held-out cells."""
     ds = ds.select(["X", label]).take(ds.select(label)[:][label] >= 0)
     parts = ds.split({"train": 0.8, "test": 0.2})
     weights = np.zeros((*ds.schema["X"].shape, len(ds.schema[label].categories)), np.float32)
     loader = bm.Loader(parts["train"], 128, shuffle=True)
     for _ in range(-(-200 // max(1, len(loader)))):
         for batch in loader:
-            x = features(batch)
-            scores = x @ weights
-            errors = np.exp(scores - scores.max(axis=1, keepdims=True))
-            errors /= errors.sum(axis=1, keepdims=True)
-            errors[np.arange(len(x)), batch[label]] -= 1
-            weights -= 10 * x.T @ errors / len(x)
-    right = sum(
-        ((features(batch) @ weights).argmax(axis=1) == batch[label]).sum()
-        for batch in bm.Loader(parts["test"], 512)
-    )
-    return float(right / max(1, len(parts["test"])))
+            learn(weights, batch, label)
+    return accuracy(weights, parts["test"], label)
 
 
 def demonstrate(path: Path) -> None:
