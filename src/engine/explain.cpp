@@ -127,7 +127,8 @@ std::vector<std::string> advise(const Planner& planner, const CostModel& model,
   if (const int64_t blocks = blocks_in_reach(model, order); has_chunks && blocks > 0) {
     if (blocks < kWellMixedBlocks / 2) {
       advice.push_back(poor_mixing(model, order));
-    } else if (order.kind == Order::Kind::Rolling && blocks < costs.batch_rows) {
+    } else if (order.kind == Order::Kind::Rolling && blocks < costs.batch_rows &&
+ 2 * (order.span_rows / blocks) * costs.batch_rows < costs.rows) {
       advice.push_back(memory_to_mix(model, order, costs.batch_rows) +
                        " would give each row of a batch a block of its own");
     }
@@ -142,6 +143,11 @@ std::vector<std::string> advise(const Planner& planner, const CostModel& model,
   if (order == Order{} && planner.ranks().world_size > 1 &&
       chunk > static_cast<double>(costs.batch_rows)) {
     advice.emplace_back("ranks take turns inside each chunk, so they decode the same chunks");
+  }
+  if (!options.disk_cache && (model.heaviest().shares_chunks() || model.heaviest().layout.remote)) {
+    int64_t bytes = 0;
+    for (const ColumnCost& cost : costs.columns) bytes += packed_size(model, cost);
+    advice.push_back(fmt::format("cache=bm.DiskCache(folder) would spare later epochs the decoding, and make shuffle=\"exact\" cheap, for about {} of disk", bytes_text(bytes)));
   }
   if (options.cache && memory_for_all(model) > static_cast<double>(options.memory)) {
     advice.push_back(memory_text(memory_for_all(model)) +
