@@ -3,6 +3,7 @@
 #include "batchmill/split.h"
 #include "bindings.h"
 #include "core/text.h"
+#include "dataset/claims.h"
 
 namespace batchmill::python {
 namespace {
@@ -47,6 +48,10 @@ void bind_dataset(nb::module_& module) {
              const std::vector<int64_t> rows = integers_from(array);
              return to_python(without_gil([&] { return self.read(rows); }));
            })
+      .def(
+          "require_plausible",
+          [](const Dataset& self, int64_t rows) { require_plausible_at_once(self.table(), rows); },
+          WithoutGil())
       .def("select", &Dataset::select)
       .def("slice", &Dataset::slice)
       .def("rename", &Dataset::rename)

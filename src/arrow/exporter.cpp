@@ -3,6 +3,7 @@
 #include <cerrno>
 
 #include "core/text.h"
+#include "dataset/claims.h"
 #include "engine/scan.h"
 
 namespace batchmill {
@@ -17,6 +18,7 @@ Exporter::Exporter(Dataset dataset, const ArrowOptions& options)
   if (batch_rows_ && *batch_rows_ < 1) {
     fail<ValueError>("expected batch_size of at least 1, found {}", *batch_rows_);
   }
+  for (const auto& [name, column] : dataset_.table().columns) require_plausible_pass(*column);
 }
 
 Exporter::~Exporter() = default;

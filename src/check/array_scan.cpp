@@ -17,6 +17,7 @@ constexpr int64_t kFewUnits = 64;
 
 // An array may be far larger than its file, but finding that out takes time for every chunk.
 constexpr int64_t kMostSpareChunks = int64_t{1} << 22;
+constexpr int64_t kMostSpareBytes = 4 * kGiB;
 
 // The number of boxes of this size along each axis.
 Shape grid_of(const Shape& shape, const Shape& box) {
@@ -300,6 +301,13 @@ void ArrayScan::choose_pieces() {
   } else if (array_->filters.empty() && product(chunk) * element > kPieceBytes) {
     unit_.assign(shape.size(), 1);
     most_units = INT64_MAX;
+  }
+  // Only whole chunks with no bounds to check are passed over if they were never written.
+  const bool decodes_all = !array_->index || unit_ != chunk || !role_.bounds.empty();
+  if (const int64_t bytes = product(shape) * element;
+      decodes_all && bytes > kMostSpareBytes && array_->is_implausible(bytes)) {
+    fail<FormatError>("its shape {} takes {}, far more than a file of {} can hold",
+                      shape_text(shape), bytes_text(bytes), bytes_text(array_->file_bytes));
   }
   int64_t units = std::clamp<int64_t>(kPieceBytes / (product(unit_) * element), 1, most_units);
   piece_ = unit_;

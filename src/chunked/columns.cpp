@@ -39,6 +39,27 @@ class FixedStrings final : public DerivedColumn {
   Type type_;
 };
 
+// Each string or sequence takes memory of its own, even where nothing was written. Those of a fixed
+// length take it only while their row is read.
+void require_plausible_values(const StoredArray& array, const Selection& selection) {
+  const Leaf leaf = leaf_of(array.type, selection.members);
+  if (array.shape[0] == 0) return;
+  Shape sizes = array.shape;
+  if (!leaf.type.is_variable()) {
+    sizes = selection.row_axis == 0 ? RowCut::of(array, selection).shape : Shape{};
+  } else {
+    sizes.insert(sizes.end(), leaf.dims.begin(), leaf.dims.end());
+  }
+  // Above an empty axis there are still lists to make.
+  sizes.erase(std::ranges::find(sizes, 0), sizes.end());
+  const int64_t values = naming([&] { return array.origin; }, [&] { return product(sizes); });
+  if (!array.is_implausible(values)) return;
+  fail<FormatError>(
+      "{}: it claims {} {}, which is over the limit of 1,024 for each byte of the file",
+      member_name(array.origin, selection.members), count_text(values),
+      leaf.type.is_variable() ? "values of variable length" : "strings in each row");
+}
+
 }  // namespace
 
 std::string column_problem(const StoredArray& array, const Selection& selection) {
@@ -66,6 +87,9 @@ ColumnPtr column_of(const ArrayPtr& array, Selection selection) {
     fail<FormatError>("{}: {}", member_name(array->origin, selection.members), problem);
   }
   const Type type = leaf_of(array->type, selection.members).type;
+  if (type.is_variable() || type.kind == Class::FixedString) {
+    require_plausible_values(*array, selection);
+  }
   if (type.is_variable()) return array->variable_column(std::move(selection));
   const ColumnPtr column = dense_column(array, std::move(selection));
   if (type.kind != Class::FixedString) return column;

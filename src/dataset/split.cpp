@@ -6,6 +6,7 @@
 
 #include "core/labels.h"
 #include "core/random.h"
+#include "dataset/claims.h"
 #include "dataset/table.h"
 
 namespace batchmill {
@@ -92,6 +93,7 @@ std::vector<std::vector<int64_t>> split_rows(const Dataset& dataset,
                                              const SplitOptions& options) {
   check_fractions(fractions);
   const int64_t rows = dataset.size();
+  require_plausible_at_once(dataset.table(), rows);
   const std::vector<int64_t> strata =
       options.stratify ? codes_of(dataset, *options.stratify) : std::vector<int64_t>(rows);
   std::vector<int64_t> ids;

@@ -1,9 +1,25 @@
 #include "engine/planner.h"
 
 #include "core/host.h"
+#include "dataset/claims.h"
 #include "dataset/table.h"
 
 namespace batchmill {
+namespace {
+
+// Planning reads every length and label, and a shuffle lists every block.
+void check_claims(const Table& table, const LoaderOptions& options) {
+  const auto* shuffle = std::get_if<Shuffle>(&options.shuffle);
+  for (const auto& [name, column] : table.columns) {
+    if (column->field().kind != Kind::Dense || options.balance == name) {
+      require_plausible(*column, column->rows());
+    } else if (!shuffle || *shuffle != Shuffle::Off) {
+      require_plausible_pass(*column);
+    }
+  }
+}
+
+}  // namespace
 
 Collator make_collator(const Dataset& dataset, const LoaderOptions& options, bool read_lengths) {
   return {dataset.table(),
@@ -14,6 +30,7 @@ Collator make_collator(const Dataset& dataset, const LoaderOptions& options, boo
 Planner::Planner(Dataset dataset, LoaderOptions options)
     : dataset_(std::move(dataset)), options_(std::move(options)) {
   check_options(dataset_, options_);
+  check_claims(dataset_.table(), options_);
   if (const std::optional<DiskCache>& disk = options_.disk_cache) {
     disk_cache_ = std::make_shared<cache::CacheFolder>(disk->folder, disk->size);
     options_.cache = true;

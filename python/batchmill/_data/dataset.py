@@ -59,12 +59,17 @@ class Dataset:
         is_one = isinstance(key, int) and not isinstance(key, bool)
         if is_one and not -len(self) <= key < len(self):
             raise IndexError(f"row {key} is out of range for a dataset of {len(self)} rows")
-        wanted = _arguments.row_numbers([key] if is_one else key, len(self))
+        wanted = self._row_numbers([key] if is_one else key)
         rows, fields, _ = self._native.read(wanted)
         values = {name: to_numpy(value) for name, value in fields.items()}
         if is_one:
             return Batch({name: value[0] for name, value in values.items()}, rows=rows[0])
         return Batch(values, rows=rows)
+
+    def _row_numbers(self, key: Any) -> np.typing.NDArray[np.int64]:
+        if isinstance(key, slice):
+            self._native.require_plausible(len(range(*key.indices(len(self)))))
+        return _arguments.row_numbers(key, len(self))
 
     def select(self, fields: str | Iterable[str]) -> Dataset:
         """A view of some fields. A group's name selects all the fields below it."""
@@ -77,7 +82,7 @@ class Dataset:
             start, stop, _ = rows.indices(len(self))
             native = self._native.slice(start, max(start, stop))
         else:
-            rows = _arguments.row_numbers(rows, len(self)).copy()
+            rows = self._row_numbers(rows).copy()
             native = self._native.take(rows)
         return Dataset(native, partial(Dataset.take, self, rows))
 
@@ -136,6 +141,8 @@ class Dataset:
         Record batches have `batch_size` rows, or else a few megabytes. A string that is not UTF-8
         is an error, unless `binary` asks for all strings as bytes.
         """
+        if not streaming:
+            self._native.require_plausible(len(self))
         reader = arrow.reader(self._native, batch_size, binary)
         return reader if streaming else reader.read_all()
 

@@ -88,7 +88,10 @@ void Dataset::describe_chunks(hid_t creation) {
 }
 
 void Dataset::describe_fill(hid_t creation, hid_t stored_type) {
-  if (type.size > kMostChunkBytes) fail<Damage>("one element has {}", bytes_text(type.size));
+  if (type.size > kMostChunkBytes || batchmill::is_implausible(type.size, file_bytes)) {
+    fail<Damage>("one element has {}, which is over the limit for a file of {}",
+                 bytes_text(type.size), bytes_text(file_bytes));
+  }
   fill_value.resize(type.size);
   H5D_fill_value_t kind{};
   check(H5Pfill_value_defined(creation, &kind), kAction);
