@@ -29,13 +29,20 @@ for package in "$root"/dist/*.whl "$root"/dist/*.tar.gz "git+file://$root"; do
   environment/bin/batchmill inspect a.h5 >/dev/null
   if [[ $package == *.whl ]]; then
     ldd environment/lib/*/site-packages/batchmill/_core*.so | grep 'libhdf5.*batchmill\.libs'
+    environment/bin/python -c '
+import batchmill, h5py
+with h5py.File("latest.h5", "w", libver="latest") as file:
+    file.create_dataset("x", data=[1, 2], compression="gzip")
+assert batchmill.open("latest.h5")[:]["x"].tolist() == [1, 2]
+'
   fi
   pip uninstall --yes batchmill
 done
 
 echo "== find_package(batchmill)"
 cmake --install "$root/build/wheel" --component Unspecified --prefix prefix >/dev/null
-cmake -S "$root/examples/cpp" -B example -DCMAKE_PREFIX_PATH="$work/prefix" >/dev/null
+cmake -S "$root/examples/cpp" -B example -DCMAKE_PREFIX_PATH="$work/prefix" \
+  -DHDF5_ROOT="$root/build/wheel-hdf5" -DOPENSSL_ROOT_DIR="$root/build/wheel-hdf5" >/dev/null
 cmake --build example >/dev/null
 example/load_batches a.h5 x | grep '600 rows in 3 batches'
 
