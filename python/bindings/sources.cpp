@@ -7,6 +7,8 @@
 #include "bindings.h"
 #include "core/base.h"
 #include "core/sync.h"
+#include "formats/group_source.h"
+#include "io/file_source.h"
 
 namespace batchmill::python {
 namespace {
@@ -96,6 +98,11 @@ std::vector<Source> sources_from(const nb::list& sources) {
     } else if (nb::isinstance<nb::tuple>(source)) {
       out.emplace_back(
           std::make_shared<FileObjectSource>(source[0], nb::cast<std::string>(source[1])));
+    } else if (nb::isinstance<nb::list>(source)) {
+      const Source file = sources_from(nb::list(source[0]))[0];
+      const auto* path = std::get_if<std::string>(&file);
+      out.emplace_back(std::make_shared<GroupSource>(
+          path ? file_source(*path) : std::get<SourcePtr>(file), nb::cast<std::string>(source[1])));
     } else {
       const Array bytes = array_from(source);
       out.emplace_back(memory_source(bytes.data, bytes.size()));

@@ -1,7 +1,5 @@
 #include "batchmill/check.h"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 #include <filesystem>
 
@@ -12,6 +10,7 @@
 #include "core/progress.h"
 #include "core/text.h"
 #include "formats/inputs.h"
+#include "io/patterns.h"
 
 namespace batchmill::checking {
 namespace {
@@ -43,7 +42,7 @@ std::function<bool(const std::string&)> selection_of(const OpenOptions& options,
     for (size_t end = 1; end <= path.size(); ++end) {
       if (end < path.size() && path[end] != '/') continue;
       const std::string head = path.substr(0, end);
-      if (head != group && fnmatch(group.c_str(), head.c_str(), FNM_PATHNAME) != 0) continue;
+      if (head != group && !matches_group(group, head)) continue;
       return touches(trim_slashes(std::string_view(path).substr(end)), names);
     }
     return false;
@@ -124,6 +123,7 @@ class Checker {
     check_interrupt();
     Findings findings = begin_file(input.name);
     CheckedFile& file = report_.files.back();
+    if (!input.doubt.empty()) findings.note("", input.doubt);
     std::vector<Input> members;
     try {
       if (input.error) {
@@ -181,6 +181,7 @@ class Checker {
       check_cell_fields(input, how, findings);
     }
     if (refusal) std::rethrow_exception(refusal);
+    fields.is_table = is_table;
     if (!is_table) fields.columns = plain_columns(arrays);
     if (!is_table && fields.columns.size() > 1) {
       const std::string lengths = unequal_lengths(fields.columns);

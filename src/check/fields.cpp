@@ -61,6 +61,43 @@ void compare_field(const std::string& name, const ColumnPtr& own, const ColumnPt
   }
 }
 
+// Recorders such as ALOHA's pad each encoded frame to the longest of its episode.
+bool holds_padded_images(const Column& column) try {
+  const Field& field = column.field();
+  if (field.dtype != DType::UInt8 || field.shape.size() != 1) return false;
+  if (field.shape[0] < 4 || field.shape[0] > 64 * kMiB) return false;
+  const Rows first = read_range(column, 0, 1);
+  const std::string_view start(reinterpret_cast<const char*>(first.at(0)), 4);
+  return start.starts_with("\xff\xd8\xff") || start == "\x89PNG";
+} catch (const FormatError&) {
+  return false;  // The scan has reported it.
+}
+
+// The length that most of a file's fields have, and of several such the greatest.
+int64_t usual_rows(const FileFields& file) {
+  std::map<int64_t, int64_t> fields;
+  for (const auto& [name, column] : file.columns) ++fields[column->rows()];
+  const auto rank = [](const auto& entry) { return std::pair(entry.second, entry.first); };
+  return std::ranges::max_element(fields, {}, rank)->first;
+}
+
+// Why two sound files may give a dataset rows of different shapes; empty if they may not.
+std::string_view reason_for_shapes(const Column& own, int64_t own_rows, const Column& usual,
+                                   int64_t usual_rows) {
+  const Field& field = own.field();
+  const Field& other = usual.field();
+  if (field.kind != Kind::Dense || other.kind != Kind::Dense || field.shape == other.shape ||
+      field.shape.size() != other.shape.size()) {
+    return "";
+  }
+  // ALOHA's compress_len has a row for each camera, and a column for each step.
+  if (own.rows() != own_rows || usual.rows() != usual_rows) {
+    return "its first axis does not count the file's rows";
+  }
+  const bool padded = holds_padded_images(own) && holds_padded_images(usual);
+  return padded ? "it holds encoded images, padded to each file's longest" : "";
+}
+
 void compare_file(const FileFields& own, const FileFields& usual, const CheckOptions& options,
                   Findings& findings) {
   const auto report_absent = [&](const std::string& name, std::string_view here,
@@ -73,12 +110,22 @@ void compare_file(const FileFields& own, const FileFields& usual, const CheckOpt
   };
   std::map<std::string, ColumnPtr> left;
   for (const auto& [name, column] : own.columns) left.emplace(name, column);
+  const std::pair rows(usual_rows(own), usual_rows(usual));
   for (const auto& [name, column] : usual.columns) {
     const auto found = left.extract(name);
     if (!found) {
       report_absent(name, "lacks the field", "has it");
+      continue;
+    }
+    const ColumnPtr& mine = found.mapped();
+    const std::string_view reason =
+        own.is_table ? "" : reason_for_shapes(*mine, rows.first, *column, rows.second);
+    if (reason.empty()) {
+      compare_field(name, mine, column, usual.file, options.open.cells, findings);
     } else {
-      compare_field(name, found.mapped(), column, usual.file, options.open.cells, findings);
+      findings.note(
+          name, fmt::format("its rows are {}, but {} in {}; {}", shape_text(mine->field().shape),
+                            shape_text(column->field().shape), usual.file, reason));
     }
   }
   for (const auto& [name, column] : left) report_absent(name, "has the field", "lacks it");

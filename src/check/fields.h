@@ -13,6 +13,8 @@ struct FileFields {
   std::string file;
   bool single_cell = false;
   std::vector<NamedColumn> columns;
+  /// Whether they are meant to open together, and are not just all that a plain file has.
+  bool is_table = true;
 };
 
 /// A column for each dataset, or member of one, that can be a field.

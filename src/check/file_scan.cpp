@@ -113,8 +113,8 @@ std::vector<Node> list_arrays(const Node& root,
         [&](const Node& node) {
           if (wanted(node.path()) && seen.insert(node.identity()).second) arrays.push_back(node);
         },
-        [&](const std::string& path, const std::string& error) {
-          if (wanted(path)) findings.problem(path, error);
+        [&](const std::string& path, const FormatError& error) {
+          if (wanted(path)) findings.problem(path, error.what());
         });
   } catch (const Error& error) {
     findings.problem("", fmt::format("{}; what comes after it is not checked", error.what()));

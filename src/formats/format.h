@@ -45,6 +45,8 @@ struct Input {
   bool incidental = false;
   /// Why it could not be found or examined, under `OnError::Keep`.
   std::optional<std::string> error;
+  /// Why its rows may be wrong though it opens; empty if there is no such reason.
+  std::string doubt;
 };
 
 /// An option of `open` that is an error for the formats which do not list it.

@@ -8,7 +8,9 @@
 #include "core/held_messages.h"
 #include "core/host.h"
 #include "core/text.h"
+#include "formats/group_source.h"
 #include "io/archives/unpack.h"
+#include "io/passed_over.h"
 #include "io/sources.h"
 #include "io/url.h"
 
@@ -16,6 +18,8 @@ namespace batchmill {
 namespace {
 
 constexpr int kRemoteOpeners = 32;
+// How far a tar that was only met in a folder is searched for its first HDF5 file.
+constexpr int64_t kMostSearchedBytes = 64 * kMiB;
 
 void attempt(Input& input, OnError on_error, const std::function<void()>& work) {
   try {
@@ -26,12 +30,28 @@ void attempt(Input& input, OnError on_error, const std::function<void()>& work) 
   }
 }
 
+void open_hdf5(Input& input, const OpenOptions& options) {
+  const auto group = std::dynamic_pointer_cast<const GroupSource>(input.source);
+  if (group) input.source = group->file();
+  input.root = hdf5::open_root(input.source, options.allow_outside_links);
+  if (group) {
+    input.root = hdf5::as_root((*input.root)[group->path()]);
+    input.name = input.root->origin();
+  }
+  if (hdf5::writer_of(*input.source) != hdf5::Writer::UnfinishedInOldFormat) return;
+  input.doubt =
+      "its write flag is set: a program is still writing it, or died before closing it, and what "
+      "it had not written reads as zeros. If you know that it is whole, open it with "
+      "h5py.File(path, \"r+\") and close it, which clears the flag";
+}
+
 // Reads its head, opens it as a container if it is one, and picks its format.
 void identify(Input& input, const OpenOptions& options) {
   if (const SourcePtr& file = input.source) {
     input.head.resize(std::min<int64_t>(file->size(), 512));
     if (!input.head.empty()) file->read(0, std::as_writable_bytes(std::span(input.head)));
-    if (hdf5::has_signature(*file)) input.root = hdf5::open_root(file, options.allow_outside_links);
+    // A tar's first header would pass for the user block of its first member.
+    if (!is_tar(input.head) && hdf5::has_signature(*file)) open_hdf5(input, options);
   }
   input.format = format_of(input);
 }
@@ -63,21 +83,6 @@ std::vector<Input> expand(Input named, const Source& source, const OpenOptions& 
   return files;
 }
 
-// Files of one name and size are still told apart by samples from all through them.
-bool look_alike(const ByteSource& one, const ByteSource& other) {
-  if (one.size() != other.size()) return false;
-  constexpr int64_t kSamples = 16;
-  std::vector<std::byte> own(std::min(one.size(), 64 * kKiB));
-  std::vector<std::byte> others(own.size());
-  for (int64_t i = 0; i < kSamples; ++i) {
-    const int64_t offset = share(one.size() - std::ssize(own), i, kSamples - 1);
-    one.read(offset, own);
-    other.read(offset, others);
-    if (own != others) return false;
-  }
-  return true;
-}
-
 // Adds those of one source's files that hold data.
 void add_usable(std::span<Input> files, const OpenOptions& options, std::vector<Input>& out) {
   // A folder often holds an archive beside what came out of it, and no row may come twice.
@@ -85,6 +90,10 @@ void add_usable(std::span<Input> files, const OpenOptions& options, std::vector<
   for (const Input& file : files) {
     if (file.format && file.incidental) plain.emplace(base_name(*file.source), file.source);
   }
+  for (const Input& file : files) {
+    if (is_tar(file.head) && file.incidental) plain.emplace(base_name(*file.source), file.source);
+  }
+  std::vector<std::string> strangers;
   for (Input& file : files) {
     const std::string name = file.source ? base_name(*file.source) : "";
     // A shard with no bytes deserves a warning, unlike a marker such as _SUCCESS.
@@ -100,15 +109,24 @@ void add_usable(std::span<Input> files, const OpenOptions& options, std::vector<
     }
     const std::vector<Input> members = unpack_inputs(file, options, OnError::Throw);
     if (members.empty() && !file.incidental) refuse_format(file);
+    if (members.empty() && is_named_as_hdf5(name) &&
+        !plain.contains(name.substr(0, name.rfind('.')))) {
+      strangers.push_back(file.name);
+    }
     for (const Input& member : members) {
       const auto twin = plain.find(base_name(*member.source));
-      if (twin != plain.end() && look_alike(*member.source, *twin->second)) {
+      if (twin != plain.end() && is_copy_of(*member.source, *twin->second)) {
         notice(member.name + " is skipped, as it lies unpacked in the same folder");
       } else {
         out.push_back(member);
       }
     }
   }
+  if (strangers.empty()) return;
+  warn(fmt::format(
+      "skipped {}: named as HDF5, but of no known format. Unpack what is compressed, and replace "
+      "or remove what is damaged",
+      join(strangers, ", ", 5)));
 }
 
 }  // namespace
@@ -152,10 +170,11 @@ std::vector<Input> identify_inputs(const std::vector<Source>& sources, const Ope
 }
 
 std::vector<Input> unpack_inputs(const Input& input, const OpenOptions& options, OnError on_error) {
-  if (!is_gzip(input.head) && !is_zip(input.head)) return {};
+  if (!is_gzip(input.head) && !is_zip(input.head) && !is_tar(input.head)) return {};
+  const int64_t searched = input.incidental ? kMostSearchedBytes : INT64_MAX;
   const FolderPtr folder =
       naming([&] { return input.name; },
-             [&] { return unpack_on_disk(*input.source, hdf5::has_signature); });
+             [&] { return unpack_on_disk(*input.source, hdf5::has_signature, searched); });
   std::vector<Input> members;
   for (const SourcePtr& file : folder->open_all("", Folder::Depth::AllLevels)) {
     Input& member = members.emplace_back(Input{file->name(), file});
@@ -176,6 +195,14 @@ std::vector<Input> find_inputs(const std::vector<Source>& sources, const OpenOpt
       fail<FileNotFoundError>("{}: no file there is of a known format", next->location);
     next = own.end();
   }
+  std::vector<std::string> doubted;
+  std::string reason;
+  for (const Input& input : inputs) {
+    if (input.doubt.empty()) continue;
+    doubted.push_back(input.name);
+    reason = input.doubt;
+  }
+  if (!doubted.empty()) warn(fmt::format("{}: {}", join(doubted, ", ", 5), reason));
   return inputs;
 }
 

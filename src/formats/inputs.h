@@ -13,7 +13,7 @@ enum class OnError : std::uint8_t { Throw, Keep };
 std::vector<Input> identify_inputs(const std::vector<Source>& sources, const OpenOptions& options,
                                    OnError on_error);
 
-/// The containers in a gzip file or a zip archive, in natural order; none if it is something else.
+/// The containers in a gzip, zip or tar file, in natural order; none if it is something else.
 std::vector<Input> unpack_inputs(const Input& input, const OpenOptions& options, OnError on_error);
 
 /// The inputs that hold the sources' data, unpacked, in order; at least one. Only a file with no

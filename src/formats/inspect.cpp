@@ -54,8 +54,8 @@ std::vector<FileContents> inspect(const std::vector<Source>& sources, const Open
     for (const Node& group : groups) {
       walk_arrays(
           group, [&](const Node& node) { add_items(node, items); },
-          [&](const std::string& path, const std::string& error) {
-            items.push_back({.path = path, .problem = error});
+          [&](const std::string& path, const FormatError& error) {
+            items.push_back({.path = path, .problem = error.what()});
           });
     }
   }

@@ -1,15 +1,14 @@
 #include "io/sources.h"
 
-#include <fnmatch.h>
-#include <glob.h>
-
 #include <algorithm>
-#include <cerrno>
 #include <filesystem>
 
 #include "core/base.h"
+#include "core/host.h"
 #include "core/text.h"
 #include "io/file_source.h"
+#include "io/passed_over.h"
+#include "io/patterns.h"
 #include "io/remote_source.h"
 #include "io/s3.h"
 
@@ -35,34 +34,26 @@ void refuse_mangled(const std::string& path) {
 std::optional<FoundFiles> folder_files(const FolderPtr& folder, const TakeWhole& take_whole) {
   if (take_whole(folder)) return FoundFiles{};
   const auto is_shown = [](const std::string& name) { return !name.starts_with('.'); };
+  const std::vector<Folder::Entry> entries = folder->list("", Folder::Depth::OneLevel);
+  warn_of_subfolders(folder->name(), entries);
   FoundFiles found{folder->open_all("", Folder::Depth::OneLevel, is_shown), true};
   return found.files.empty() ? std::nullopt : std::optional(std::move(found));
 }
 
 FoundFiles glob_files(const std::string& pattern) {
-  glob_t matches{};
-  // Passing over a folder that cannot be read would silently drop its rows.
-  const auto stops = [](const char*, int code) {
-    return code == ENOENT || code == ENOTDIR ? 0 : 1;
-  };
-  const int status = glob(pattern.c_str(), GLOB_NOSORT | GLOB_MARK, stops, &matches);
-  std::vector<std::string> paths;
-  if (status == 0) paths.assign(matches.gl_pathv, matches.gl_pathv + matches.gl_pathc);
-  globfree(&matches);
-  if (status == GLOB_ABORTED) fail<Error>("{}: cannot list a folder that it matches", pattern);
+  std::vector<std::string> paths = matching_paths(pattern);
+  warn_of_matched_folders(pattern, paths);
   std::erase_if(paths, [](const std::string& path) { return path.ends_with('/'); });
   if (paths.empty()) fail<FileNotFoundError>("{}: no file matches this pattern", pattern);
-  std::ranges::sort(paths, natural_less);
   FoundFiles found;
   for (const std::string& path : paths) found.files.push_back(open_source(path));
   return found;
 }
 
 std::optional<FoundFiles> matching_objects(const S3Path& path, size_t wildcard) {
-  const auto matches = [&](const std::string& key) {
-    return fnmatch(path.key.c_str(), key.c_str(), FNM_PATHNAME | FNM_PERIOD | FNM_NOESCAPE) == 0;
-  };
-  const bool deep = path.key.find('/', wildcard) != std::string::npos;
+  const auto matches = [&](const std::string& key) { return matches_path(path.key, key); };
+  const bool deep = path.key.find('/', wildcard) != std::string::npos ||
+                    path.key.find(kAnyDepth) != std::string::npos;
   const auto depth = deep ? Folder::Depth::AllLevels : Folder::Depth::OneLevel;
   FoundFiles found{
       s3_folder({path.bucket})->open_all(path.key.substr(0, wildcard), depth, matches)};
@@ -161,7 +152,8 @@ FoundFiles find_files(const std::string& pattern, const TakeWhole& take_whole,
   std::error_code ignored;
   if (fs::is_directory(pattern, ignored)) {
     if (auto found = folder_files(folder_at(pattern), take_whole)) return *std::move(found);
-    fail<FileNotFoundError>("{}: the folder holds no files", pattern);
+    fail<FileNotFoundError>("{}: the folder holds no files; {} matches those in its subfolders",
+                            pattern, location_in(pattern, "**/*"));
   }
   const bool is_glob =
       pattern.find_first_of(kWildcards) != pattern.npos && !fs::exists(pattern, ignored);

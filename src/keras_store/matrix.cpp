@@ -55,7 +55,7 @@ Node find_dataset(const Node& root, const std::string& name) {
   std::vector<std::string> paths;
   walk_arrays(
       node.value_or(root), [&](const Node& array) { paths.push_back(array.path()); },
-      [](const std::string&, const std::string&) {});
+      [](const std::string&, const FormatError&) {});
   fail<KeyError>("{}: {}", root.origin(), unknown_name("dataset", name, paths));
 }
 

@@ -49,7 +49,7 @@ def write_h5(path, chunk_rows=None, **arrays):
     """An HDF5 file of the arrays, in gzip chunks of `chunk_rows` rows if that is given."""
     with h5py.File(path, "w") as file:
         for name, values in arrays.items():
-            chunked = {"chunks": (chunk_rows, *values.shape[1:]), "compression": "gzip"}
+            chunked = {"chunks": (chunk_rows, *np.shape(values)[1:]), "compression": "gzip"}
             file.create_dataset(name, data=values, **(chunked if chunk_rows else {}))
     return path
 

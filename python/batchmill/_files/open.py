@@ -43,8 +43,8 @@ def open(
 ) -> Dataset:
     """Open files as one dataset, telling each one's format by its content.
 
-    `source` is a path, glob, folder, URL, bytes or binary file object, or a list of them. `fields`
-    are paths in the file; a group's name selects all below it.
+    `source` is a path, glob, folder, URL, bytes, binary file object, or open h5py File or Group, or
+    a list of them. `fields` are paths in the file; a group's name selects all below it.
 
     For plain HDF5, `group` is the group that holds the fields, or a pattern of episodes; `ragged`
     declares fields that are stored as two arrays; and `slices` cuts the rows of a field. An option

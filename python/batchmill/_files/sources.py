@@ -8,20 +8,28 @@ from typing import IO, Any, TypeAlias
 import numpy as np
 
 from batchmill import _core
+from batchmill._files.h5py_objects import InGroup, is_h5py_object, source_of
 
 OneSource: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]
 Source: TypeAlias = OneSource | Iterable[OneSource]
 
 
 def listed(source: Source) -> list[Any]:
-    is_one = isinstance(source, str | bytes | bytearray | memoryview) or hasattr(source, "read")
+    is_one = (
+        isinstance(source, str | bytes | bytearray | memoryview)
+        or hasattr(source, "read")
+        or is_h5py_object(source)
+    )
     items = list(source) if isinstance(source, Iterable) and not is_one else [source]
-    return [_settled(item) for item in items]
+    files: dict[Any, str | bytes] = {}
+    return [source_of(item, files) if is_h5py_object(item) else _settled(item) for item in items]
 
 
 def _settled(item: Any) -> Any:
     if isinstance(item, str | os.PathLike):
         return os.fsdecode(item)
+    if isinstance(item, InGroup):
+        return item
     if isinstance(item, io.BytesIO):
         return item.getvalue()
     if isinstance(item, bytes | bytearray | memoryview):
@@ -29,7 +37,8 @@ def _settled(item: Any) -> Any:
     if hasattr(item, "read") and hasattr(item, "seek") and not isinstance(item, io.TextIOBase):
         return item if item.seekable() else item.read()
     raise TypeError(
-        f"expected a path, URL, bytes or binary file object to open, found {type(item).__name__}"
+        "expected a path, URL, bytes or binary file object to open, or an h5py File or Group, "
+        f"found {type(item).__name__}"
     )
 
 
@@ -38,6 +47,8 @@ def native_sources(items: list[Any]) -> list[Any]:
     return [
         item
         if isinstance(item, str)
+        else [native_sources([item.file]), item.path]
+        if isinstance(item, InGroup)
         else np.frombuffer(item, np.uint8)
         if isinstance(item, bytes)
         else (item, _core.public_name(str(getattr(item, "name", "<file object>"))))

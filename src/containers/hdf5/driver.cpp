@@ -15,6 +15,7 @@ namespace {
 struct DriverFile : H5FD_t {
   SourcePtr source;
   Transaction* bytes = nullptr;
+  haddr_t least_end = 0;
   haddr_t end_of_addresses = 0;
 };
 
@@ -22,6 +23,7 @@ const DriverFile& self(const H5FD_t* file) { return *static_cast<const DriverFil
 
 Transaction* opening_to_write = nullptr;
 SourcePtr opening;
+haddr_t opening_least_end = 0;
 Recording* recording = nullptr;
 
 std::set<const ByteSource*>& spoiled() {
@@ -35,7 +37,8 @@ H5FD_t* open_file(const char* name, unsigned flags, hid_t /*access*/, haddr_t /*
     // libhdf5 itself opens the sources of a virtual dataset, which were checked beforehand. It
     // tries several places in turn, and the working directory must not be one of them.
     if (!opening && name[0] != '/') return nullptr;
-    return new DriverFile{{}, opening ? opening : file_source(name)};
+    if (opening) return new DriverFile{{}, opening, nullptr, opening_least_end};
+    return new DriverFile{{}, file_source(name)};
   } catch (...) {
     return nullptr;
   }
@@ -85,7 +88,9 @@ H5FD_class_t basic_driver(const char* name, [[maybe_unused]] int number) {
     delete &self(file);
     return 0;
   };
-  driver.get_eoa = [](const H5FD_t* file, H5FD_mem_t) { return self(file).end_of_addresses; };
+  driver.get_eoa = [](const H5FD_t* file, H5FD_mem_t) {
+    return std::max(self(file).end_of_addresses, self(file).least_end);
+  };
   driver.set_eoa = [](H5FD_t* file, H5FD_mem_t, haddr_t end) {
     static_cast<DriverFile*>(file)->end_of_addresses = end;
     return 0;
@@ -191,7 +196,7 @@ bool try_locating() {
 
 }  // namespace
 
-Handle open_through_driver(const SourcePtr& source) {
+Handle open_through_driver(const SourcePtr& source, bool is_growing) {
   static const hid_t driver = register_reader();
   const Handle access(H5Pcreate(H5P_FILE_ACCESS), "open the file");
   check(H5Pset_driver(access, driver, nullptr), "open the file");
@@ -206,6 +211,7 @@ Handle open_through_driver(const SourcePtr& source) {
   check(H5Pset_mdc_config(access, &cache), "open the file");
 
   opening = source;
+  opening_least_end = is_growing ? source->size() : 0;
   const hid_t file = H5Fopen("/source", H5F_ACC_RDONLY, access);
   opening = nullptr;
   return {file, "open it as HDF5"};

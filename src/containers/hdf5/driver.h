@@ -10,7 +10,8 @@
 /// libhdf5's file drivers over a ByteSource and a Transaction. Hold a Lock for everything here.
 namespace batchmill::hdf5 {
 
-Handle open_through_driver(const SourcePtr& source);
+/// The superblock of a file that `is_growing` under a SWMR writer lags behind its real end.
+Handle open_through_driver(const SourcePtr& source, bool is_growing = false);
 
 /// Opens the bytes of a transaction for writing, as a new HDF5 file if there are none. Hold a Lock
 /// until the handle is closed, and close it before the transaction ends.

@@ -3,6 +3,8 @@
 #include <filesystem>
 
 #include "containers/hdf5/driver.h"
+#include "containers/hdf5/superblock.h"
+#include "containers/unreadable_object.h"
 #include "core/lru.h"
 #include "io/sources.h"
 
@@ -43,7 +45,15 @@ Handle dataset_access(const ByteSource& source) {
 }  // namespace
 
 File::File(SourcePtr source, bool allow_outside_links)
-    : source_(std::move(source)), allow_outside_links_(allow_outside_links) {}
+    : source_(std::move(source)), allow_outside_links_(allow_outside_links) {
+  const Writer writer = writer_of(*source_);
+  is_growing_ = writer == Writer::Swmr;
+  if (writer != Writer::Unfinished) return;
+  fail<Damage>(
+      "its write flag is set: a program is still writing it, or died before closing it, and what "
+      "it had not written would read as zeros. If you know that it is whole, `h5clear -s` clears "
+      "the flag");
+}
 
 File::~File() {
   try {
@@ -60,7 +70,8 @@ Handle File::id() {
   if (is_spoiled(*source_)) open_files().erase(this);
   if (const OpenFile* file = open_files().use(this)) return share_handle(file->id);
   source_->check_unchanged();
-  return share_handle(open_files().put(this, {open_through_driver(source_)}, kMostOpenFiles).id);
+  OpenFile opened{open_through_driver(source_, is_growing_)};
+  return share_handle(open_files().put(this, std::move(opened), kMostOpenFiles).id);
 }
 
 Handle File::object(const std::string& path) {
@@ -87,7 +98,11 @@ std::shared_ptr<File> File::linked(const std::string& name) {
       // Only a request shows that a file on a server is missing.
       fail<Damage>("it refers to the file '{}', but {}", name, error.what());
     }
-    link.file = file = std::make_shared<File>(link.source, allow_outside_links_);
+    try {
+      link.file = file = std::make_shared<File>(link.source, allow_outside_links_);
+    } catch (const Damage& damage) {
+      throw UnreadableObject(link.source->name(), damage);
+    }
   }
   return file;
 }

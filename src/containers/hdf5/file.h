@@ -13,6 +13,7 @@ namespace batchmill::hdf5 {
 /// stay open, and the others reopen on demand. Hold a Lock for every call.
 class File {
  public:
+  /// It needs no Lock. Throws Damage if a writer has not closed the file.
   File(SourcePtr source, bool allow_outside_links);
   File(const File&) = delete;
   File& operator=(const File&) = delete;
@@ -38,6 +39,7 @@ class File {
 
   SourcePtr source_;
   bool allow_outside_links_;
+  bool is_growing_ = false;
   std::map<std::string, Link> linked_;
 };
 

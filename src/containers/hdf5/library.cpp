@@ -34,6 +34,12 @@ herr_t keep_innermost(unsigned /*index*/, const H5E_error2_t* error, void* out) 
   return 0;
 }
 
+// libhdf5 has no error code of its own for these, so its words have to tell.
+bool is_newer_format(std::string_view reason) {
+  return H5_VERS_MAJOR < 2 && (reason.starts_with("bad version number for layout message") ||
+                               reason.starts_with("bad version number for datatype message"));
+}
+
 std::vector<hsize_t> as_sizes(const Shape& shape) { return {shape.begin(), shape.end()}; }
 
 }  // namespace
@@ -78,6 +84,14 @@ void fail_call(std::string_view action) {
   throw_deferred();
   std::string reason;
   H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_innermost, &reason);
+  if (is_newer_format(reason)) {
+    fail<Damage>(
+        "cannot {}: it seems to be in a format of HDF5 2, which h5py 3.16 and later write with "
+        "libver=\"latest\", but this batchmill is built on libhdf5 {}.{}.{} ({}). Install "
+        "batchmill's wheel, which carries HDF5 2, or build it against HDF5 2, such as "
+        "conda-forge's; or write the file with libver=(\"earliest\", \"v110\")",
+        action, H5_VERS_MAJOR, H5_VERS_MINOR, H5_VERS_RELEASE, reason);
+  }
   fail<Damage>("cannot {}: {}", action, reason.empty() ? "libhdf5 gives no reason" : reason);
 }
 

@@ -1,11 +1,10 @@
 #include "containers/hdf5/object.h"
 
 #include <algorithm>
-#include <array>
-#include <cstring>
 
 #include "containers/hdf5/dataset.h"
 #include "containers/hdf5/misses.h"
+#include "containers/unreadable_object.h"
 #include "core/mapped.h"
 
 namespace batchmill::hdf5 {
@@ -24,22 +23,24 @@ herr_t collect_name(hid_t /*object*/, const char* name, const H5A_info_t* /*info
   return 0;
 }
 
-}  // namespace
-
-bool has_signature(const ByteSource& source) {
-  std::array<std::byte, 8> found{};
-  for (int64_t at = 0; at + 8 <= source.size(); at = at == 0 ? 512 : 2 * at) {
-    source.read(at, found);
-    if (std::memcmp(found.data(), "\x89HDF\r\n\x1a\n", 8) == 0) return true;
-  }
-  return false;
+H5I_type_t type_of(File& file, const std::string& path) try {
+  return H5Iget_type(file.object(path));
+} catch (const Damage& damage) {
+  throw UnreadableObject(file.source()->name() + ": " + path.substr(1), damage);
 }
 
-Node open_root(SourcePtr source, bool allow_outside_links) {
+}  // namespace
+
+Node open_root(const SourcePtr& source, bool allow_outside_links) {
   std::string name = source->name();
-  const auto file = std::make_shared<File>(std::move(source), allow_outside_links);
+  const auto file = naming([&] { return name; },
+                           [&] { return std::make_shared<File>(source, allow_outside_links); });
   locked_naming([&] { return name; }, [&] { file->object("/"); });
   return {std::move(name), std::make_shared<Object>(file)};
+}
+
+Node as_root(const Node& group) {
+  return {group.origin(), std::make_shared<Object>(Object::of(group))};
 }
 
 std::string Object::identity() const {
@@ -85,7 +86,7 @@ std::optional<Object> Object::follow(const std::string& name) const {
   Object node = *this;
   if (link.type == H5L_TYPE_HARD) {
     node.hard_path_ = hard_path_ + (hard_path_ == "/" ? "" : "/") + name;
-    const H5I_type_t type = H5Iget_type(file_->object(node.hard_path_));
+    const H5I_type_t type = type_of(*file_, node.hard_path_);
     node.kind_ = type == H5I_GROUP ? Kind::Group : type == H5I_DATASET ? Kind::Array : Kind::Other;
     return node;
   }

@@ -10,16 +10,17 @@
 #include <memory>
 #include <string>
 
+#include "containers/hdf5/superblock.h"
 #include "containers/node.h"
 
 namespace batchmill::hdf5 {
 
 class File;
 
-/// Whether the source has HDF5's signature, at its start or behind a user block.
-bool has_signature(const ByteSource& source);
+Node open_root(const SourcePtr& source, bool allow_outside_links);
 
-Node open_root(SourcePtr source, bool allow_outside_links);
+/// A group of such a tree as the root of one of its own.
+Node as_root(const Node& group);
 
 /// A group, dataset or named type.
 class Object final : public Node::Object {

@@ -5,8 +5,10 @@
 #include <set>
 
 #include "containers/node.h"
+#include "containers/unreadable_object.h"
 #include "core/text.h"
 #include "dataset/ragged_parts.h"
+#include "formats/tables/conventions.h"
 #include "formats/tables/walk.h"
 
 namespace batchmill {
@@ -84,12 +86,14 @@ class Finder {
     walk_arrays(
         group,
         [&](const Node& node) {
+          if (is_netcdf_dimension(node)) return;
           std::ranges::move(fields_in(node), std::back_inserter(fields));
           if (std::ssize(fields) <= kMostFields) return;
           fail<FormatError>("{}: it holds over {} fields; choose some with fields= or group=",
                             group.origin(), count_text(kMostFields));
         },
-        [&](const std::string& path, const std::string& /*error*/) {
+        [&](const std::string& path, const FormatError& error) {
+          if (const auto* object = dynamic_cast<const UnreadableObject*>(&error)) throw *object;
           left_out_.push_back(fmt::format("{} (its link cannot be followed)", name_of(path)));
         });
     return fields;
@@ -206,7 +210,7 @@ bool has_any_row(const Node& base) {
         const auto array = node.array();
         any |= !array->shape.empty() && array->shape[0] > 0;
       },
-      [&](const std::string&, const std::string&) { any = true; });
+      [&](const std::string&, const FormatError&) { any = true; });
   return any;
 }
 

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "containers/node.h"
 #include "core/host.h"
 #include "core/text.h"
+#include "io/patterns.h"
 
 namespace batchmill {
 namespace {
@@ -36,6 +38,22 @@ void add_children(const Node& parent, const std::string& pattern, std::vector<No
   }
 }
 
+// The group and those below it, each once.
+void add_descendants(const Node& group, std::set<std::string>& entered, std::vector<Node>& out,
+                     int depth = 0) {
+  if (!group.is_group() || !entered.insert(group.identity()).second) return;
+  if (depth > kMostDepth) {
+    fail<FormatError>("{}: groups are nested over {} levels deep", group.origin(), kMostDepth);
+  }
+  out.push_back(group);
+  std::vector<std::string> names = group.names();
+  std::ranges::sort(names, natural_less);
+  for (const std::string& name : names) {
+    check_interrupt();
+    if (const auto child = group.find(name)) add_descendants(*child, entered, out, depth + 1);
+  }
+}
+
 // What lies below one group.
 struct Contents {
   int64_t rows = 0;
@@ -61,10 +79,15 @@ std::map<std::string_view, Contents> contents_by_group(const std::vector<NamedCo
 
 std::vector<Node> match_groups(const Node& root, std::string_view pattern) {
   std::vector<Node> nodes{root};
-  for (const std::string& part : names_in_path(pattern)) {
+  const std::vector<std::string> parts = names_in_path(pattern);
+  bool is_deep = false;
+  for (const std::string& part : parts) {
     std::vector<Node> children;
+    std::set<std::string> entered;
+    const bool descends = part == kAnyDepth && &part != &parts.back();
+    is_deep |= descends;
     for (const Node& node : nodes) {
-      add_children(node, part, children);
+      descends ? add_descendants(node, entered, children) : add_children(node, part, children);
       if (std::ssize(children) > kMostGroups) {
         fail<FormatError>("{}: over {} groups match '{}'", root.origin(), count_text(kMostGroups),
                           pattern);
@@ -72,6 +95,7 @@ std::vector<Node> match_groups(const Node& root, std::string_view pattern) {
     }
     nodes = std::move(children);
   }
+  if (is_deep) std::ranges::stable_sort(nodes, natural_less, &Node::path);
   return nodes;
 }
 

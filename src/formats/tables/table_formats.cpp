@@ -6,6 +6,7 @@
 #include "dataset/concat.h"
 #include "formats/format.h"
 #include "formats/parts.h"
+#include "formats/tables/conventions.h"
 #include "formats/tables/fields.h"
 #include "formats/tables/groups.h"
 
@@ -49,7 +50,12 @@ Table open_group(const Node& base, const OpenOptions& options) {
     }
     std::erase_if(columns, std::not_fn(has_rows));
   }
-  if (!unequal_lengths(columns).empty()) refuse_lengths(base, columns, options);
+  const bool is_uneven = !unequal_lengths(columns).empty();
+  // A frame with as many rows as columns would pass for a table.
+  if (is_uneven || (!options.fields && may_have_pandas_labels(columns))) {
+    refuse_pandas(base, columns);
+  }
+  if (is_uneven) refuse_lengths(base, columns, options);
   if (columns.empty() && !left_out.empty()) {
     fail<FormatError>("{}: nothing in it can be a field: {}", base.origin(),
                       join(left_out, "; ", 5));

@@ -8,7 +8,7 @@
 namespace batchmill {
 
 void walk_arrays(const Node& node, const std::function<void(const Node&)>& on_array,
-                 const std::function<void(const std::string&, const std::string&)>& on_broken) {
+                 const std::function<void(const std::string&, const FormatError&)>& on_broken) {
   std::set<std::string> entered;
   const std::function<void(const Node&, int)> visit = [&](const Node& at, int depth) {
     check_interrupt();
@@ -22,7 +22,7 @@ void walk_arrays(const Node& node, const std::function<void(const Node&)>& on_ar
       try {
         child = at.find(name);
       } catch (const FormatError& error) {
-        on_broken(at.path().empty() ? name : at.path() + "/" + name, error.what());
+        on_broken(at.path().empty() ? name : at.path() + "/" + name, error);
       }
       if (child) visit(*child, depth + 1);
     }

@@ -23,19 +23,27 @@ ArchiveStream::ArchiveStream(const ByteSource& source, Accept accept, int64_t mo
     archive_read_support_format_zip_streamable(handle_.get());
     archive_read_support_format_tar(handle_.get());
   }
+  if (accept == Accept::Tar || accept == Accept::GzippedTar) {
+    // It also takes the reader to the end of the file, where gzip's checksum is.
+    archive_read_set_format_option(handle_.get(), "tar", "read_concatenated_archives", "1");
+  }
   // Without zlib, libarchive would start a gzip program.
   if (accept == Accept::GzippedToo && archive_zlib_version()) {
     archive_read_support_filter_gzip(handle_.get());
   }
-  archive_read_set_seek_callback(
-      handle_.get(), [](archive*, void* context, la_int64_t offset, int whence) -> la_int64_t {
-        auto& self = *static_cast<ArchiveStream*>(context);
-        const int64_t size = self.source_.size();
-        const int64_t from = whence == SEEK_END ? size : whence == SEEK_CUR ? self.offset_ : 0;
-        if (offset < -from || offset > size - from) return ARCHIVE_FATAL;
-        self.streamed_ = 0;
-        return self.offset_ = from + offset;
-      });
+  const auto seek = [](archive*, void* context, la_int64_t offset, int whence) -> la_int64_t {
+    auto& self = *static_cast<ArchiveStream*>(context);
+    const int64_t size = self.source_.size();
+    const int64_t from = whence == SEEK_END ? size : whence == SEEK_CUR ? self.offset_ : 0;
+    if (offset < -from || offset > size - from) return ARCHIVE_FATAL;
+    self.streamed_ = 0;
+    return self.offset_ = from + offset;
+  };
+  if (accept == Accept::GzippedTar) {
+    gzip_.emplace(source);
+  } else {
+    archive_read_set_seek_callback(handle_.get(), seek);
+  }
   const auto fill = [](archive*, void* context, const void** bytes) -> la_ssize_t {
     auto& self = *static_cast<ArchiveStream*>(context);
     const int64_t count = self.refill();
@@ -48,8 +56,13 @@ ArchiveStream::ArchiveStream(const ByteSource& source, Accept accept, int64_t mo
 int64_t ArchiveStream::refill() noexcept {
   try {
     // Reads start small, since most callers only want to know what the archive holds.
-    block_.resize(std::min(source_.size() - offset_, std::clamp(streamed_, 64 * kKiB, 8 * kMiB)));
-    if (!block_.empty()) source_.read(offset_, block_);
+    const int64_t wanted = std::clamp(streamed_, 64 * kKiB, 8 * kMiB);
+    block_.resize(gzip_ ? wanted : std::min(source_.size() - offset_, wanted));
+    if (gzip_) {
+      block_.resize(gzip_->read(block_));
+    } else if (!block_.empty()) {
+      source_.read(offset_, block_);
+    }
   } catch (...) {
     failure_ = std::current_exception();
     return ARCHIVE_FATAL;
@@ -75,8 +88,10 @@ std::optional<ArchiveStream::Member> ArchiveStream::next() {
     if (status == ARCHIVE_EOF) return std::nullopt;
     // A name that the locale cannot show gives a warning, and must not cost its rows.
     if (status != ARCHIVE_WARN) check(status);
-    if (archive_entry_filetype(entry) != AE_IFREG || archive_entry_hardlink(entry)) continue;
     const char* path = archive_entry_pathname(entry);
+    const bool is_link = archive_entry_filetype(entry) == AE_IFLNK || archive_entry_hardlink(entry);
+    if (is_link && path) links_.emplace_back(path);
+    if (is_link || archive_entry_filetype(entry) != AE_IFREG) continue;
     ++files_;
     return Member{path && *path != '\0' ? path : fmt::format("member_{}", files_),
                   archive_entry_size(entry)};

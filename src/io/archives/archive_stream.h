@@ -9,6 +9,7 @@
 
 #include "batchmill/byte_source.h"
 #include "core/base.h"
+#include "io/archives/gzip_stream.h"
 
 struct archive;
 
@@ -17,7 +18,8 @@ namespace batchmill {
 /// Expands the regular files of an archive in turn, piece by piece. The calls throw Damage.
 class ArchiveStream {
  public:
-  enum class Accept : std::uint8_t { Zip, TarOrZip, GzippedToo };
+  /// The last two go on through tars that were joined end to end, and verify gzip's checksum.
+  enum class Accept : std::uint8_t { Zip, TarOrZip, GzippedToo, Tar, GzippedTar };
 
   struct Member {
     std::string path;
@@ -36,6 +38,9 @@ class ArchiveStream {
   /// Fills `out` unless the file ends first, and returns the number of bytes.
   int64_t read(std::span<std::byte> out);
 
+  /// The paths of the hard and symbolic links that `next` has passed over.
+  const std::vector<std::string>& links() const { return links_; }
+
  private:
   int64_t check(int64_t status) const;
   int64_t refill() noexcept;
@@ -43,6 +48,8 @@ class ArchiveStream {
   const ByteSource& source_;
   Accept accept_;
   int64_t most_members_;
+  std::optional<GzipStream> gzip_;
+  std::vector<std::string> links_;
   std::vector<std::byte> block_;
   int64_t offset_ = 0;
   /// Counts from the last seek.

@@ -18,7 +18,7 @@ namespace batchmill {
 inline bool is_gzip(std::string_view head) { return head.starts_with("\x1f\x8b\x08"); }
 inline bool is_zip(std::string_view head) { return head.starts_with("PK\x03\x04"); }
 inline bool is_tar(std::string_view head) {
-  return head.size() > 262 && head.substr(257, 5) == "ustar";
+  return head.size() > 262 && head.substr(257, 5) == "ustar" && !head.starts_with("\x89HDF");
 }
 
 /// The bytes of a file as uint8, expanded if it is gzip.
@@ -34,9 +34,15 @@ bool has_member(const ByteSource& archive, bool (*wanted)(std::string_view));
 /// The files of such an archive whose paths are `wanted`, named "archive: path".
 FolderPtr unpack_in_memory(const ByteSource& archive, bool (*wanted)(std::string_view));
 
-/// The files in a gzip file or a zip archive whose first bytes are `wanted`, for formats that need
-/// random access. They are unpacked under the home folder, once for all processes; the copy is
-/// known by the packed file alone, so all callers must want the same files.
-FolderPtr unpack_on_disk(const ByteSource& packed, bool (*wanted)(const ByteSource&));
+/// The files in a gzip file, or a zip or tar archive, whose first bytes are `wanted`, for formats
+/// that need random access. They are unpacked under the home folder, once for all processes; the
+/// copy is known by the packed file alone, so all callers must want the same files. It warns of
+/// other members that are named as HDF5 files or as archives. A tar has no index, so it is taken
+/// to hold none if there is none within `searched_bytes`.
+FolderPtr unpack_on_disk(const ByteSource& packed, bool (*wanted)(const ByteSource&),
+                         int64_t searched_bytes = INT64_MAX);
+
+/// Whether a file that was so unpacked has the very bytes of another. A yes is remembered.
+bool is_copy_of(const ByteSource& unpacked, const ByteSource& other);
 
 }  // namespace batchmill

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
+#include <optional>
 #include <set>
 
 #include "core/host.h"
@@ -10,6 +11,7 @@
 #include "io/archives/unpack.h"
 #include "io/file_lock.h"
 #include "io/home_folder.h"
+#include "io/passed_over.h"
 #include "io/sha256.h"
 #include "io/sources.h"
 #include "io/writable.h"
@@ -35,26 +37,72 @@ std::string file_name_of(const ByteSource& source) {
   return name.empty() || source.location().empty() ? "data" : name.substr(0, 100);
 }
 
-void visit_members(const ByteSource& packed, Wanted wanted, const Visitor& visit) {
+// The kind of archive that it is; none for a gzip file of anything else.
+std::optional<ArchiveStream::Accept> archive_kind(const ByteSource& packed) {
+  std::string head(std::min<int64_t>(packed.size(), 512), '\0');
+  packed.read(0, std::as_writable_bytes(std::span(head)));
+  if (is_zip(head)) return ArchiveStream::Accept::Zip;
+  if (!is_gzip(head)) return ArchiveStream::Accept::Tar;
+  head.resize(512);
+  head.resize(GzipStream(packed).read(std::as_writable_bytes(std::span(head))));
+  return is_tar(head) ? std::optional(ArchiveStream::Accept::GzippedTar) : std::nullopt;
+}
+
+bool is_tar_file(const ByteSource& packed) {
+  return archive_kind(packed).value_or(ArchiveStream::Accept::Zip) != ArchiveStream::Accept::Zip;
+}
+
+bool promises_data(std::string_view path) {
+  if (fs::path(path).filename().native().starts_with('.')) return false;
+  return is_named_as_hdf5(path) || path.ends_with(".zip") || path.ends_with(".tar") ||
+         path.ends_with(".tar.gz") || path.ends_with(".tgz");
+}
+
+// Returns the members that it passed over though their names promise data.
+std::vector<std::string> visit_members(const ByteSource& packed, Wanted wanted,
+                                       int64_t searched_bytes, const Visitor& visit) {
   const Array head = Array::empty(DType::UInt8, {kHeadBytes});
+  std::vector<std::string> skipped;
   const auto offer = [&](std::string_view name, const Pull& pull) {
     const int64_t size = pull({head.data.get(), kHeadBytes});
-    return !wanted(*memory_source(head.data, size)) ||
-           visit(name, {head.data.get(), static_cast<size_t>(size)}, pull);
+    const Bytes bytes(head.data.get(), size);
+    const bool is_archive = is_tar({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+    if (!is_archive && wanted(*memory_source(head.data, size))) return visit(name, bytes, pull);
+    if (promises_data(name)) skipped.push_back(printable(name));
+    return true;
   };
-  std::string magic(std::min<int64_t>(packed.size(), 4), '\0');
-  packed.read(0, std::as_writable_bytes(std::span(magic)));
-  if (is_zip(magic)) {
-    ArchiveStream stream(packed, ArchiveStream::Accept::Zip);
-    while (const auto member = stream.next()) {
-      if (!offer(member->path, [&](std::span<std::byte> out) { return stream.read(out); })) break;
-    }
-    return;
+  const std::optional<ArchiveStream::Accept> kind = archive_kind(packed);
+  if (!kind) {
+    GzipStream stream(packed);
+    const fs::path name = file_name_of(packed);
+    offer((name.extension() == ".gz" ? name.stem() : name).native(),
+          [&](std::span<std::byte> out) { return stream.read(out); });
+    return {};
   }
-  GzipStream stream(packed);
-  const fs::path name = file_name_of(packed);
-  offer((name.extension() == ".gz" ? name.stem() : name).native(),
-        [&](std::span<std::byte> out) { return stream.read(out); });
+  ArchiveStream stream(packed, *kind);
+  while (const auto member = stream.next()) {
+    if (!offer(member->path, [&](std::span<std::byte> out) { return stream.read(out); })) break;
+    if (kind == ArchiveStream::Accept::Zip) continue;
+    searched_bytes -= std::max(member->size, kHeadBytes);
+    if (searched_bytes >= 0) continue;
+    notice(
+        fmt::format("{} is skipped, as it does not start with HDF5 files; name it in a list to "
+                    "have all of it searched",
+                    packed.name()));
+    break;
+  }
+  for (const std::string& link : stream.links()) {
+    if (promises_data(link)) skipped.push_back(printable(link));
+  }
+  return skipped;
+}
+
+void warn_of_skipped(const ByteSource& packed, const std::string& members) {
+  if (members.empty()) return;
+  warn(fmt::format(
+      "{}: skipped {}. Of an archive only plain HDF5 files are read, and not links or files that "
+      "are packed again; unpack it, and open the folder",
+      packed.name(), members));
 }
 
 // Both formats keep their checksums at the end. Those of a gzip file of many members lie further
@@ -66,6 +114,22 @@ std::string key_of_contents(const ByteSource& source) {
   std::error_code ignored;
   const auto changed = fs::last_write_time(source.location(), ignored).time_since_epoch().count();
   return sha256(fmt::format("{} {} {}", source.size(), source.remote() ? 0 : changed, tail));
+}
+
+// A tar has no checksum of its data, so a server's word on the version counts too.
+std::string key_of_copy(const ByteSource& source) {
+  std::string key = key_of_contents(source);
+  if (!is_tar_file(source)) return key;
+  if (!source.remote()) return sha256("tar " + key);
+  const std::string version = source.validator();
+  return sha256(
+      fmt::format("tar {} {} {}", key, source.name(), version.empty() ? sha256(source) : version));
+}
+
+void write_text(const fs::path& path, const std::string& text) {
+  const WritablePtr file = replacement_file(path);
+  file->write(0, std::as_bytes(std::span(text)));
+  file->commit();
 }
 
 void make_folder(const fs::path& folder) {
@@ -97,7 +161,7 @@ void write_copy(const ByteSource& packed, Wanted wanted, const fs::path& copy) {
   std::string list;
   std::set<fs::path> names;
   std::vector<std::byte> piece(kPieceBytes);
-  visit_members(packed, wanted, [&](std::string_view stored, Bytes bytes, const Pull& pull) {
+  const auto write = [&](std::string_view stored, Bytes bytes, const Pull& pull) {
     const fs::path name = fs::path(stored).lexically_normal();
     if (name.is_absolute() || *name.begin() == ".." || !names.insert(name).second) {
       fail<Damage>("the name of its member '{}' leaves the archive, or comes twice", stored);
@@ -120,24 +184,14 @@ void write_copy(const ByteSource& packed, Wanted wanted, const fs::path& copy) {
     file->commit();
     list += fmt::format("{} {}{}", size, name.native(), '\0');
     return true;
-  });
+  };
+  const std::vector<std::string> skipped = visit_members(packed, wanted, INT64_MAX, write);
   packed.check_unchanged();
-  const WritablePtr file = replacement_file(copy / "list");
-  file->write(0, std::as_bytes(std::span(list)));
-  file->commit();
+  if (!skipped.empty()) write_text(copy / "skipped", join(skipped, ", ", 5));
+  write_text(copy / "list", list);
 }
 
-}  // namespace
-
-FolderPtr unpack_on_disk(const ByteSource& packed, Wanted wanted) {
-  bool holds_any = false;
-  visit_members(packed, wanted, [&](std::string_view, Bytes, const Pull&) {
-    holds_any = true;
-    return false;
-  });
-  if (!holds_any) return folder_of(packed.name(), {});
-  const fs::path copy = home_folder() / "unpacked" /
-                        (file_name_of(packed) + "-" + key_of_contents(packed).substr(0, 24));
+FolderPtr find_or_write_copy(const ByteSource& packed, Wanted wanted, const fs::path& copy) {
   if (FolderPtr folder = read_copy(copy)) return folder;
   make_folder(copy);
   // The lock only saves work. Without it, each process puts the same files in place atomically.
@@ -147,6 +201,61 @@ FolderPtr unpack_on_disk(const ByteSource& packed, Wanted wanted) {
   write_copy(packed, wanted, copy);
   if (FolderPtr folder = read_copy(copy)) return folder;
   fail<Error>("{}: the files unpacked there are gone", copy.native());
+}
+
+bool have_same_bytes(const ByteSource& one, const ByteSource& other) {
+  std::string own;
+  std::string others;
+  for (int64_t at = 0; at < one.size(); at += kPieceBytes) {
+    check_interrupt();
+    own.resize(std::min(kPieceBytes, one.size() - at));
+    others.resize(own.size());
+    one.read(at, std::as_writable_bytes(std::span(own)));
+    other.read(at, std::as_writable_bytes(std::span(others)));
+    if (own != others) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+FolderPtr unpack_on_disk(const ByteSource& packed, Wanted wanted, int64_t searched_bytes) {
+  bool holds_any = false;
+  const std::vector<std::string> skipped =
+      visit_members(packed, wanted, searched_bytes, [&](std::string_view, Bytes, const Pull&) {
+        holds_any = true;
+        return false;
+      });
+  if (!holds_any) {
+    if (std::ranges::any_of(skipped, is_named_as_hdf5)) {
+      warn_of_skipped(packed, join(skipped, ", ", 5));
+    }
+    return folder_of(packed.name(), {});
+  }
+  const fs::path copy =
+      home_folder() / "unpacked" / (file_name_of(packed) + "-" + key_of_copy(packed).substr(0, 24));
+  FolderPtr folder = find_or_write_copy(packed, wanted, copy);
+  std::string members;
+  std::ifstream note(copy / "skipped");
+  std::getline(note, members);
+  warn_of_skipped(packed, members);
+  return folder;
+}
+
+bool is_copy_of(const ByteSource& unpacked, const ByteSource& other) {
+  if (unpacked.size() != other.size()) return false;
+  const std::string version = other.validator();
+  if (version.empty()) return have_same_bytes(unpacked, other);
+  const fs::path mark = home_folder() / "unpacked" / "compared" /
+                        sha256(fmt::format("{} {} {} {}", unpacked.location(), unpacked.validator(),
+                                           other.location(), version));
+  std::error_code ignored;
+  if (fs::exists(mark, ignored)) return true;
+  if (!have_same_bytes(unpacked, other)) return false;
+  // Where the mark cannot be written, the files are only compared again.
+  fs::create_directories(mark.parent_path(), ignored);
+  std::ofstream(mark).close();
+  return true;
 }
 
 }  // namespace batchmill

@@ -3,6 +3,7 @@
 import gzip
 import os
 import struct
+import warnings
 import zipfile
 
 import h5py
@@ -67,3 +68,58 @@ def test_a_colon_in_a_name_does_not_make_two_files_one(tmp_path):
     (tmp_path / "run 2: a.h5.gz").write_bytes(gzip.compress(other.read_bytes()))
     other.unlink()
     assert bm.open(tmp_path)[:]["x"].tolist() == [1, 2]
+
+
+@pytest.fixture
+def deep(tmp_path, monkeypatch):
+    names = ["0.h5", "a/1.h5", "a/b[1]/2.h5", "c/b[1]/3.h5", ".git/9.h5", "a/.9.h5"]
+    for name in names:
+        (path := tmp_path / "deep" / name).parent.mkdir(parents=True, exist_ok=True)
+        write_h5(path, x=[int(name[-4])])
+    os.symlink("..", tmp_path / "deep/c/loop")
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "pattern, expected",
+    [
+        ("deep/**/*.h5", [0, 1, 2, 3]),
+        ("**/*.h5", [0, 1, 2, 3]),
+        ("deep/**/**/*.h5", [0, 1, 2, 3]),
+        ("deep/**.h5", [0, 1, 2, 3]),
+        ("deep/a/**", [1, 2]),
+        ("deep/**/b*/*.h5", [2, 3]),
+        ("d*/a/**/?.h5", [1, 2]),
+        ("deep/*.h5", [0]),
+    ],
+)
+def test_two_stars_match_any_depth_and_each_file_once(deep, tmp_path, pattern, expected):
+    for source in (pattern, tmp_path / pattern):
+        assert bm.open(source)[:]["x"].tolist() == expected
+
+
+def test_two_stars_match_groups_at_any_depth(tmp_path):
+    paths = ["data/demo_0/x", "data/e/demo_1/x", "data/e/f/demo_2/x"]
+    path = write_h5(tmp_path / "a.h5", **{name: [n] for n, name in enumerate(paths)})
+    assert bm.open(path, group="data/**/demo_*")[:]["x"].tolist() == [0, 1, 2]
+    assert bm.check(path, group="data/**/demo_*").files[0].arrays == 3
+
+
+@pytest.mark.parametrize("source", ["deep", "deep/*"])
+def test_data_in_subfolders_that_are_not_read_is_named(deep, source):
+    with pytest.warns(UserWarning, match=r"such as deep/a/.*\*\*/\*\.h5"):
+        assert bm.open(source)[:]["x"].tolist() == [0]
+
+
+def test_a_file_named_as_hdf5_is_not_skipped_in_silence(tmp_path):
+    write_h5(tmp_path / "a.h5", x=[1])
+    (tmp_path / "logs").mkdir()
+    for name in ("a.h5.bz2", "a.h5.md5", "notes.txt", "logs/run.txt"):
+        (tmp_path / name).write_text("text")
+    with warnings.catch_warnings(action="error"):
+        bm.open(tmp_path)
+    (tmp_path / "b.h5").write_text("version https://git-lfs")
+    (tmp_path / "c.h5.xz").write_text("packed")
+    with pytest.warns(UserWarning, match=r"skipped \S*b\.h5, \S*c\.h5\.xz: named as HDF5"):
+        assert len(bm.open(tmp_path)) == 1

@@ -1,7 +1,8 @@
-"""HDF5 files that come gzipped or in a zip archive."""
+"""HDF5 files that come gzipped, or in a zip or tar archive."""
 
 import gzip
 import io
+import tarfile
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 
@@ -116,3 +117,78 @@ def test_other_packed_files_are_not_unpacked(tmp_path):
     with pytest.raises(bm.FormatError, match="not HDF5"):
         bm.open(write_zip(tmp_path / "a.zip", {"a.csv": "1,2"}))
     assert not (tmp_path / "batchmill-home").exists()
+
+
+def write_tar(path, members, links=(), **options):
+    with tarfile.open(path, "w:gz" if path.name.endswith("gz") else "w", **options) as archive:
+        for name, data in members.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(data)
+            archive.addfile(member, io.BytesIO(data))
+        for name, kind in links:
+            member = tarfile.TarInfo(name)
+            member.type, member.linkname = kind, next(iter(members))
+            archive.addfile(member)
+    return path
+
+
+TWO = {"b.h5": hdf5_bytes([3, 4, 5, 6]), "a.h5": hdf5_bytes([0, 1, 2])}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ["a.tar", "a.tar.gz", "a.tgz"])
+@pytest.mark.parametrize("others", [{}, {"README": b"text", "._a.h5": b"resource fork"}])
+def test_a_tar_gives_all_its_hdf5_files(tmp_path, name, others):
+    (tmp_path / "set").mkdir()
+    path = write_tar(tmp_path / "set" / name, others | TWO, format=tarfile.GNU_FORMAT)
+    for source in (path, path.read_bytes(), path.parent):
+        assert_same(bm.open(source)[:]["x"], np.arange(7))
+    assert [item.shape for item in bm.inspect(path)] == [(3,), (4,)]
+    assert [file.arrays for file in bm.check(path).files] == [1, 1]
+
+
+def test_tars_that_were_joined_end_to_end_give_all_their_files(tmp_path):
+    parts = [write_tar(tmp_path / "a.tar", {name: data}).read_bytes() for name, data in TWO.items()]
+    assert_same(bm.open(b"".join(parts))[:]["x"], np.arange(7))
+
+
+def test_a_folder_gives_no_row_of_a_tar_twice(tmp_path):
+    (folder := tmp_path / "set").mkdir()
+    (folder / "a.h5").write_bytes(TWO["a.h5"])
+    write_tar(folder / "all.tar", TWO)
+    write_tar(folder / "all.tar.gz", TWO)
+    assert_same(bm.open(folder)[:]["x"], np.arange(7))
+
+
+@pytest.mark.parametrize("name", ["a.tar", "a.tar.gz"])
+def test_a_damaged_tar_is_an_error(tmp_path, name):
+    data = bytearray(write_tar(tmp_path / name, TWO).read_bytes())
+    if name.endswith("gz"):
+        data[-6] ^= 1
+    else:
+        del data[len(TWO["b.h5"]) + 2000 :]
+    with pytest.raises(bm.FormatError, match="damaged"):
+        bm.open(bytes(data))
+
+
+def test_members_that_are_not_read_are_named_each_time(tmp_path):
+    odd = {"c.h5.gz": gzip.compress(hdf5_bytes([9])), "d.h5": b"", "e.zip": b"PK"}
+    links = [("f.h5", tarfile.LNKTYPE), ("g.h5", tarfile.SYMTYPE)]
+    archives = {
+        write_zip(tmp_path / "a.zip", TWO | odd): "c.h5.gz, d.h5, e.zip",
+        write_tar(tmp_path / "a.tar", TWO | odd, links): "c.h5.gz, d.h5, e.zip, f.h5, g.h5",
+    }
+    for path, names in [*archives.items()] * 2:
+        with pytest.warns(UserWarning, match=f"skipped {names}"):
+            assert len(bm.open(path)) == 7
+
+
+def test_a_member_that_differs_in_one_byte_is_no_copy(tmp_path):
+    (folder := tmp_path / "set").mkdir()
+    values = np.zeros(4 << 20, "u1")
+    write_zip(folder / "b.zip", {"a.h5": hdf5_bytes(values)})
+    for value, copies in [(0, 1), (0, 1), (1, 2)]:
+        if value or not (folder / "a.h5").exists():
+            values[150_000] = value
+            (folder / "a.h5").write_bytes(hdf5_bytes(values))
+        assert len(bm.open(folder)) == copies * len(values)

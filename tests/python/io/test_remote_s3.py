@@ -312,6 +312,9 @@ def test_any_key_is_signed_read_and_listed(store, keys, name):
         ("parts/p_?.h5", [0, 1]),
         ("parts/[q-z].h5", [3]),
         ("parts/*/*.h5", [4]),
+        ("parts/**/p_*.h5", [4, 0, 1, 2]),
+        ("parts/**.h5", [4, 0, 1, 2, 3]),
+        ("parts/deep/**", [4]),
         ("parts-*/p_1.h5", [99]),
     ],
 )
