@@ -6,13 +6,13 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import cell_peers
 import cells
 import numpy as np
 import workloads
 from harness import ROOT, Benchmark, Entry, Goal, Meter, figure_of, ratio
 from limit import inflate_limit
 
-LABELS = 1000
 TRAINING = {"cells": 50_000, "genes": 2_000, "types": 200}
 TRAINING_MEMORY = "12MiB"
 
@@ -42,13 +42,13 @@ def epoch(meter: Meter, paths: list[str], mib: int, batch_size: int, order: str)
         loader = bm.Loader(ds, shuffle=shuffle, **options)
         seen = np.zeros(len(ds), bool)
         for batch in loader:
-            meter.batch(len(batch.rows), (batch.rows * LABELS // len(ds)).astype(np.int16))
+            meter.batch(len(batch.rows), workloads.sorted_labels(batch.rows, len(ds)))
             seen[batch.rows] = True
     stats = loader.stats()
     assert seen.all() and stats["rows"] == len(ds)
     assert np.array_equal(batch["X"].sum(axis=1), batch["obs/total"])
     meter.figures["decoded_per_used"] = stats["bytes_decoded"] / stats["bytes_used"]
-    meter.compare_entropy(np.arange(len(ds)) * LABELS // len(ds))
+    meter.compare_entropy(workloads.sorted_labels(np.arange(len(ds)), len(ds)))
 
     loader.set_epoch(0)
     batches = iter(loader)
@@ -119,10 +119,11 @@ def _mixing(work: Path) -> Benchmark:
     large = {"paths": _copies(path, 10), "mib": 2048, "batch_size": 4096}
     one, ten = "1M cells, 256 MiB, batches of 256", "10M cells, 2 GiB, batches of 4,096"
     return Benchmark(
-        f"Cells, gzip, sorted into {LABELS:,} labels",
+        f"Cells, gzip, sorted into {workloads.SAMPLES:,} labels",
         [
             Entry(one, epoch, {**small, "order": "rolling"}, once=True),
             Entry("the same in windows", epoch, {**small, "order": "windows"}, once=True),
+            *cell_peers.on_atlas(path),
             Entry(ten, epoch, {**large, "order": "rolling"}, once=True),
         ],
         [

@@ -12,21 +12,21 @@ from typing import Any
 
 import numpy as np
 from harness import Entry, Meter
-from workloads import cell_types
+from workloads import cell_types, sorted_labels
 
 BATCH = 256
 HELD_ROWS = 16_384
 MOST_SECONDS = 15
 
 
-def drain(meter: Meter, batches: Iterable[tuple[Any, Any, Any]]) -> None:
+def drain(meter: Meter, batches: Iterable[tuple[Any, Any, Any]], all_labels: Any = None) -> None:
     """Time (X, labels, row sums) batches, and check the last one's X against its sums."""
     with meter:
         for x, labels, totals in batches:  # noqa: B007
             if meter.batch(len(labels), np.asarray(labels)) > MOST_SECONDS:
                 break
     assert np.array_equal(np.asarray(x.sum(axis=1)).ravel(), totals)
-    meter.compare_entropy(cell_types())
+    meter.compare_entropy(cell_types() if all_labels is None else all_labels)
 
 
 def ann_loader(meter: Meter, path: str) -> None:
@@ -84,6 +84,61 @@ def scipy_in_memory(meter: Meter, path: str, dense: bool) -> None:
     meter.figures["peak_mib"] += (adata.X.data.nbytes + adata.X.indices.nbytes) / 2**20
 
 
+def sc_dataset_on_atlas(meter: Meter, path: str, held: int, block: int) -> None:
+    import anndata
+    from scdataset import BlockShuffling, scDataset
+    from torch.utils.data import DataLoader
+
+    # Opening reads all of `obs`, whose time and memory are left out in the peer's favour.
+    adata = anndata.read_h5ad(path, backed="r")
+    labels, totals = sorted_labels(np.arange(len(adata)), len(adata)), adata.obs["total"].values
+    dataset = scDataset(
+        adata,
+        BlockShuffling(block_size=block),
+        BATCH,
+        fetch_factor=held // BATCH,
+        fetch_callback=lambda data, rows: (data.X[rows], labels[rows], totals[rows]),
+        batch_callback=lambda held, rows: tuple(part[rows] for part in held),
+    )
+    drain(meter, DataLoader(dataset, None, collate_fn=tuple), labels)
+
+
+def ann_batch_on_atlas(meter: Meter, path: str, held: int) -> None:
+    """Its default conversion, which shuffles all cells, and then its loader."""
+    import anndata
+    import zarr
+    from annbatch import DatasetCollection, Loader
+
+    zarr.config.set({"codec_pipeline.path": "zarrs.ZarrsCodecPipeline"})
+    cells = len(anndata.read_h5ad(path, backed="r"))
+    labels = sorted_labels(np.arange(cells), cells)
+
+    def labelled(path: str) -> Any:
+        adata = anndata.experimental.read_lazy(path)
+        adata.obs = adata.obs.to_memory().assign(label=labels)
+        adata.var = adata.var.to_memory()
+        return adata
+
+    copy = Path(path).with_suffix(".annbatch.zarr")
+    shutil.rmtree(copy, ignore_errors=True)
+    converting = Meter()
+    with converting:
+        collection = DatasetCollection(copy).add_adatas(
+            [path], load_adata=labelled, dataset_size="2GB"
+        )
+    loader = Loader(batch_size=BATCH, chunk_size=512, preload_nchunks=held // 512, shuffle=True)
+    batches = loader.use_collection(collection)
+    drain(meter, ((one["X"], one["obs"]["label"], one["obs"]["total"]) for one in batches), labels)
+    seconds = converting.figures["seconds"]
+    meter.figures.update(
+        conversion_s=seconds,
+        conversion_peak_MiB=converting.figures["peak_mib"],
+        extra_disk_MiB=sum(f.stat().st_size for f in copy.rglob("*")) / 2**20,
+        rows_per_s_with_conversion=cells / (seconds + cells / meter.figures["rows_per_s"]),
+    )
+    shutil.rmtree(copy)
+
+
 def ann_batch(meter: Meter, path: str) -> None:
     import anndata
     import zarr
@@ -124,4 +179,21 @@ def on_copies(path: Path) -> list[Entry]:
         Entry("SciPy in memory, CSR", scipy_in_memory, {"path": path, "dense": False}, True),
         Entry("SciPy in memory, dense", scipy_in_memory, {"path": path, "dense": True}, True),
         Entry("annbatch, CSR", ann_batch, {"path": path}, in_peers=True),
+    ]
+
+
+def on_atlas(path: Path) -> list[Entry]:
+    """Each holds as many rows as bring its peak near 256 MiB."""
+    return [
+        *(
+            Entry(
+                f"scDataset, blocks of {block}",
+                sc_dataset_on_atlas,
+                {"path": path, "held": 6144, "block": block},
+                in_peers=True,
+                once=True,
+            )
+            for block in (16, 128)
+        ),
+        Entry("annbatch", ann_batch_on_atlas, {"path": path, "held": 8192}, True, once=True),
     ]

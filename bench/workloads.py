@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 CELLS, GENES, CELL_TYPES, GENES_A_CELL = 100_000, 20_000, 20, 1_400
+SAMPLES = 1_000
 IMAGES, IMAGE_SHAPE, IMAGE_CLASSES = 20_000, (96, 96, 3), 10
 
 
@@ -21,6 +22,11 @@ def written(path: Path, write: Callable[[Path], None]) -> Path:
 
 def cell_types() -> Any:
     return np.arange(CELLS) * CELL_TYPES // CELLS
+
+
+def sorted_labels(rows: Any, count: int) -> Any:
+    """The labels of these rows, if `count` rows are sorted into equal samples."""
+    return (rows * SAMPLES // count).astype(np.int16)
 
 
 def _counts() -> Any:

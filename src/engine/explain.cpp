@@ -78,8 +78,7 @@ std::string describe_mixing(const CostModel& model, const Order& order) {
   if (blocks == 0) return "";
   return fmt::format(
       "\nMixing: batches draw on about {} of the {} blocks at a time, so data that is sorted into "
-      "up "
-      "to {} labels mixes about as well as in an exact shuffle",
+      "up to {} labels mixes about as well as in an exact shuffle",
       count_text(blocks), count_text(ceil_div(model.costs.rows, order.block_rows)),
       count_text(std::max<int64_t>(1, blocks / 2)));
 }
@@ -143,11 +142,6 @@ std::vector<std::string> advise(const Planner& planner, const CostModel& model,
   if (order == Order{} && planner.ranks().world_size > 1 &&
       chunk > static_cast<double>(costs.batch_rows)) {
     advice.emplace_back("ranks take turns inside each chunk, so they decode the same chunks");
-  }
-  if (!options.disk_cache && (model.heaviest().shares_chunks() || model.heaviest().layout.remote)) {
-    int64_t bytes = 0;
-    for (const ColumnCost& cost : costs.columns) bytes += packed_size(model, cost);
-    advice.push_back(fmt::format("cache=bm.DiskCache(folder) would spare later epochs the decoding, and make shuffle=\"exact\" cheap, for about {} of disk", bytes_text(bytes)));
   }
   if (options.cache && memory_for_all(model) > static_cast<double>(options.memory)) {
     advice.push_back(memory_text(memory_for_all(model)) +
