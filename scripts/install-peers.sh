@@ -8,7 +8,8 @@ if [[ ! -x $peers/bin/python ]]; then
     echo "The peers need Python 3.12, which this script gets through micromamba. Install that." >&2
     exit 1
   fi
-  micromamba create --yes --quiet --prefix "$peers" --channel conda-forge python=3.12 pip
+  # The torch that pip would choose brings several GB of CUDA, which no benchmark uses.
+  micromamba create --yes --quiet --prefix "$peers" --channel conda-forge \
+    python=3.12 pip pytorch-cpu torchvision
 fi
-"$peers/bin/python" -m pip install --quiet \
-  anndata annbatch datasets h5py scDataset torch torchvision zarrs
+"$peers/bin/python" -m pip install --quiet anndata annbatch datasets h5py scDataset zarrs
