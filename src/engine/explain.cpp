@@ -127,7 +127,7 @@ std::vector<std::string> advise(const Planner& planner, const CostModel& model,
     if (blocks < kWellMixedBlocks / 2) {
       advice.push_back(poor_mixing(model, order));
     } else if (order.kind == Order::Kind::Rolling && blocks < costs.batch_rows &&
- 2 * (order.span_rows / blocks) * costs.batch_rows < costs.rows) {
+               2 * (order.span_rows / blocks) * costs.batch_rows < costs.rows) {
       advice.push_back(memory_to_mix(model, order, costs.batch_rows) +
                        " would give each row of a batch a block of its own");
     }
