@@ -13,6 +13,8 @@
 #include "batchmill/hooks.h"
 #include "core/base.h"
 #include "core/held_messages.h"
+#include "core/interruption.h"
+#include "core/launcher.h"
 #include "core/sync.h"
 #include "core/text.h"
 
@@ -110,7 +112,7 @@ void check_interrupt() {
   const auto check = interrupt_check.load();
   if (!check || holds_mutex() || Clock::now() < due) return;
   due = Clock::now() + std::chrono::milliseconds(50);
-  check();
+  run_interrupt_check(check);
 }
 
 std::string first_variable(std::initializer_list<const char*> names) {
@@ -134,9 +136,12 @@ int env_integer(const char* name, int fallback) {
 
 int usable_threads() {
   static const auto* const quota = new Lazy<int64_t>;
-  const int64_t all = quota->get([] { return within_quota(INT32_MAX); });
   const int64_t own = affinity_cores();
-  const int64_t ranks = std::max(1, env_integer("LOCAL_WORLD_SIZE", 1));
+  int64_t all = quota->get([] { return within_quota(INT32_MAX); });
+  // A job that has a part of a machine looks pinned, although its tasks may share that part.
+  if (const auto allotted = allotted_cores())
+    all = std::min(all, std::max<int64_t>(own, *allotted));
+  const int64_t ranks = local_tasks();
   // A launcher that pins each rank to its share has done the dividing already.
   const bool pinned = own * ranks <= std::thread::hardware_concurrency();
   return static_cast<int>(std::max<int64_t>(1, std::min(pinned ? own : own / ranks, all / ranks)));

@@ -94,6 +94,8 @@ Epoch Loader::share_of_epoch(int worker, int workers) {
   if (worker < 0 || worker >= workers) {
     fail<ValueError>("expected a worker of 0 or more and below {}, found {}", workers, worker);
   }
+  require_known(state_->planner.ranks());
+  if (!state_->has_begun.exchange(true)) warn_of_unshared_tasks(state_->planner.options());
   return Epoch(std::make_unique<Epoch::State>(state_, worker, workers));
 }
 

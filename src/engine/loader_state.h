@@ -51,6 +51,7 @@ struct Loader::State {
   const Planner planner;
   const std::shared_ptr<Bookmark> bookmark;
   const std::shared_ptr<TrafficMeter> meter = std::make_shared<TrafficMeter>();
+  std::atomic<bool> has_begun = false;
   /// The bookmark's mutex guards these too.
   std::shared_ptr<const Resident> resident;
   Stats stats;

@@ -8,6 +8,7 @@
 #include "core/host.h"
 #include "core/labels.h"
 #include "core/rows.h"
+#include "core/launcher.h"
 
 namespace batchmill {
 namespace {
@@ -25,6 +26,15 @@ void require_rank(const Ranks& ranks) {
   if (ranks.rank < 0 || ranks.rank >= ranks.world_size) {
     fail<ValueError>("expected a rank from 0 to {}, found {}", ranks.world_size - 1, ranks.rank);
   }
+}
+
+[[noreturn]] void refuse_unknown_rank(int world_size) {
+  fail<ValueError>("WORLD_SIZE is {} but RANK is not set; pass rank and world_size, or shard=False",
+                   world_size);
+}
+
+bool finds_ranks(const LoaderOptions& options) {
+  return options.shard != Shard::Off && !options.sampler && !options.rank;
 }
 
 void check_weights(const std::vector<double>& weights, int64_t rows) {
@@ -123,20 +133,44 @@ void check_options(const Dataset& dataset, const LoaderOptions& options) {
 Ranks find_ranks(const LoaderOptions& options) {
   if (options.shard == Shard::Off || options.sampler) return {};
   if (options.rank && options.world_size) return {*options.rank, *options.world_size};
-  const Ranks ranks{env_integer("RANK", -1), env_integer("WORLD_SIZE", 1)};
+  Ranks ranks{env_integer("RANK", -1), env_integer("WORLD_SIZE", 1)};
   if (ranks.world_size == 1) return {};
-  if (ranks.rank == -1) {
-    fail<ValueError>(
-        "WORLD_SIZE is {} but RANK is not set; pass rank and world_size, or shard=False",
-        ranks.world_size);
+  const bool has_rank = ranks.rank != -1;
+  if (!has_rank) {
+    const std::optional<int> rank = rank_from_node();
+    const bool has_launcher = !first_variable({"LOCAL_RANK"}).empty() || find_launch();
+    if (!rank && (!has_launcher || options.shard == Shard::Uneven)) {
+      refuse_unknown_rank(ranks.world_size);
+    }
+    ranks = {rank.value_or(0), ranks.world_size, rank.has_value()};
   }
   require_rank(ranks);
   static std::atomic<bool> told = false;
-  if (!told.exchange(true)) {
-    notice(fmt::format("sharding as rank {} of {}, from RANK and WORLD_SIZE", ranks.rank,
-                       ranks.world_size));
+  if (ranks.is_rank_known && !told.exchange(true)) {
+    notice(fmt::format("sharding as rank {} of {}, from {} and WORLD_SIZE", ranks.rank,
+                       ranks.world_size, has_rank ? "RANK" : "LOCAL_RANK, NODE_RANK"));
   }
   return ranks;
+}
+
+void require_known(const Ranks& ranks) {
+  if (!ranks.is_rank_known) refuse_unknown_rank(ranks.world_size);
+}
+
+void warn_of_unshared_tasks(const LoaderOptions& options) {
+  if (!finds_ranks(options) || !first_variable({"WORLD_SIZE"}).empty()) return;
+  std::optional<Launch> launch = find_launch();
+  if (!launch) return;
+  const auto argument = [](std::string_view variable) {
+    return variable.empty() ? "<the number of tasks>"
+                            : fmt::format("int(os.environ[\"{}\"])", variable);
+  };
+  warn(fmt::format(
+      "{} started {} tasks, but WORLD_SIZE is not set and there is no process group, so each task "
+      "reads all rows. To share them out, pass rank={} and world_size={}; if the tasks are "
+      "independent, pass shard=False",
+      launch->launcher, launch->tasks > 0 ? std::to_string(launch->tasks) : "several",
+      argument(launch->rank_variable), argument(launch->size_variable)));
 }
 
 }  // namespace batchmill

@@ -29,8 +29,9 @@ def build():
 def own_environment(tmp_path, monkeypatch):
     """Keeps each test away from the user's cache and from a launcher's ranks."""
     monkeypatch.setenv("BATCHMILL_HOME", str(tmp_path / "batchmill-home"))
-    for name in ("RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE"):
-        monkeypatch.delenv(name, raising=False)
+    for name in list(os.environ):
+        if name.endswith(("RANK", "WORLD_SIZE")) or name.startswith("SLURM_"):
+            monkeypatch.delenv(name)
 
 
 @pytest.fixture(autouse=True, scope="session")
