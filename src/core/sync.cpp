@@ -36,8 +36,13 @@ void leave() {
   if (--held == 0 && pauses == 0) --holders;
 }
 
+void resume_in_child() {
+  if (held > 0) holders = 1;
+  resume_after_fork();
+}
+
 [[maybe_unused]] const int registered =
-    pthread_atfork(pause_for_fork, resume_after_fork, resume_after_fork);
+    pthread_atfork(pause_for_fork, resume_after_fork, resume_in_child);
 
 }  // namespace
 
@@ -60,14 +65,15 @@ void Mutex::unlock() {
 
 bool holds_mutex() { return held > 0; }
 
+// A thread that holds a Mutex forks only from the host's code, such as a file object's `read`. It
+// cannot wait, since the others may be waiting for that Mutex.
 void pause_for_fork() {
-  if (pauses++ > 0) return;
-  const int own = held > 0 ? 1 : 0;
-  for (int idle = own; !holders.compare_exchange_strong(idle, kForking); idle = own) nap();
+  if (pauses++ > 0 || held > 0) return;
+  for (int idle = 0; !holders.compare_exchange_strong(idle, kForking); idle = 0) nap();
 }
 
 void resume_after_fork() {
-  if (--pauses == 0) holders = held > 0 ? 1 : 0;
+  if (--pauses == 0 && held == 0) holders = 0;
 }
 
 }  // namespace batchmill

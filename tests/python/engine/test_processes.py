@@ -68,6 +68,33 @@ def test_parent_and_child_both_go_on_after_a_fork_under_load(path):
     )
 
 
+def test_a_file_object_may_fork_inside_read(path):
+    """The other threads are meanwhile waiting for their turn at the object."""
+    run_python(
+        START
+        + """
+    import io
+
+    class Forking(io.FileIO):
+        forks = 0
+        def read(self, size):
+            time.sleep(0.002)
+            if (child := os.fork()) == 0:
+                os._exit(7)
+            self.forks += os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 7
+            return super().read(size)
+
+    signal.alarm(120)
+    file = Forking(sys.argv[1])
+    assert count(make(bm.open(file))) == 4000 and file.forks > 3
+    if (child := os.fork()) == 0:
+        os._exit(count(make()) != 4000)
+    assert os.waitpid(child, 0)[1] == 0
+    """,
+        path,
+    )
+
+
 @pytest.mark.parametrize("source", ["ds", "bm.open(open(sys.argv[1], 'rb'))"])
 def test_the_interpreter_exits_quietly_with_loaders_running(path, source):
     program = f"""
