@@ -9,8 +9,10 @@
 #include "batchmill/error.h"
 #include "batchmill/hooks.h"
 #include "bindings.h"
+#include "core/interruption.h"
 #include "core/sync.h"
 #include "core/text.h"
+#include "interruption.h"
 
 namespace batchmill::python {
 namespace {
@@ -96,6 +98,17 @@ Locked::Locked() {
 Locked::~Locked() {
   PyGILState_Release(state_);
   if (!on_main_thread()) --visitors;
+}
+
+bool note_if_interruption(const nb::python_error& error) {
+  // Python attaches the traceback to an exception only once a handler of its own has caught it.
+  if (error.traceback().is_valid()) {
+    PyException_SetTraceback(error.value().ptr(), error.traceback().ptr());
+  }
+  const nb::object ask = nb::module_::import_("batchmill._signals").attr("is_interruption");
+  if (!nb::cast<bool>(ask(error.value()))) return false;
+  note_interruption();
+  return true;
 }
 
 std::shared_ptr<PyObject> share(nb::handle object) {

@@ -8,23 +8,35 @@
 #include "bindings.h"
 #include "cache/folder.h"
 #include "engine/loader_state.h"
+#include "interruption.h"
 
 namespace batchmill::python {
 namespace {
 
 using std::int64_t;
 
+// Takes the result of a call into a sampler's code. It is null at the end of an iterator.
+nb::object sampled(PyObject* result) {
+  if (!PyErr_Occurred()) return nb::steal(result);
+  try {
+    throw nb::python_error();
+  } catch (const nb::python_error& error) {
+    note_if_interruption(error);
+    throw;
+  }
+}
+
 // `start(epoch)` gives a Python iterator over int64 arrays.
 void set_sampler(LoaderOptions& options, const nb::callable& start) {
   options.sampler = [start = share(start)](int64_t epoch) -> RowLists {
     const Locked locked;
-    return
-        [lists = share(nb::handle(start.get())(epoch))]() -> std::optional<std::vector<int64_t>> {
-          const Locked again;
-          const nb::object rows = nb::steal(PyIter_Next(lists.get()));
-          if (PyErr_Occurred()) throw nb::python_error();
-          return rows.is_valid() ? std::optional(integers_from(rows)) : std::nullopt;
-        };
+    const nb::object iterator =
+        sampled(PyObject_CallFunctionObjArgs(start.get(), nb::int_(epoch).ptr(), nullptr));
+    return [lists = share(iterator)]() -> std::optional<std::vector<int64_t>> {
+      const Locked again;
+      const nb::object rows = sampled(PyIter_Next(lists.get()));
+      return rows.is_valid() ? std::optional(integers_from(rows)) : std::nullopt;
+    };
   };
 }
 

@@ -8,6 +8,7 @@
 #include "core/base.h"
 #include "core/sync.h"
 #include "formats/group_source.h"
+#include "interruption.h"
 #include "io/file_source.h"
 
 namespace batchmill::python {
@@ -51,7 +52,7 @@ class FileObjectSource final : public ByteSource {
         out = out.subspan(part.size());
       }
     } catch (const nb::python_error& error) {
-      if (!error.matches(PyExc_Exception)) throw;
+      if (note_if_interruption(error)) throw;
       fail<Error>("{}: cannot read at byte {}: {}", name_, offset, nb::repr(error.value()).c_str());
     }
   }
@@ -75,7 +76,7 @@ class FileObjectSource final : public ByteSource {
       nb::try_cast(nb::handle(file_.get()).attr("fileno")(), descriptor);
       if (fstat(descriptor, &now) != 0 || !S_ISREG(now.st_mode)) return std::nullopt;
     } catch (const nb::python_error& error) {
-      if (!error.matches(PyExc_Exception)) throw;
+      if (note_if_interruption(error)) throw;
       return std::nullopt;
     }
     return Stamp{now.st_size, now.st_mtim.tv_sec, now.st_mtim.tv_nsec};

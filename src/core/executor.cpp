@@ -1,8 +1,10 @@
 #include "core/executor.h"
 
 #include <algorithm>
+#include <chrono>
 
 #include "core/host.h"
+#include "core/interruption.h"
 #include "core/sync.h"
 
 namespace batchmill {
@@ -64,13 +66,21 @@ void Executor::share(int64_t count, int64_t grain, const Work& work) {
   Guard guard(mutex_);
   loops_.push_back(&loop);
   wake_all();
-  const std::exception_ptr own = take_part(loop, guard);
+  const InterruptionWatch watch;
+  std::exception_ptr own = take_part(loop, guard);
   std::erase(loops_, &loop);
   // Anything but an Error of ours is the host's interruption of its own thread.
-  const bool interrupted = !run_task_ && own && !is_a<Error>(own);
+  bool interrupted = !run_task_ && own && (watch.saw_one() || !is_a<Error>(own));
+  const auto ended = [&] { return loop.running == 0; };
+  // The last ranges may be long ones, as the stripes of a CSC matrix are.
+  while (!run_task_ && !interrupted &&
+         !part_ended_.wait_for(guard, std::chrono::milliseconds(20), ended)) {
+    own = unlocked(guard, check_interrupt);
+    interrupted = own != nullptr;
+  }
   if (interrupted) stopping_ = true;
-  part_ended_.wait(guard, [&] { return loop.running == 0; });
-  if (loop.error) std::rethrow_exception(interrupted ? own : loop.error);
+  part_ended_.wait(guard, ended);
+  if (interrupted || loop.error) std::rethrow_exception(interrupted ? own : loop.error);
 }
 
 std::exception_ptr Executor::take_part(Loop& loop, Guard& guard) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/column.h"
+#include "core/interruption.h"
 
 namespace batchmill {
 
@@ -40,7 +41,7 @@ class Offsets {
   std::string origin_;
   std::function<std::vector<int64_t>()> load_;
   std::function<Identity()> identify_;
-  Lazy<std::vector<int64_t>> offsets_;
+  SlowLazy<std::vector<int64_t>> offsets_;
 };
 
 using OffsetsPtr = std::shared_ptr<const Offsets>;

@@ -9,6 +9,7 @@
 
 #include "core/dtype.h"
 #include "core/host.h"
+#include "core/interruption.h"
 #include "core/random.h"
 
 namespace batchmill {
@@ -171,7 +172,7 @@ class TransposedColumn final : public Column {
   }
 
   const Counts& counts() const {
-    // The tasks below must find the offsets loaded, since this thread then holds a lock.
+    // Here, so that the tasks below do not wait for one of them to load the offsets.
     offsets_->get();
     return counts_.get([&] {
       Counts counts;
@@ -248,7 +249,7 @@ class TransposedColumn final : public Column {
   ColumnPtr indices_;
   OffsetsPtr offsets_;
   int64_t piece_values_ = 0;
-  Lazy<Counts> counts_;
+  SlowLazy<Counts> counts_;
 };
 
 }  // namespace

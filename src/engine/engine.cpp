@@ -2,7 +2,11 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+#include <iterator>
+
 #include "core/host.h"
+#include "core/interruption.h"
 #include "engine/workers.h"
 
 namespace batchmill {
@@ -22,9 +26,12 @@ void Engine::restart_after_fork() {
 bool Engine::refill() {
   if (!source_) return false;
   const size_t before = requests_.size();
+  const InterruptionWatch watch;
   try {
-    for (PlannedBatch& planned : source_()) {
-      auto request = std::make_shared<const Request>(weigh(std::move(planned), numbered_, *setup_));
+    if (unweighed_.empty()) std::ranges::move(source_(), std::back_inserter(unweighed_));
+    for (; !unweighed_.empty(); unweighed_.pop_front()) {
+      // A copy, since weighing reads lengths and may be interrupted.
+      auto request = std::make_shared<const Request>(weigh(unweighed_.front(), numbered_, *setup_));
       // Planned batches were checked beforehand, but a user's row lists can be of any size.
       const Budget& budget = setup_->budget;
       const int64_t needed = request->input_bytes + request->output_bytes + budget.decode_bytes;
@@ -35,6 +42,7 @@ bool Engine::refill() {
       ++numbered_;
     }
   } catch (...) {
+    if (watch.saw_one()) throw;
     source_error_ = std::current_exception();
   }
   if (source_error_ || requests_.size() == before) source_ = nullptr;

@@ -32,7 +32,7 @@ class Engine {
   };
 
   /// Nothing at the end. An error, whether in the data or from the source, is thrown at the batch
-  /// that it belongs to, and by every later call.
+  /// that it belongs to, and by every later call. An interruption is thrown at once, and once.
   std::optional<Delivery> next();
 
   /// Has the latest delivery made again, from the data, since its batch may have been changed.
@@ -47,6 +47,7 @@ class Engine {
   std::shared_ptr<const EngineSetup> setup_;
   BatchSource source_;
   std::exception_ptr source_error_;
+  std::deque<PlannedBatch> unweighed_;
   int64_t numbered_ = 0;
   /// All that the source has given and the consumer has not taken. The workers have the first
   /// `submitted_`.

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import inspect
 import json
-import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import replace
 from functools import cache as once
@@ -27,6 +25,7 @@ from batchmill._loading.options import (
     split_transforms,
 )
 from batchmill._messages import notice
+from batchmill._signals import is_interruption
 from batchmill._transforms.base import Transform
 
 
@@ -277,7 +276,7 @@ class _Epoch(_core.Iteration):
                 batch = transform(batch)
         except Exception as error:
             # A batch that a transform fails on counts as served, so that the caller can skip it.
-            if not _is_from_signal_handler(error):
+            if not is_interruption(error):
                 native.accept()
             if isinstance(error, StopIteration):
                 # The caller's loop would take it for the end of the epoch.
@@ -307,14 +306,3 @@ class _Epoch(_core.Iteration):
         self._native.start()
         loader._bookmark.tell_workers()
         self._has_begun = True
-
-
-def _is_from_signal_handler(error: Exception) -> bool:
-    """A handler may raise any type, but it is given the frame that it interrupts."""
-    for frame, _ in traceback.walk_tb(error.__traceback__):
-        names, rest, _, values = inspect.getargvalues(frame)
-        given = [values.get(name) for name in names] + [values.get(rest or "")]
-        given += given[-1] if isinstance(given[-1], tuple) else ()
-        if frame.f_back and any(value is frame.f_back for value in given):
-            return True
-    return False

@@ -73,6 +73,29 @@ def _row_lists(lists: Iterable[Any], size: int, epoch: int) -> Iterator[NDArray[
     return (row_numbers(rows, size) for rows in lists)
 
 
+class _OnePass:
+    """An iterator of row lists, which must not seem to start again after an interruption."""
+
+    def __init__(self, lists: Iterator[Any]) -> None:
+        self._lists = lists
+        self._has_begun = False
+
+    def set_epoch(self, epoch: int) -> None:
+        if hasattr(self._lists, "set_epoch"):
+            self._lists.set_epoch(epoch)
+
+    def __iter__(self) -> Iterator[Any]:
+        if self._has_begun:
+            raise ValueError(
+                "batching is an iterator that was interrupted, so this epoch cannot go on; pass a "
+                "list, or an object whose __iter__ starts afresh"
+            )
+        self._has_begun = True
+        # `yield from` would close the caller's generator along with this one.
+        for rows in self._lists:  # noqa: UP028
+            yield rows
+
+
 @dataclass(frozen=True)
 class LoaderOptions:
     """The arguments of `Loader` that C++ acts on."""
@@ -133,7 +156,9 @@ class LoaderOptions:
         elif isinstance(self.batching, Batching):
             self.batching._configure(options)
         elif isinstance(self.batching, Iterable) and not isinstance(self.batching, str):
-            options.set_sampler(partial(_row_lists, self.batching, rows))
+            lists = self.batching
+            passes = _OnePass(lists) if isinstance(lists, Iterator) else lists
+            options.set_sampler(partial(_row_lists, passes, rows))
         else:
             raise TypeError(
                 f"expected TokenBudget, Pack or row lists for batching, found {self.batching!r}"

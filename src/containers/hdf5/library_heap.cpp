@@ -3,6 +3,7 @@
 #include "chunked/row_cut.h"
 #include "containers/hdf5/dataset.h"
 #include "core/dtype.h"
+#include "core/interruption.h"
 #include "core/string_slots.h"
 
 namespace batchmill::hdf5 {
@@ -130,7 +131,7 @@ class LibraryHeapColumn final : public Column {
   RowCut cut_;
   bool swapped_;
   std::vector<SourcePtr> sources_;
-  Lazy<std::vector<int64_t>> lengths_;
+  SlowLazy<std::vector<int64_t>> lengths_;
 };
 
 }  // namespace
