@@ -20,6 +20,7 @@ MODULES = [
     "cifar",
     "matrix",
     "scale",
+    "many_rows",
     "remote",
 ]
 

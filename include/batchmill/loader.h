@@ -92,6 +92,10 @@ struct LoaderOptions {
 
   /// It implies `cache`, and never changes the batches that `cache` gives.
   std::optional<DiskCache> disk_cache;
+
+  /// For batchmill's own use: the values of `weights`, which is then set but empty, in a host's
+  /// memory and of any real type. They are read only while the loader is made.
+  std::optional<Array> borrowed_weights;
 };
 
 /// Reads a size such as "256MiB", "2 GB" or "1048576". Throws ValueError.

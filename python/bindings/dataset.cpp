@@ -29,14 +29,31 @@ void bind_field(nb::module_& module) {
       .def_prop_ro("text", type_text);
 }
 
-nb::list split(const Dataset& dataset, const std::vector<double>& fractions, std::uint64_t seed,
-               const std::optional<std::string>& by, const std::optional<std::string>& stratify) {
-  nb::list parts;
-  for (const auto& rows :
-       without_gil([&] { return split_rows(dataset, fractions, {seed, by, stratify}); })) {
-    parts.append(to_python(Array::copy_of(rows)));
+template <class Part>
+Array parts_of_rows(const std::vector<std::vector<int64_t>>& parts, int64_t rows) {
+  const Array array = Array::empty(dtype_of<Part>(), {rows});
+  const std::span<Part> part_of = array.values<Part>();
+  for (size_t part = 0; part < parts.size(); ++part) {
+    for (const int64_t row : parts[part]) part_of[row] = static_cast<Part>(part);
   }
-  return parts;
+  return array;
+}
+
+// The views, and each row's part, which is all that a pickle needs.
+std::pair<std::vector<Dataset>, nb::object> split(const Dataset& dataset,
+                                                  const std::vector<double>& fractions,
+                                                  std::uint64_t seed,
+                                                  const std::optional<std::string>& by,
+                                                  const std::optional<std::string>& stratify) {
+  std::vector<Dataset> views;
+  const Array part_of = without_gil([&] {
+    auto parts = split_rows(dataset, fractions, {seed, by, stratify});
+    Array array = parts.size() <= 256 ? parts_of_rows<std::uint8_t>(parts, dataset.size())
+                                      : parts_of_rows<std::uint32_t>(parts, dataset.size());
+    for (std::vector<int64_t>& rows : parts) views.push_back(dataset.take(std::move(rows)));
+    return array;
+  });
+  return {std::move(views), to_python(part_of)};
 }
 
 void bind_dataset(nb::module_& module) {
@@ -69,7 +86,7 @@ void bind_dataset(nb::module_& module) {
     const std::vector<int64_t> rows = integers_from(array);
     return to_python(without_gil([&] { return dataset.read(rows, SparseOutput::Csr); })[field]);
   });
-  module.def("split_rows", split, nb::arg(), nb::arg(), nb::arg(), nb::arg("by").none(),
+  module.def("split", split, nb::arg(), nb::arg(), nb::arg(), nb::arg("by").none(),
              nb::arg("stratify").none());
   module.def("concat", concat, WithoutGil());
   module.def("zip", zip);

@@ -81,9 +81,8 @@ void bind_options(nb::module_& module) {
       .def_rw("progress", &LoaderOptions::progress)
       .def("set_sampler", set_sampler)
       .def("set_weights", [](LoaderOptions& self, nb::handle weights) {
-        const Array array = array_from(weights);
-        const auto values = array.values<const double>();
-        self.weights.emplace(values.begin(), values.end());
+        self.weights.emplace();
+        self.borrowed_weights = array_from(weights);
       });
 }
 

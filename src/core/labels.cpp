@@ -9,8 +9,6 @@
 namespace batchmill {
 namespace {
 
-constexpr int64_t kRowsAtOnce = 1 << 20;
-
 template <class T>
 T number_at(const Rows& rows, int64_t slot) {
   T value{};
@@ -36,19 +34,24 @@ std::optional<Label> label_at(const Field& field, const Rows& rows, int64_t slot
   return value;
 }
 
-template <class Visitor>
-void visit_labels(const Column& column, const Visitor& visit) {
+}  // namespace
+
+int64_t rows_at_once(const Column& column) {
+  // The chunk on the edge between two reads is decoded twice.
+  return std::clamp<int64_t>(std::llround(4 * column.layout().chunk_rows), 1 << 18, 1 << 20);
+}
+
+void visit_labels(const Column& column, const std::function<void(std::optional<Label>)>& visit) {
   if (!holds_labels(column.field())) {
     fail<ValueError>("{}: expected one number, string or category a row, found {}", column.origin(),
                      type_text(column.field()));
   }
-  for (int64_t first = 0; first < column.rows(); first += kRowsAtOnce) {
-    const Rows rows = read_range(column, first, std::min(column.rows(), first + kRowsAtOnce));
+  const int64_t step = rows_at_once(column);
+  for (int64_t first = 0; first < column.rows(); first += step) {
+    const Rows rows = read_range(column, first, std::min(column.rows(), first + step));
     for (int64_t slot = 0; slot < rows.count; ++slot) visit(label_at(column.field(), rows, slot));
   }
 }
-
-}  // namespace
 
 bool holds_labels(const Field& field) { return field.shape.empty() && !is_complex(field.dtype); }
 

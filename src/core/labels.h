@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -10,6 +11,12 @@ namespace batchmill {
 
 /// Whether each row is one string, category or real number.
 bool holds_labels(const Field& field);
+
+/// How many rows to read at a time, in a pass over a column of labels.
+int64_t rows_at_once(const Column& column);
+
+/// Calls `visit` with each row's label in turn, as `read_labels` gives them.
+void visit_labels(const Column& column, const std::function<void(std::optional<Label>)>& visit);
 
 /// Reads all rows now. NaN counts as missing. Throws ValueError unless the column holds labels.
 std::vector<std::optional<Label>> read_labels(const Column& column);

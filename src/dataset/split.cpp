@@ -2,15 +2,19 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
+#include <numeric>
+#include <span>
 
-#include "core/labels.h"
+#include "core/classes.h"
+#include "core/host.h"
 #include "core/random.h"
 #include "dataset/claims.h"
 #include "dataset/table.h"
 
 namespace batchmill {
 namespace {
+
+using Part = std::uint32_t;
 
 void check_fractions(const std::vector<double>& fractions) {
   double sum = 0;
@@ -25,11 +29,83 @@ void check_fractions(const std::vector<double>& fractions) {
   }
 }
 
-// Numbers the values of a field from 0, which stands for a missing one.
-std::vector<int64_t> codes_of(const Dataset& dataset, const std::string& field) {
-  std::vector<int64_t> codes = read_coded(*dataset.table().column(field)).codes;
-  for (int64_t& code : codes) ++code;
-  return codes;
+int64_t wanted_parts(const std::vector<double>& fractions) {
+  return std::ranges::count_if(fractions, [](double share) { return share > 0; });
+}
+
+// Gives each group of rows to the part that is owed the most. What one stratum leaves owing carries
+// into the next, so rounding never adds up.
+class Dealer {
+ public:
+  explicit Dealer(const std::vector<double>& fractions)
+      : fractions_(fractions),
+        owed_(fractions.size()),
+        sizes_(fractions.size()),
+        empty_parts_(wanted_parts(fractions)) {}
+
+  void begin_stratum(int64_t rows) {
+    for (size_t i = 0; i < owed_.size(); ++i) owed_[i] += fractions_[i] * static_cast<double>(rows);
+  }
+
+  // The last groups go to the parts that are still empty, if `groups_left` counts them down.
+  Part deal(int64_t rows, int64_t groups_left = INT64_MAX) {
+    const bool last_chance = groups_left <= empty_parts_;
+    std::optional<Part> best;
+    for (Part i = 0; i < owed_.size(); ++i) {
+      if (fractions_[i] == 0 || (last_chance && sizes_[i] > 0)) continue;
+      if (!best || owed_[i] > owed_[*best]) best = i;
+    }
+    const Part part = best.value_or(0);
+    owed_[part] -= static_cast<double>(rows);
+    if (sizes_[part] == 0) --empty_parts_;
+    sizes_[part] += rows;
+    return part;
+  }
+
+  // The rows of each part, in vectors of just their size.
+  template <class PartOf>
+  std::vector<std::vector<int64_t>> collect(int64_t rows, const PartOf& part_of) const {
+    std::vector<std::vector<int64_t>> parts(sizes_.size());
+    for (size_t i = 0; i < parts.size(); ++i) parts[i].reserve(sizes_[i]);
+    for (int64_t row = 0; row < rows; ++row) parts[part_of(row)].push_back(row);
+    return parts;
+  }
+
+ private:
+  std::vector<double> fractions_;
+  std::vector<double> owed_;
+  std::vector<int64_t> sizes_;
+  int64_t empty_parts_;
+};
+
+// Where each class starts, were the rows sorted by class.
+std::vector<int64_t> starts_of(const std::vector<int64_t>& sizes) {
+  std::vector<int64_t> starts(sizes.size());
+  std::exclusive_scan(sizes.begin(), sizes.end(), starts.begin(), int64_t{0});
+  return starts;
+}
+
+// The rows are shuffled, sorted by stratum and dealt. The parts that a stratum's places get follow
+// from the sizes alone, so they are dealt first, and no sort is needed.
+std::vector<Part> deal_rows(int64_t rows, const std::optional<Classes>& strata, Random random,
+                            Dealer& dealer) {
+  const std::vector<int64_t> sizes = strata ? strata->sizes() : std::vector{rows};
+  PackedIntegers dealt;
+  for (const int64_t size : sizes) {
+    dealer.begin_stratum(size);
+    for (int64_t i = 0; i < size; ++i) dealt.push_back(dealer.deal(1));
+  }
+  check_interrupt();
+  std::vector<int64_t> order(rows);
+  std::iota(order.begin(), order.end(), 0);
+  random.shuffle(order);
+  check_interrupt();
+  std::vector<int64_t> next = starts_of(sizes);
+  std::vector<Part> part_of(rows);
+  for (const int64_t row : order) {
+    part_of[row] = static_cast<Part>(dealt[next[strata ? strata->of(row) : 0]++]);
+  }
+  return part_of;
 }
 
 // Rows that stay together.
@@ -39,49 +115,39 @@ struct Group {
   int64_t stratum = 0;
 };
 
-// A group belongs to the stratum that most of its rows are in.
-std::vector<Group> groups_of(const std::vector<int64_t>& ids, const std::vector<int64_t>& strata) {
-  std::map<int64_t, std::map<int64_t, int64_t>> counts;
-  for (size_t row = 0; row < ids.size(); ++row) ++counts[ids[row]][strata[row]];
-  std::vector<Group> groups;
-  for (const auto& [id, by_stratum] : counts) {
-    Group& group = groups.emplace_back(Group{id});
-    int64_t most = 0;
-    for (const auto& [stratum, rows] : by_stratum) {
-      group.rows += rows;
-      if (rows > most) group.stratum = stratum;
-      most = std::max(most, rows);
-    }
+// A group belongs to the stratum that most of its rows are in, and to the first of several.
+void find_strata(std::vector<Group>& groups, const Classes& ids, const Classes& strata) {
+  std::vector<int64_t> next = starts_of(ids.sizes());
+  std::vector<int64_t> by_group(ids.rows());
+  for (int64_t row = 0; row < ids.rows(); ++row) by_group[next[ids.of(row)]++] = strata.of(row);
+  std::vector<int64_t> counts(strata.sizes().size());
+  for (Group& group : groups) {
+    const auto own = std::span(by_group).subspan(next[group.id] - group.rows, group.rows);
+    for (const int64_t stratum : own) ++counts[stratum];
+    group.stratum = std::ranges::max(
+        own, {}, [&](int64_t stratum) { return std::pair(counts[stratum], -stratum); });
+    for (const int64_t stratum : own) counts[stratum] = 0;
   }
-  return groups;
 }
 
-// Gives each group to the part that is owed the most rows. What one stratum leaves owing carries
-// into the next, so rounding never adds up. Returns the part of each group, by its id.
-std::vector<size_t> deal(const std::vector<Group>& groups, const std::vector<double>& fractions,
-                         bool fill_every_part) {
-  std::vector<size_t> part_of(groups.empty() ? 0 : std::ranges::max(groups, {}, &Group::id).id + 1);
-  std::vector<double> owed(fractions.size());
-  std::vector<bool> used(fractions.size());
-  size_t unused = std::ranges::count_if(fractions, [](double share) { return share > 0; });
-  for (size_t at = 0, stratum_end = 0; at < groups.size(); ++at) {
-    if (at == stratum_end) {
-      int64_t rows = 0;
-      while (stratum_end < groups.size() && groups[stratum_end].stratum == groups[at].stratum) {
-        rows += groups[stratum_end++].rows;
-      }
-      for (size_t i = 0; i < owed.size(); ++i) owed[i] += fractions[i] * static_cast<double>(rows);
-    }
-    const bool last_chance = fill_every_part && groups.size() - at <= unused;
-    std::optional<size_t> best;
-    for (size_t i = 0; i < owed.size(); ++i) {
-      if (fractions[i] == 0 || (last_chance && used[i])) continue;
-      if (!best || owed[i] > owed[*best]) best = i;
-    }
-    const size_t part = part_of[groups[at].id] = best.value_or(0);
-    owed[part] -= static_cast<double>(groups[at].rows);
-    if (!used[part]) --unused;
-    used[part] = true;
+// The part of each class of `ids`.
+std::vector<Part> deal_groups(const Classes& ids, const std::optional<Classes>& strata,
+                              Random random, Dealer& dealer) {
+  std::vector<Group> groups;
+  for (int64_t id = 0; id < std::ssize(ids.sizes()); ++id) {
+    if (ids.sizes()[id] > 0) groups.push_back({id, ids.sizes()[id]});
+  }
+  if (strata) find_strata(groups, ids, *strata);
+  random.shuffle(groups);
+  if (strata) std::ranges::stable_sort(groups, {}, &Group::stratum);
+  std::vector<Part> part_of(ids.sizes().size());
+  for (auto group = groups.begin(); group != groups.end();) {
+    int64_t rows = 0;
+    auto end = group;
+    for (; end != groups.end() && end->stratum == group->stratum; ++end) rows += end->rows;
+    dealer.begin_stratum(rows);
+    for (; group != end; ++group)
+      part_of[group->id] = dealer.deal(group->rows, groups.end() - group);
   }
   return part_of;
 }
@@ -94,31 +160,22 @@ std::vector<std::vector<int64_t>> split_rows(const Dataset& dataset,
   check_fractions(fractions);
   const int64_t rows = dataset.size();
   require_plausible_at_once(dataset.table(), rows);
-  const std::vector<int64_t> strata =
-      options.stratify ? codes_of(dataset, *options.stratify) : std::vector<int64_t>(rows);
-  std::vector<int64_t> ids;
-  std::vector<Group> groups;
-  if (options.by) {
-    ids = codes_of(dataset, *options.by);
-    groups = groups_of(ids, strata);
-    const auto parts = std::ranges::count_if(fractions, [](double share) { return share > 0; });
-    if (std::ssize(groups) < parts) {
-      fail<ValueError>("cannot split into {} parts by '{}', which has only {} distinct values",
-                       parts, *options.by, groups.size());
-    }
-  } else {
-    groups.reserve(rows);
-    for (int64_t row = 0; row < rows; ++row) groups.push_back({row, 1, strata[row]});
+  std::optional<Classes> strata;
+  if (options.stratify) strata.emplace(*dataset.table().column(*options.stratify));
+  const Random random(key_of_text("split", key_of(options.seed)));
+  Dealer dealer(fractions);
+  if (!options.by) {
+    const std::vector<Part> part_of = deal_rows(rows, strata, random, dealer);
+    return dealer.collect(rows, [&](int64_t row) { return part_of[row]; });
   }
-  Random(key_of_text("split", key_of(options.seed))).shuffle(groups);
-  if (options.stratify) std::ranges::stable_sort(groups, {}, &Group::stratum);
-
-  const std::vector<size_t> part_of = deal(groups, fractions, options.by.has_value());
-  std::vector<std::vector<int64_t>> parts(fractions.size());
-  for (int64_t row = 0; row < rows; ++row) {
-    parts[part_of[options.by ? ids[row] : row]].push_back(row);
+  const Classes ids(*dataset.table().column(*options.by));
+  const auto groups = std::ranges::count_if(ids.sizes(), [](int64_t size) { return size > 0; });
+  if (groups < wanted_parts(fractions)) {
+    fail<ValueError>("cannot split into {} parts by '{}', which has only {} distinct values",
+                     wanted_parts(fractions), *options.by, groups);
   }
-  return parts;
+  const std::vector<Part> part_of = deal_groups(ids, strata, random, dealer);
+  return dealer.collect(rows, [&](int64_t row) { return part_of[ids.of(row)]; });
 }
 
 }  // namespace batchmill

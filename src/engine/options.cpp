@@ -1,14 +1,14 @@
 #include "engine/options.h"
 
 #include <atomic>
-#include <cmath>
 
 #include "cache/folder.h"
 #include "core/base.h"
 #include "core/host.h"
 #include "core/labels.h"
-#include "core/rows.h"
 #include "core/launcher.h"
+#include "core/rows.h"
+#include "plan/row_weights.h"
 
 namespace batchmill {
 namespace {
@@ -37,26 +37,9 @@ bool finds_ranks(const LoaderOptions& options) {
   return options.shard != Shard::Off && !options.sampler && !options.rank;
 }
 
-void check_weights(const std::vector<double>& weights, int64_t rows) {
-  if (std::ssize(weights) != rows) {
-    fail<ValueError>("expected one weight for each of {} rows, found {}", rows, weights.size());
-  }
-  double total = 0;
-  for (size_t row = 0; row < weights.size(); ++row) {
-    if (!std::isfinite(weights[row]) || weights[row] < 0) {
-      fail<ValueError>("weights must be finite and not negative, but row {} has {}", row,
-                       weights[row]);
-    }
-    total += weights[row];
-  }
-  if (total == 0 || !std::isfinite(total)) {
-    fail<ValueError>("expected weights with a positive, finite sum, found {}", total);
-  }
-}
-
 void check_sampling(const Dataset& dataset, const LoaderOptions& options) {
   if (options.weights && options.balance) fail<ValueError>("give weights or balance, not both");
-  if (options.weights) check_weights(*options.weights, dataset.size());
+  if (options.weights) check_weights(options, dataset.size());
   if (options.balance && !dataset.schema()[*options.balance].categories) {
     const Field& field = dataset.schema()[*options.balance];
     if (!holds_labels(field) || field.dtype > DType::UInt64) {

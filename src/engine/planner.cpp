@@ -3,6 +3,7 @@
 #include "core/host.h"
 #include "dataset/claims.h"
 #include "dataset/table.h"
+#include "plan/row_weights.h"
 
 namespace batchmill {
 namespace {
@@ -62,13 +63,18 @@ Planner::Planner(Dataset dataset, LoaderOptions options)
 
   population_.heaviest = model_.columns[costs.heaviest()];
   if (options_.balance) {
-    population_.labels = dataset_.table().column(*options_.balance);
-    population_.classes = count_classes(*population_.labels, *options_.balance);
+    population_.weights = std::make_shared<const RowWeights>(
+        *dataset_.table().column(*options_.balance), *options_.balance);
+  } else if (options_.weights) {
+    population_.weights = std::make_shared<const RowWeights>(options_);
+    // The packed copy stands for them from here on.
+    options_.weights.emplace();
+    options_.borrowed_weights.reset();
   }
   // Only a plain shuffle=True gains from packing. The other orders stay as they were released.
   const bool is_plain_shuffle = may_shard && !blocks && !options_.weights && !options_.balance;
   choice_ = choose_order(options_, is_plain_shuffle ? model_ : plain_model_, ranks_.world_size,
-                         population_.classes);
+                         population_.weights ? population_.weights->used_classes() : 1);
   if (is_plain_shuffle) warn_of_poor_mixing();
 }
 

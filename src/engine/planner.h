@@ -8,6 +8,7 @@
 #include "engine/options.h"
 #include "engine/position.h"
 #include "engine/setup.h"
+#include "core/interruption.h"
 
 namespace batchmill {
 
@@ -85,9 +86,9 @@ class Planner {
   CostModel model_;
   Population population_{options_};
   OrderChoice choice_;
-  Lazy<std::shared_ptr<const Collator>> reading_collator_;
-  Lazy<Sampling> own_sampling_;
-  Lazy<Fingerprint> fingerprint_;
+  SlowLazy<std::shared_ptr<const Collator>> reading_collator_;
+  SlowLazy<Sampling> own_sampling_;
+  SlowLazy<Fingerprint> fingerprint_;
   mutable Mutex latest_mutex_;
   mutable Position latest_position_;
   mutable SchedulePtr latest_schedule_;

@@ -44,6 +44,8 @@ using Fingerprint = std::map<std::string, std::string>;
 /// A fingerprint's value for a hash.
 inline std::string digest_text(uint64_t key) { return fmt::format("#{:012x}", key >> 16); }
 
+class RowWeights;
+
 /// What rows are sampled from.
 struct Population {
   const LoaderOptions& options;
@@ -51,9 +53,8 @@ struct Population {
   int64_t rows = 0;
   /// The column whose storage blocks follow.
   ColumnPtr heaviest;
-  /// The column to balance, if any, and how many classes it has.
-  ColumnPtr labels;
-  int64_t classes = 1;
+  /// Set if the options have weights or a field to balance.
+  std::shared_ptr<const RowWeights> weights;
 };
 
 /// Which rows an epoch has, and in which order. It must not outlive its population's options.
@@ -75,9 +76,6 @@ Sampling exact_sampling(const Population& population);
 Sampling block_sampling(const Order& order, const Population& population);
 /// Draws with replacement, from the blocks of `base` if it has any.
 Sampling weighted_sampling(Sampling base, const Order& order, const Population& population);
-
-/// Throws ValueError if no row of the field to balance has a label.
-int64_t count_classes(const Column& labels, const std::string& name);
 
 /// How rows become batches.
 struct Batching {

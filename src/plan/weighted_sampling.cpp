@@ -1,24 +1,28 @@
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <map>
-#include <unordered_map>
 
-#include "core/labels.h"
 #include "core/random.h"
 #include "plan/plan.h"
+#include "plan/row_weights.h"
 
 namespace batchmill {
 namespace {
 
+// Draws go by the running sum of the weights in storage order. It is kept at every kStride-th
+// position, and added up again from there, which rounds just as the first time.
 struct WeightedRows {
-  // Weights are finite and not negative, with a positive sum. `classes` is empty, or has a code for
-  // each row. `own_blocks` may be null.
-  WeightedRows(std::span<const double> weights, std::span<const int64_t> classes,
+  static constexpr int64_t kStride = 32;
+
+  // `own_blocks` may be null.
+  WeightedRows(std::shared_ptr<const RowWeights> own_weights,
                std::shared_ptr<const Blocks> own_blocks)
-      : blocks(std::move(own_blocks)), before(weights.size() + 1) {
-    for (int64_t at = 0; at < std::ssize(weights); ++at) {
-      before[at + 1] = before[at] + weights[blocks ? blocks->row_at(at) : at];
+      : weights(std::move(own_weights)), blocks(std::move(own_blocks)) {
+    marks.reserve(weights->rows() / kStride + 1);
+    marks.push_back(0);
+    while (std::ssize(marks) * kStride <= weights->rows()) {
+      const int64_t end = std::ssize(marks) * kStride;
+      marks.push_back(add(marks.back(), end - kStride, end));
     }
     if (!blocks) return;
 
@@ -27,10 +31,12 @@ struct WeightedRows {
     for (int64_t block = 0; block < blocks->count(); ++block) {
       const int64_t begin = blocks->begin(block);
       const int64_t end = blocks->ends[block];
-      if (before[end] == before[begin]) continue;
+      if (before(end) == before(begin)) continue;
       std::map<int64_t, double> shares;
-      for (int64_t at = begin; at < end && !classes.empty(); ++at) {
-        shares[classes[blocks->row_at(at)]] += weights[blocks->row_at(at)];
+      if (const std::optional<Classes>& classes = weights->classes()) {
+        for (int64_t at = begin; at < end; ++at) {
+          shares[classes->of(blocks->row_at(at))] += weight_at(at);
+        }
       }
       const auto heaviest =
           std::ranges::max_element(shares, {}, [](const auto& s) { return s.second; });
@@ -39,24 +45,48 @@ struct WeightedRows {
     std::ranges::sort(by_class);
     double total = 0;
     for (const auto& [code, block] : by_class) {
-      total += before[blocks->ends[block]] - before[blocks->begin(block)];
+      total += before(blocks->ends[block]) - before(blocks->begin(block));
       ranked.push_back(block);
       ranked_ends.push_back(total);
     }
   }
 
-  int64_t draw_between(int64_t begin, int64_t end, double unit) const {
-    const double low = before[begin];
-    const double high = before[end];
-    // Rounding must not carry a draw to `high`, past the last row that has weight.
-    const double weight = std::min(low + unit * (high - low), std::nextafter(high, low));
-    const auto first = before.begin();
-    return std::upper_bound(first + begin, first + end, weight) - first - 1;
+  double weight_at(int64_t at) const { return weights->of(blocks ? blocks->row_at(at) : at); }
+
+  double add(double sum, int64_t begin, int64_t end) const {
+    for (; begin < end; ++begin) sum += weight_at(begin);
+    return sum;
   }
 
+  // The weight before a position.
+  double before(int64_t at) const { return add(marks[at / kStride], at - at % kStride, at); }
+
+  // Positions that have some weight, with the weight before the first and after the last.
+  struct Stretch {
+    int64_t begin;
+    int64_t end;
+    double low;
+    double high;
+  };
+  Stretch stretch(int64_t begin, int64_t end) const {
+    return {begin, end, before(begin), before(end)};
+  }
+
+  int64_t draw(const Stretch& stretch, double unit) const {
+    const auto [begin, end, low, high] = stretch;
+    // Rounding must not carry a draw to `high`, past the last row that has weight.
+    const double weight = std::min(low + unit * (high - low), std::nextafter(high, low));
+    const auto first = marks.begin();
+    const auto mark =
+        std::upper_bound(first + begin / kStride, first + end / kStride + 1, weight) - 1;
+    int64_t at = (mark - first) * kStride;
+    for (double sum = *mark + weight_at(at); sum <= weight; sum += weight_at(at)) ++at;
+    return at;
+  }
+
+  std::shared_ptr<const RowWeights> weights;
   std::shared_ptr<const Blocks> blocks;
-  // The weight before each position in storage order, and the total.
-  std::vector<double> before;
+  std::vector<double> marks;
   // Blocks with weight, those of one class together, and the weight up to the end of each.
   std::vector<int64_t> ranked;
   std::vector<double> ranked_ends;
@@ -85,14 +115,14 @@ SequencePtr draw_in_blocks(const std::shared_ptr<const WeightedRows>& rows, int6
     while (begin < end) {
       const int64_t visit = begin / visit_rows;
       const int64_t block = block_of(visit);
+      const auto stretch = rows->stretch(blocks.begin(block), blocks.ends[block]);
       Random random(key_of(key, 2, visit));
       const int64_t turn = random.below(visit_rows);
       const double offset = random.unit();
       for (const int64_t stop = std::min(end, (visit + 1) * visit_rows); begin < stop; ++begin) {
         const auto step = static_cast<double>(in_visit[(begin + turn) % visit_rows]);
         const double unit = (step + offset) / static_cast<double>(visit_rows);
-        out.push_back(
-            blocks.row_at(rows->draw_between(blocks.begin(block), blocks.ends[block], unit)));
+        out.push_back(blocks.row_at(rows->draw(stretch, unit)));
       }
     }
   });
@@ -101,57 +131,28 @@ SequencePtr draw_in_blocks(const std::shared_ptr<const WeightedRows>& rows, int6
 SequencePtr draw_independently(const std::shared_ptr<const WeightedRows>& rows, int64_t count,
                                uint64_t key) {
   return sequence_of(count, [rows, key](int64_t begin, int64_t end, auto& out) {
-    const int64_t all = std::ssize(rows->before) - 1;
+    const auto all = rows->stretch(0, rows->weights->rows());
     for (; begin < end; ++begin) {
-      out.push_back(rows->draw_between(0, all, Random(key_of(key, 0, begin)).unit()));
+      out.push_back(rows->draw(all, Random(key_of(key, 0, begin)).unit()));
     }
   });
 }
 
-// A row with no label belongs to no class, and is never drawn.
-std::unordered_map<int64_t, int64_t> class_sizes(std::span<const int64_t> codes) {
-  std::unordered_map<int64_t, int64_t> sizes;
-  for (const int64_t code : codes) ++sizes[code];
-  sizes.erase(-1);
-  return sizes;
-}
-
-WeightedRows weigh_rows(const Population& population, std::shared_ptr<const Blocks> blocks) {
-  if (const auto& given = population.options.weights) return {*given, {}, std::move(blocks)};
-  const std::vector<int64_t> codes = read_coded(*population.labels).codes;
-  const auto sizes = class_sizes(codes);
-  std::vector<double> weights(codes.size());
-  std::ranges::transform(codes, weights.begin(), [&](int64_t code) {
-    return code == -1 ? 0 : 1 / static_cast<double>(sizes.at(code));
-  });
-  return {weights, codes, std::move(blocks)};
-}
-
-void identify_weights(const LoaderOptions& options, Fingerprint& print) {
+void identify_weights(const LoaderOptions& options, uint64_t digest, Fingerprint& print) {
   if (options.epoch_rows) print["epoch_rows"] = std::to_string(*options.epoch_rows);
   if (options.balance) print["balance field"] = digest_text(key_of_text(*options.balance));
-  if (!options.weights) return;
-  uint64_t digest = 0;
-  for (const double weight : *options.weights)
-    digest = key_of(digest, std::bit_cast<uint64_t>(weight));
-  print["weights"] = digest_text(digest);
+  if (options.weights) print["weights"] = digest_text(digest);
 }
 
 }  // namespace
 
-int64_t count_classes(const Column& labels, const std::string& name) {
-  const int64_t classes = std::ssize(class_sizes(read_coded(labels).codes));
-  if (classes == 0) fail<ValueError>("cannot balance by '{}': no row has a label", name);
-  return classes;
-}
-
 Sampling weighted_sampling(Sampling base, const Order& order, const Population& population) {
   // Each window has to visit every class, even if that leaves part of a block unused.
-  const int64_t classes = population.classes;
+  const int64_t classes = population.weights->used_classes();
   const int64_t visit_rows =
       std::max<int64_t>(1, std::min(order.block_rows, order.window_rows / (2 * classes)));
   const int64_t strata = order.window_rows / visit_rows / classes * classes;
-  const auto rows = std::make_shared<const WeightedRows>(weigh_rows(population, base.blocks));
+  const auto rows = std::make_shared<const WeightedRows>(population.weights, base.blocks);
   base.rows = [=, count = population.rows](uint64_t key) {
     if (!rows->blocks) return draw_independently(rows, count, key);
     // A BlockShuffle may ask for blocks and windows far larger than the epoch.
@@ -159,8 +160,8 @@ Sampling weighted_sampling(Sampling base, const Order& order, const Population& 
                           std::clamp<int64_t>(strata, 1, count), key);
   };
   base.text = fmt::format("{} draws with replacement, by {}",
-                          population.labels ? "balanced" : "weighted", base.text);
-  base.identify = std::bind_front(identify_weights, std::cref(population.options));
+                          population.options.balance ? "balanced" : "weighted", base.text);
+  base.identify = std::bind_front(identify_weights, std::cref(population.options), population.weights->digest());
   return base;
 }
 

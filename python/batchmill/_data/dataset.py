@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from functools import cached_property, partial
 from numbers import Real
 from typing import Any
@@ -130,8 +131,11 @@ class Dataset:
             if field is not None:
                 _arguments.text(field, f"the name of a field for {name}")
         key = _arguments.integer("seed", seed, most=2**64 - 1) % 2**64
-        parts = _core.split_rows(self._native, list(map(float, shares)), key, by, stratify)
-        return {name: self.take(parts[number]) for number, name in enumerate(fractions)}
+        views, part_of = _core.split(self._native, list(map(float, shares)), key, by, stratify)
+        return {
+            name: Dataset(views[number], _Part(self, part_of, number))
+            for number, name in enumerate(fractions)
+        }
 
     def to_arrow(
         self, batch_size: int | None = None, *, streaming: bool = False, binary: bool = False
@@ -160,6 +164,21 @@ class Dataset:
         from batchmill._data.huggingface import to_huggingface
 
         return to_huggingface(self, features, streaming)
+
+
+@dataclass(frozen=True, eq=False)
+class _Part:
+    """The recipe of a split's part. All share one byte a row; only a pickle spells the rows out."""
+
+    dataset: Dataset
+    part_of: Any
+    number: int
+
+    def __call__(self) -> Dataset:
+        return self.dataset.take(self.part_of == self.number)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial, (Dataset.take, self.dataset, np.flatnonzero(self.part_of == self.number))
 
 
 def _row_key(key: Any) -> Any:

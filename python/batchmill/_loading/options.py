@@ -179,7 +179,11 @@ class LoaderOptions:
         if self.epoch_rows is not None:
             options.epoch_rows = integer("epoch_rows", self.epoch_rows)
         if self.weights is not None:
-            weights = np.ascontiguousarray(self.weights, dtype=np.float64)
+            # C++ converts plain numbers a few at a time, so that no copy of all is made.
+            weights = np.asarray(self.weights)
+            is_plain = weights.dtype.isnative and weights.dtype.kind in "biuf"
+            dtype = weights.dtype if is_plain and weights.itemsize <= 8 else np.dtype(np.float64)
+            weights = np.ascontiguousarray(weights, dtype=dtype)
             if weights.ndim != 1:
                 raise ValueError(f"expected one weight a row, found the shape {weights.shape}")
             options.set_weights(weights)

@@ -9,6 +9,7 @@
 #include "batchmill/error.h"
 #include "dataset/table.h"
 #include "engine/planner.h"
+#include "plan/row_weights.h"
 
 namespace batchmill {
 namespace {
@@ -57,9 +58,10 @@ class EverySampling : public testing::TestWithParam<SamplingKind> {
   static Sampling make(const SamplingKind& kind = GetParam()) {
     const Dataset dataset = documents();
     const ColumnPtr labels = dataset.table().column("label");
-    const bool balances = kind.options.balance.has_value();
-    return make_sampling(
-        kind.order, {kind.options, kRows, labels, balances ? labels : nullptr, balances ? 2 : 1});
+    Population population{kind.options, kRows, labels};
+    if (kind.options.weights) population.weights = std::make_shared<RowWeights>(kind.options);
+    if (kind.options.balance) population.weights = std::make_shared<RowWeights>(*labels, "label");
+    return make_sampling(kind.order, population);
   }
 };
 
