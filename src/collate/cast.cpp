@@ -1,4 +1,5 @@
 #include "batchmill/transform.h"
+#include "collate/own_transform.h"
 #include "collate/pipeline.h"
 #include "core/dtype.h"
 
@@ -46,13 +47,11 @@ class CastStep final : public Step {
   int64_t items_;
 };
 
-class Cast final : public Transform {
+class Cast final : public OwnTransform {
  public:
-  Cast(std::string field, DType dtype) : Transform(std::move(field)), dtype_(dtype) {}
+  Cast(std::string field, DType dtype) : OwnTransform(std::move(field)), dtype_(dtype) {}
 
-  std::string describe() const override {
-    return fmt::format("Cast('{}', '{}')", field(), dtype_name(dtype_));
-  }
+  Call call() const override { return {"Cast", {{"", std::string(dtype_name(dtype_))}}}; }
 
   void attach(FieldPipeline& pipeline) const override {
     if (pipeline.field.kind == Kind::String)

@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "batchmill/cells.h"
+#include "collate/own_transform.h"
 #include "collate/pipeline.h"
 #include "core/cloned.h"
 #include "core/dtype.h"
@@ -193,14 +194,15 @@ Link float_link(const Transform& transform, const Field& field, Fusion fusion, C
   return link;
 }
 
-class NormalizeTotal final : public Transform {
+class NormalizeTotal final : public OwnTransform {
  public:
   NormalizeTotal(std::string field, double total, TotalOver over)
-      : Transform(std::move(field)), total_(total), over_(over) {}
+      : OwnTransform(std::move(field)), total_(total), over_(over) {}
 
-  std::string describe() const override {
-    return fmt::format("NormalizeTotal('{}', {}{})", field(), total_,
-                       over_ == TotalOver::All ? ", over='all'" : "");
+  Call call() const override {
+    Call call{"NormalizeTotal", {{"", total_}}};
+    if (over_ == TotalOver::All) call.add("over", "all");
+    return call;
   }
 
   void attach(FieldPipeline& pipeline) const override {
@@ -218,11 +220,11 @@ class NormalizeTotal final : public Transform {
   TotalOver over_;
 };
 
-class Log1p final : public Transform {
+class Log1p final : public OwnTransform {
  public:
-  using Transform::Transform;
+  using OwnTransform::OwnTransform;
 
-  std::string describe() const override { return fmt::format("Log1p('{}')", field()); }
+  Call call() const override { return {"Log1p", {}}; }
 
   void attach(FieldPipeline& pipeline) const override {
     const Field& field = pipeline.field;

@@ -1,24 +1,23 @@
 #include "batchmill/sequences.h"
+#include "collate/own_transform.h"
 #include "collate/pipeline.h"
 
 namespace batchmill {
 namespace {
 
-class Pad final : public Transform {
+class Pad final : public OwnTransform {
  public:
   Pad(std::string field, Padding padding)
-      : Transform(std::move(field)), padding_(std::move(padding)) {}
+      : OwnTransform(std::move(field)), padding_(std::move(padding)) {}
 
-  std::string describe() const override {
-    std::string text = fmt::format("Pad('{}'", field());
-    if (padding_.value) {
-      text += std::visit([](auto value) { return fmt::format(", {}", value); }, *padding_.value);
-    }
-    if (padding_.side) text += padding_.side == Side::Left ? ", side='left'" : ", side='right'";
-    if (padding_.multiple != 1) text += fmt::format(", multiple={}", padding_.multiple);
-    if (padding_.mask) text += fmt::format(", mask='{}'", *padding_.mask);
-    if (padding_.labels) text += fmt::format(", labels='{}'", *padding_.labels);
-    return text + ")";
+  Call call() const override {
+    Call call{"Pad", {}};
+    if (padding_.value) std::visit([&](auto value) { call.add("", value); }, *padding_.value);
+    if (padding_.side) call.add("side", padding_.side == Side::Left ? "left" : "right");
+    if (padding_.multiple != 1) call.add("multiple", padding_.multiple);
+    if (padding_.mask) call.add("mask", *padding_.mask);
+    if (padding_.labels) call.add("labels", *padding_.labels);
+    return call;
   }
 
   void attach(FieldPipeline& pipeline) const override {

@@ -1,5 +1,12 @@
+// The names and the plain values of a fingerprint's entries are constants of the state's format,
+// and its digests are of values. No text that is written for people may enter one.
+
+#include <bit>
+#include <cmath>
+#include <concepts>
+
+#include "collate/own_transform.h"
 #include "core/random.h"
-#include "core/text.h"
 #include "dataset/table.h"
 #include "engine/position.h"
 
@@ -22,12 +29,47 @@ class Digest {
   }
   void add(const Strings& strings) { add_all(strings.bytes, strings.offsets); }
 
+  // Its type counts, so that "1" is not 1.
+  void add_label(const Label& label) {
+    add(label.index());
+    std::visit([&](const auto& value) { add_value(value); }, label);
+  }
+
+  void add(const Transform& transform) {
+    add(transform.field());
+    const auto* own = dynamic_cast<const OwnTransform*>(&transform);
+    if (!own) return add(transform.describe());
+    const Call call = own->call();
+    add_all(call.kind, call.arguments.size());
+    for (const auto& [name, value] : call.arguments) {
+      add(name);
+      std::visit([&](const auto& one) { add_value(one); }, value);
+    }
+  }
+
   std::string text() const { return digest_text(key_); }
 
  private:
   template <class... Arrays>
   void add_all(const Arrays&... arrays) {
     (add(arrays), ...);
+  }
+
+  void add_value(const std::string& text) { add(text); }
+  void add_value(const std::vector<double>& figures) {
+    add(figures.size());
+    for (const double figure : figures) add_value(figure);
+  }
+  // Equal numbers are one value, as in Pad("x", 0) and Pad("x", 0.0).
+  void add_value(double number) {
+    if (std::isnan(number)) return add("nan");
+    const bool is_whole = std::abs(number) < 0x1p63 && number == std::trunc(number);
+    if (is_whole) return add_value(static_cast<int64_t>(number));
+    add_all("real", std::bit_cast<uint64_t>(number));
+  }
+  template <std::integral Integer>
+  void add_value(Integer number) {
+    add(static_cast<uint64_t>(number));
   }
 
   uint64_t key_ = 0;
@@ -39,12 +81,12 @@ void add_data(const Dataset& dataset, Fingerprint& print) {
   Digest view;
   for (const Field& field : dataset.schema()) {
     names.add(field.name);
-    types.add(kind_name(field.kind));
-    types.add(dtype_name(field.dtype));
+    types.add(key_of(field.kind, field.dtype, field.shape.size(),
+                     field.categories ? field.categories->size() + 1 : 0));
     for (const int64_t size : field.shape) types.add(size);
     const Layout layout = dataset.table().column(field.name)->layout();
-    if (field.categories && !layout.named_integers) {
-      for (const Label& label : *field.categories) types.add(label_text(label));
+    if (field.categories) {
+      for (const Label& label : *field.categories) types.add_label(label);
     }
     if (field.columns) {
       for (const std::string& name : *field.columns) types.add(name);
@@ -96,7 +138,7 @@ Fingerprint fingerprint_of(const Dataset& dataset, const LoaderOptions& options)
                                                     : "False";
   if (!options.transforms.empty()) {
     Digest digest;
-    for (const TransformPtr& transform : options.transforms) digest.add(transform->describe());
+    for (const TransformPtr& transform : options.transforms) digest.add(*transform);
     print["transforms"] = digest.text();
   }
   return print;

@@ -8,7 +8,9 @@ namespace {
 
 void require_suited(const Planner& planner, std::string_view state) {
   const SavedState saved = read_state(state);
-  require_same(saved.fingerprint, planner.fingerprint(saved.position));
+  Fingerprint own = planner.fingerprint(saved.position);
+  if (saved.format == 1) own = in_format_1(own, planner.dataset(), planner.options());
+  require_same(saved.fingerprint, own);
 }
 
 }  // namespace

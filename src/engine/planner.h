@@ -4,11 +4,11 @@
 #include <memory>
 
 #include "cache/folder.h"
+#include "core/interruption.h"
 #include "engine/cost_model.h"
 #include "engine/options.h"
 #include "engine/position.h"
 #include "engine/setup.h"
-#include "core/interruption.h"
 
 namespace batchmill {
 
@@ -18,6 +18,7 @@ class Planner {
   /// Reads row lengths, and the field to balance, but no other rows.
   Planner(Dataset dataset, LoaderOptions options);
 
+  const Dataset& dataset() const { return dataset_; }
   const Ranks& ranks() const { return ranks_; }
   const LoaderOptions& options() const { return options_; }
   const Batching& batching() const { return batching_; }

@@ -11,7 +11,6 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr int kStateFormat = 1;
 constexpr int64_t kMostCount = int64_t{1} << 40;
 constexpr int64_t kMostRanks = 1 << 20;
 constexpr size_t kMostPhases = 1000;
@@ -50,7 +49,8 @@ SavedState read_parsed(const Json& json) {
         format, order, kStateFormat, kOrderVersion);
   }
   SavedState state{{integer(json.at("epoch"), "an epoch", 0, INT64_MAX - 1)},
-                   json.at("fingerprint").get<Fingerprint>()};
+                   json.at("fingerprint").get<Fingerprint>(),
+                   static_cast<int>(format)};
   const Json& phases = json.at("stints");
   if (!phases.is_array() || phases.size() > kMostPhases) {
     fail<ValueError>("the loader state is damaged: expected a list of up to {} stints",
@@ -69,7 +69,7 @@ SavedState read_parsed(const Json& json) {
 
 std::string write_state(const SavedState& state) {
   const Position& position = state.position;
-  Json json{{"format", kStateFormat},
+  Json json{{"format", state.format},
             {"order_version", position.phases.empty() ? kOrderVersion : position.order.version},
             {"epoch", position.epoch},
             {"stints", Json::array()},

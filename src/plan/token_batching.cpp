@@ -159,7 +159,7 @@ struct TokenSurvey {
     Fingerprint print;
     constexpr std::array<const char*, 4> kOverlong{"error", "drop", "truncate", "split"};
     const TokenBudget& options = rule.options;
-    print["batching"] = fmt::format("{}({})", rule.name(), options.tokens);
+    print["batching"] = fmt::format("{}({})", rule.packs ? "Pack" : "TokenBudget", options.tokens);
     print["section_rows"] = std::to_string(options.section_rows);
     print["token field or its lengths"] = digest_text(key_of(key_of_text(options.field), digest));
     if (options.max_rows) print["max_rows"] = std::to_string(*options.max_rows);

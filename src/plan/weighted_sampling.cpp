@@ -141,7 +141,7 @@ SequencePtr draw_independently(const std::shared_ptr<const WeightedRows>& rows, 
 void identify_weights(const LoaderOptions& options, uint64_t digest, Fingerprint& print) {
   if (options.epoch_rows) print["epoch_rows"] = std::to_string(*options.epoch_rows);
   if (options.balance) print["balance field"] = digest_text(key_of_text(*options.balance));
-  if (options.weights) print["weights"] = digest_text(digest);
+  print[options.weights ? "weights" : "labels to balance"] = digest_text(digest);
 }
 
 }  // namespace
@@ -161,7 +161,8 @@ Sampling weighted_sampling(Sampling base, const Order& order, const Population& 
   };
   base.text = fmt::format("{} draws with replacement, by {}",
                           population.options.balance ? "balanced" : "weighted", base.text);
-  base.identify = std::bind_front(identify_weights, std::cref(population.options), population.weights->digest());
+  base.identify = std::bind_front(identify_weights, std::cref(population.options),
+                                  population.weights->digest());
   return base;
 }
 

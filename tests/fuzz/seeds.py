@@ -93,9 +93,13 @@ def heap():
 
 def state():
     start = {"format": 1, "order_version": 1, "epoch": 3, "stints": [], "fingerprint": {"a": "1"}}
-    yield json.dumps(start).encode()
-    for order in ({"kind": "exact"}, {"kind": "blocks", "block_rows": 8, "window_rows": 64}):
-        yield json.dumps({**start, "stints": [[2, 5], [1, 0]], "order": order}).encode()
+    later = {**start, "format": 2, "order_version": 2, "fingerprint": {"labels to balance": "#0f"}}
+    blocks = {"kind": "blocks", "block_rows": 8, "window_rows": 64}
+    rolling = {**blocks, "kind": "rolling", "span_rows": 128}
+    for base in (start, later):
+        yield json.dumps(base).encode()
+        for order in ({"kind": "exact"}, blocks, *([rolling] if base is later else [])):
+            yield json.dumps({**base, "stints": [[2, 5], [1, 0]], "order": order}).encode()
 
 
 def cache():

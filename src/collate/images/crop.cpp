@@ -79,10 +79,10 @@ class CropStep final : public Step {
   Array blank_;
 };
 
-class RandomCrop final : public Transform {
+class RandomCrop final : public OwnTransform {
  public:
   RandomCrop(std::string field, Pair size, const CropOptions& options)
-      : Transform(std::move(field)), size_(size), options_(options) {
+      : OwnTransform(std::move(field)), size_(size), options_(options) {
     if (std::ranges::min(size) < 1 || std::ranges::min(options.padding) < 0 ||
         std::max(std::ranges::max(size), std::ranges::max(options.padding)) > kMostPixels) {
       fail<ValueError>("{}: expected a size from 1 and a padding from 0, both up to {}", describe(),
@@ -90,17 +90,16 @@ class RandomCrop final : public Transform {
     }
   }
 
-  std::string describe() const override {
-    std::string text = fmt::format("RandomCrop('{}', ({}, {}), padding=({}, {})", field(), size_[0],
-                                   size_[1], options_.padding[0], options_.padding[1]);
+  Call call() const override {
+    const auto figures = [](Pair pair) { return std::vector<double>(pair.begin(), pair.end()); };
+    Call call{"RandomCrop", {{"", figures(size_)}, {"padding", figures(options_.padding)}}};
     if (options_.padding_mode != PaddingMode::Constant) {
-      text += fmt::format(", padding_mode='{}'",
-                          options_.padding_mode == PaddingMode::Edge ? "edge" : "reflect");
+      call.add("padding_mode", options_.padding_mode == PaddingMode::Edge ? "edge" : "reflect");
     }
-    if (options_.fill != 0) text += fmt::format(", fill={}", options_.fill);
-    text += channels_argument(options_.channels);
-    if (options_.stream != 0) text += fmt::format(", stream={}", options_.stream);
-    return text + ")";
+    if (options_.fill != 0) call.add("fill", options_.fill);
+    add_channels(call, options_.channels);
+    if (options_.stream != 0) call.add("stream", options_.stream);
+    return call;
   }
 
   void attach(FieldPipeline& pipeline) const override {

@@ -58,20 +58,21 @@ class FlipStep final : public Step {
   FlipOptions options_;
 };
 
-class RandomFlip final : public Transform {
+class RandomFlip final : public OwnTransform {
  public:
   RandomFlip(std::string field, const FlipOptions& options)
-      : Transform(std::move(field)), options_(options) {
+      : OwnTransform(std::move(field)), options_(options) {
     if (std::isnan(options.p) || options.p < 0 || options.p > 1) {
       fail<ValueError>("{}: expected a probability from 0 to 1", describe());
     }
   }
 
-  std::string describe() const override {
-    return fmt::format("RandomFlip('{}', p={}{}{}{})", field(), options_.p,
-                       options_.vertical ? ", vertical=True" : "",
-                       channels_argument(options_.channels),
-                       options_.stream != 0 ? fmt::format(", stream={}", options_.stream) : "");
+  Call call() const override {
+    Call call{"RandomFlip", {{"p", options_.p}}};
+    if (options_.vertical) call.add("vertical", true);
+    add_channels(call, options_.channels);
+    if (options_.stream != 0) call.add("stream", options_.stream);
+    return call;
   }
 
   void attach(FieldPipeline& pipeline) const override {

@@ -25,9 +25,9 @@ Channels find_channels(const FieldPipeline& pipeline, Channels given, const Shap
   return first > last ? Channels::First : last > first ? Channels::Last : Channels::Auto;
 }
 
-std::string channels_argument(Channels channels) {
-  if (channels == Channels::Auto) return {};
-  return fmt::format(", channels='{}'", channels == Channels::First ? "first" : "last");
+void add_channels(Call& call, Channels channels) {
+  if (channels == Channels::Auto) return;
+  call.add("channels", channels == Channels::First ? "first" : "last");
 }
 
 void refuse_unknown_channels(const Field& field, const Transform& transform) {

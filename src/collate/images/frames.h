@@ -12,6 +12,7 @@
 #include <string>
 #include <type_traits>
 
+#include "collate/own_transform.h"
 #include "collate/pipeline.h"
 
 namespace batchmill::images {
@@ -47,8 +48,8 @@ Shape element_shape(const Field& field, const Transform& transform);
 /// `shape`. Auto if none of those tells.
 Channels find_channels(const FieldPipeline& pipeline, Channels given, const Shape& shape);
 
-/// ", channels='first'" and the like, for `describe`.
-std::string channels_argument(Channels channels);
+/// Adds the argument `channels`, unless it is Auto.
+void add_channels(Call& call, Channels channels);
 
 /// The error for a field whose channels cannot be found.
 [[noreturn]] void refuse_unknown_channels(const Field& field, const Transform& transform);

@@ -76,14 +76,15 @@ class TransposeStep final : public Step {
   int64_t columns_;
 };
 
-class MoveChannels final : public Transform {
+class MoveChannels final : public OwnTransform {
  public:
   MoveChannels(std::string field, Channels from, Channels to)
-      : Transform(std::move(field)), from_(from), to_(to) {}
+      : OwnTransform(std::move(field)), from_(from), to_(to) {}
 
-  std::string describe() const override {
-    return fmt::format("Channels{}('{}'{})", to_ == Channels::First ? "First" : "Last", field(),
-                       channels_argument(from_));
+  Call call() const override {
+    Call call{to_ == Channels::First ? "ChannelsFirst" : "ChannelsLast", {}};
+    add_channels(call, from_);
+    return call;
   }
 
   void attach(FieldPipeline& pipeline) const override {

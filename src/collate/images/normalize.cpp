@@ -80,15 +80,14 @@ class NormalizeStep final : public Step {
   std::vector<Out> deviation_;
 };
 
-std::string figures_text(const Figures& figures) {
-  const auto texts = mapped(figures, [](double figure) { return fmt::format("{}", figure); });
-  return texts.size() == 1 ? texts[0] : "(" + join(texts, ", ", texts.size()) + ")";
+Call::Value one_or_all(const Figures& figures) {
+  return figures.size() == 1 ? Call::Value(figures[0]) : Call::Value(figures);
 }
 
-class Normalize final : public Transform {
+class Normalize final : public OwnTransform {
  public:
   Normalize(std::string field, Figures mean, Figures deviation, const NormalizeOptions& options)
-      : Transform(std::move(field)),
+      : OwnTransform(std::move(field)),
         mean_(std::move(mean)),
         deviation_(std::move(deviation)),
         options_(options) {
@@ -104,11 +103,11 @@ class Normalize final : public Transform {
     }
   }
 
-  std::string describe() const override {
-    return fmt::format("Normalize('{}', {}, {}{}{})", field(), figures_text(mean_),
-                       figures_text(deviation_),
-                       options_.max_value ? fmt::format(", max_value={}", *options_.max_value) : "",
-                       channels_argument(options_.channels));
+  Call call() const override {
+    Call call{"Normalize", {{"", one_or_all(mean_)}, {"", one_or_all(deviation_)}}};
+    if (options_.max_value) call.add("max_value", *options_.max_value);
+    add_channels(call, options_.channels);
+    return call;
   }
 
   void attach(FieldPipeline& pipeline) const override {
