@@ -44,4 +44,6 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
+    # Without it, a rank may abort at exit, while gloo's threads still hold the last gradients.
+    dist.barrier()
     dist.destroy_process_group()

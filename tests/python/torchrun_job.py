@@ -76,6 +76,8 @@ def main(folder, phase):
         (folder / f"{dist.get_rank()}.json").write_text(json.dumps(model.seen))
     else:
         run_epoch(folder, phase, make_loaders())
+    # Gloo's threads need the GIL to drop the last gradients, and abort if Python is exiting.
+    dist.barrier()
     dist.destroy_process_group()
 
 
