@@ -9,6 +9,7 @@
 #include "batchmill/cells.h"
 #include "batchmill/check.h"
 #include "batchmill/dataset.h"
+#include "batchmill/disk_cache.h"
 #include "batchmill/error.h"
 #include "batchmill/hooks.h"
 #include "batchmill/images.h"

@@ -11,6 +11,7 @@
 
 #include "batchmill/batch.h"
 #include "batchmill/dataset.h"
+#include "batchmill/disk_cache.h"
 #include "batchmill/sequences.h"
 #include "batchmill/transform.h"
 
@@ -39,14 +40,6 @@ enum class Shard : std::uint8_t {
   Uneven,
   /// This rank sees every row.
   Off,
-};
-
-/// Keeps decoded rows in a folder, for later epochs, later runs and other processes. Whatever goes
-/// wrong with the folder costs only speed, and one warning.
-struct DiskCache {
-  std::string folder;
-  /// The bytes that it may take. Unset means half of the disk's free space when it is first used.
-  std::optional<std::int64_t> size;
 };
 
 /// Gives the rows of the next batch, or nothing at the end of the epoch. It is called on the

@@ -11,6 +11,7 @@
 #include "batchmill/byte_source.h"
 #include "batchmill/cells.h"
 #include "batchmill/dataset.h"
+#include "batchmill/disk_cache.h"
 
 namespace batchmill {
 
@@ -65,6 +66,8 @@ struct OpenOptions {
   std::map<std::string, std::vector<AxisSlice>> slices;
   /// For S3 and Google Cloud Storage: agrees to pay where a bucket charges its readers.
   bool requester_pays = false;
+  /// Keeps what is learned about each single-cell HDF5 file, so that it opens at once next time.
+  std::optional<DiskCache> disk_cache;
 };
 
 /// Opens files as one dataset, telling each one's format by its content. A list is read in its

@@ -37,6 +37,7 @@ void Layout::absorb(const Layout& other) {
   scratch_bytes = std::max(scratch_bytes, other.scratch_bytes);
   in_memory &= other.in_memory;
   remote |= other.remote;
+  transposed |= other.transposed;
   named_integers |= other.named_integers;
   implausible |= other.implausible;
   if (other.view_key != 0) view_key = key_of(view_key, other.view_key);

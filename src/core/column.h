@@ -34,6 +34,8 @@ struct Layout {
   /// Whether reading is only a copy.
   bool in_memory = false;
   bool remote = false;
+  /// Whether it is stored by columns, so that its rows' lengths take a pass over its values.
+  bool transposed = false;
   /// Whether it claims more rows than a file of its size could hold, which costs a file nothing.
   bool implausible = false;
   /// Whether its categories only name the integers that are stored, so that states ignore them.
@@ -66,6 +68,11 @@ class Column {
 
   /// Cuts the rows into blocks of about `block_rows`, on chunk edges where those are close enough.
   virtual Blocks blocks(int64_t block_rows) const = 0;
+
+  /// The same, but a transposed matrix near that size stays whole, since any of its rows costs as
+  /// much as all. The orders of version 1 rest on `blocks`, which cuts it.
+  virtual Blocks whole_blocks(int64_t block_rows) const { return blocks(block_rows); }
+  using Cut = Blocks (Column::*)(int64_t) const;
 
   /// Writes the number of elements of each row to `out`. Dense columns are never asked.
   virtual void lengths(std::span<const int64_t> rows, int64_t* out) const;

@@ -15,6 +15,7 @@ class HeldMessages {
   /// Runs `work`, and keeps what it has to say.
   void collect(const std::function<void()>& work);
   void pass_on() const;
+  bool empty() const { return messages_.empty(); }
 
  private:
   std::vector<std::pair<Severity, std::string>> messages_;

@@ -8,6 +8,15 @@
 
 namespace batchmill {
 
+Identity Identity::restored(uint64_t selection, uint64_t version, bool ignores_entries) {
+  Identity identity;
+  identity.selection_ = selection;
+  identity.version_ = version;
+  identity.known_ = true;
+  identity.ignores_entries_ = ignores_entries;
+  return identity;
+}
+
 void Identity::add_number(uint64_t number) { selection_ = key_of(selection_, number); }
 
 void Identity::add(std::string_view text) { selection_ = key_of_text(text, selection_); }

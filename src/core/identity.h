@@ -30,6 +30,11 @@ class Identity {
     return identity;
   }
 
+  /// The known one that gave these three.
+  static Identity restored(uint64_t selection, uint64_t version, bool ignores_entries);
+
+  bool operator==(const Identity&) const = default;
+
   void add(std::string_view text);
   void add(const Identity& part);
   void add(const ByteSource& source);

@@ -17,6 +17,9 @@ class ForwardingColumn : public Column {
 
   Layout layout() const override { return base_->layout(); }
   Blocks blocks(int64_t block_rows) const override { return base_->blocks(block_rows); }
+  Blocks whole_blocks(int64_t block_rows) const override {
+    return layout().transposed ? base_->whole_blocks(block_rows) : blocks(block_rows);
+  }
 
   void lengths(std::span<const int64_t> rows, int64_t* out) const override {
     base_->lengths(rows, out);

@@ -136,6 +136,7 @@ class RaggedColumn final : public Column {
 
 class DescribedColumn final : public ForwardingColumn {
  public:
+  using ForwardingColumn::base;
   using ForwardingColumn::ForwardingColumn;
 
   Identity identity() const override { return Identity::of("described", base()); }
@@ -207,6 +208,11 @@ ColumnPtr categorical_column(ColumnPtr codes, std::vector<Label> categories, boo
   Field field{.dtype = DType::Int64, .ordered = ordered};
   field.categories = std::make_shared<const std::vector<Label>>(std::move(categories));
   return std::make_shared<CategoricalColumn>(std::move(field), std::move(codes));
+}
+
+const Column& undescribed(const Column& column) {
+  const auto* described = dynamic_cast<const DescribedColumn*>(&column);
+  return described ? undescribed(described->base()) : column;
 }
 
 ColumnPtr described_column(ColumnPtr column, Field field) {

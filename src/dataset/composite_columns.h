@@ -26,4 +26,7 @@ ColumnPtr categorical_column(ColumnPtr codes, std::vector<Label> categories, boo
 /// size 1.
 ColumnPtr described_column(ColumnPtr column, Field field);
 
+/// The column under any such descriptions.
+const Column& undescribed(const Column& column);
+
 }  // namespace batchmill

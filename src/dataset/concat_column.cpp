@@ -39,11 +39,16 @@ class ConcatColumn final : public Column {
     });
   }
 
-  Blocks blocks(int64_t block_rows) const override {
+  Blocks blocks(int64_t block_rows) const override { return cut(&Column::blocks, block_rows); }
+  Blocks whole_blocks(int64_t block_rows) const override {
+    return cut(&Column::whole_blocks, block_rows);
+  }
+
+  Blocks cut(Cut of_part, int64_t block_rows) const {
     Blocks blocks;
     std::vector<int64_t> order;
     for (size_t i = 0; i < parts_.size(); ++i) {
-      const Blocks own = parts_[i].column->blocks(block_rows);
+      const Blocks own = (*parts_[i].column.*of_part)(block_rows);
       for (const int64_t end : own.ends) blocks.ends.push_back(starts_[i] + end);
       if (!own.order) continue;
       if (order.empty()) {

@@ -23,22 +23,24 @@ OffsetsPtr Offsets::from_column(const ColumnPtr& offsets, int64_t elements) {
 }
 
 const std::vector<int64_t>& Offsets::get() const {
-  return offsets_.get([&] {
-    std::vector<int64_t> offsets = load_();
-    if (offsets[0] < 0) fail<FormatError>("{} starts at {}", origin_, offsets[0]);
-    if (const auto at = std::ranges::adjacent_find(offsets, std::greater{}); at != offsets.end()) {
-      fail<FormatError>("{} decreases at row {} ({}, then {}){}", origin_, at - offsets.begin(),
-                        at[0], at[1],
-                        at[0] > kGiB && at[1] < kGiB
-                            ? "; the file was probably written with 32-bit offsets that overflowed"
-                            : "");
-    }
-    if (const auto at = std::ranges::upper_bound(offsets, elements_); at != offsets.end()) {
-      fail<FormatError>("{} reaches {} at row {}, but only {} values are stored", origin_, *at,
-                        std::max<int64_t>(0, at - offsets.begin() - 1), elements_);
-    }
-    return offsets;
-  });
+  return offsets_.get([&] { return load(); });
+}
+
+std::vector<int64_t> Offsets::load() const {
+  std::vector<int64_t> offsets = load_();
+  if (offsets[0] < 0) fail<FormatError>("{} starts at {}", origin_, offsets[0]);
+  if (const auto at = std::ranges::adjacent_find(offsets, std::greater{}); at != offsets.end()) {
+    fail<FormatError>("{} decreases at row {} ({}, then {}){}", origin_, at - offsets.begin(),
+                      at[0], at[1],
+                      at[0] > kGiB && at[1] < kGiB
+                          ? "; the file was probably written with 32-bit offsets that overflowed"
+                          : "");
+  }
+  if (const auto at = std::ranges::upper_bound(offsets, elements_); at != offsets.end()) {
+    fail<FormatError>("{} reaches {} at row {}, but only {} values are stored", origin_, *at,
+                      std::max<int64_t>(0, at - offsets.begin() - 1), elements_);
+  }
+  return offsets;
 }
 
 void Offsets::lengths(std::span<const int64_t> rows, int64_t* out) const {

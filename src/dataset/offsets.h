@@ -22,6 +22,8 @@ class Offsets {
 
   int64_t rows() const { return rows_; }
   const std::vector<int64_t>& get() const;
+  /// The same, read anew and not kept.
+  std::vector<int64_t> load() const;
   Identity identity() const { return identify_ ? identify_() : Identity(); }
 
   void lengths(std::span<const int64_t> rows, int64_t* out) const;

@@ -46,12 +46,17 @@ class TakeColumn final : public Column {
     return layout;
   }
 
-  Blocks blocks(int64_t block_rows) const override {
+  Blocks blocks(int64_t block_rows) const override { return cut(&Column::blocks, block_rows); }
+  Blocks whole_blocks(int64_t block_rows) const override {
+    return cut(&Column::whole_blocks, block_rows);
+  }
+
+  Blocks cut(Cut of_base, int64_t block_rows) const {
     // Start from finer blocks than are wanted, since the rows may be spread unevenly over them.
     const double wanted = static_cast<double>(block_rows) / density();
     const double fine = std::max(wanted / 8, std::min(wanted, base_->layout().chunk_rows));
     const auto base_rows = std::llround(std::min(fine, static_cast<double>(base_->rows())));
-    Blocks blocks = restrict_blocks(base_->blocks(std::max<int64_t>(1, base_rows)), *rows_);
+    Blocks blocks = restrict_blocks((*base_.*of_base)(std::max<int64_t>(1, base_rows)), *rows_);
     blocks.merge_small(block_rows);
     return blocks;
   }
@@ -113,8 +118,13 @@ class SliceColumn final : public Column {
     return layout;
   }
 
-  Blocks blocks(int64_t block_rows) const override {
-    Blocks blocks = base_->blocks(block_rows);
+  Blocks blocks(int64_t block_rows) const override { return cut(&Column::blocks, block_rows); }
+  Blocks whole_blocks(int64_t block_rows) const override {
+    return cut(&Column::whole_blocks, block_rows);
+  }
+
+  Blocks cut(Cut of_base, int64_t block_rows) const {
+    Blocks blocks = (*base_.*of_base)(block_rows);
     if (blocks.order) {
       std::vector<int64_t> own(rows());
       std::iota(own.begin(), own.end(), begin_);

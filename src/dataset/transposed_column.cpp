@@ -1,13 +1,13 @@
 #include "dataset/transposed_column.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cmath>
 #include <cstring>
 #include <numeric>
 
 #include "core/dtype.h"
+#include "core/executor.h"
 #include "core/host.h"
 #include "core/interruption.h"
 #include "core/random.h"
@@ -17,11 +17,10 @@ namespace {
 
 // The stored values are cut into stripes, which are read at once. Each has a place of its own in
 // every row, so the result does not depend on timing; that costs 4 bytes a row for each stripe.
-constexpr size_t kStripes = 4;
+// The counts tell, for each stripe and row, how many of the row's values lie in that stripe or an
+// earlier one.
+constexpr int64_t kStripes = kCountsPerRow;
 constexpr int64_t kLeastPieceValues = 64 * kKiB;
-
-// For each stripe and row, how many of the row's values lie in that stripe or an earlier one.
-using Counts = std::array<std::vector<std::uint32_t>, kStripes>;
 
 // The rows that one read asks for, with a quick test for the many values that belong to none.
 class WantedRows {
@@ -69,6 +68,19 @@ class WantedRows {
   std::vector<size_t> starts_;
 };
 
+// What the tasks of one read share. The offsets take 8 bytes a gene, which is too much to keep for
+// each of thousands of files, and little to read beside the whole matrix.
+struct Pass {
+  Pass(std::span<const Run> runs, int64_t rows) : wanted(runs, rows) {}
+
+  WantedRows wanted;
+  SlowLazy<std::vector<int64_t>> offsets;
+};
+
+int64_t column_at(std::span<const int64_t> offsets, int64_t value) {
+  return std::ranges::upper_bound(offsets, value) - offsets.begin() - 1;
+}
+
 // Reads values [begin, end) of a flat column into `room`, on this thread.
 std::byte* read_piece(const Column& column, int64_t begin, int64_t end, DType dtype,
                       WorkBuffer& room, Traffic& traffic) {
@@ -102,36 +114,39 @@ class TransposedColumn final : public Column {
                         "over its indices to count them");
     layout.chunk_rows = std::max(1.0, static_cast<double>(rows()));
     layout.in_memory = false;
+    layout.transposed = true;
     layout.scratch_bytes += std::min(piece_values_, data_->rows()) * (8 + item_size(field().dtype));
     layout.staging_bytes = sizeof(WantedRows::Place) + sizeof(size_t) + kStripes * sizeof(int64_t);
     return layout;
   }
 
-  // Scattered rows cost no more than neighbours, so each block is a sample of the whole matrix.
-  Blocks blocks(int64_t block_rows) const override {
-    Blocks blocks = Blocks::regular(rows(), 1, block_rows);
-    if (blocks.count() < 2) return blocks;
-    std::vector<int64_t> order(rows());
-    std::iota(order.begin(), order.end(), 0);
-    Random(key_of(rows())).shuffle(order);
-    blocks.order = std::make_shared<const std::vector<int64_t>>(std::move(order));
-    return blocks;
+  Blocks blocks(int64_t block_rows) const override { return scattered_blocks(rows(), block_rows); }
+  Blocks whole_blocks(int64_t block_rows) const override {
+    return transposed_blocks(rows(), block_rows);
   }
 
   void lengths(std::span<const int64_t> rows, int64_t* out) const override {
-    const std::vector<std::uint32_t>& totals = counts().back();
+    const std::uint32_t* totals = counts()->data() + (kStripes - 1) * this->rows();
     for (const int64_t row : rows) *out++ = totals[row];
   }
 
   void read(std::span<const Run> runs, const Target& target, ReadJob& job) const override {
     watch_sources(job);
-    const auto wanted = std::make_shared<const WantedRows>(runs, rows());
-    for (size_t stripe = 0; stripe < kStripes; ++stripe) {
+    const auto pass = std::make_shared<const Pass>(runs, rows());
+    for (int64_t stripe = 0; stripe < kStripes; ++stripe) {
       if (stripe_begin(stripe) == stripe_begin(stripe + 1)) continue;
-      job.add([this, stripe, wanted, target](Scratch& scratch) {
-        fill(stripe, *wanted, target, scratch);
+      // A job may read many files, so the last task of each frees its pass.
+      job.add([this, stripe, held = std::shared_ptr(pass), target](Scratch& scratch) mutable {
+        fill(stripe, *std::exchange(held, {}), target, scratch);
       });
     }
+  }
+
+  const RowCounts& counts() const {
+    return counts_.get([&] { return count(); });
+  }
+  void adopt(RowCounts counts) const {
+    counts_.get([&] { return std::move(counts); });
   }
 
   Identity identity() const override {
@@ -139,18 +154,17 @@ class TransposedColumn final : public Column {
   }
 
  private:
-  int64_t stripe_begin(size_t stripe) const {
-    const std::vector<int64_t>& offsets = offsets_->get();
-    const int64_t pieces = ceil_div(offsets.back(), piece_values_);
-    const int64_t piece = share(pieces, static_cast<int64_t>(stripe), kStripes);
-    return std::clamp(piece * piece_values_, offsets.front(), offsets.back());
+  int64_t stripe_begin(int64_t stripe) const {
+    return share(ceil_div(data_->rows(), piece_values_), stripe, kStripes) * piece_values_;
   }
 
   // Calls `visit` with the bounds of each piece of a stripe, and the row of each value in it.
   template <class Visitor>
-  void visit_pieces(size_t stripe, Scratch& scratch, const Visitor& visit) const {
-    const int64_t stop = stripe_begin(stripe + 1);
-    for (int64_t begin = stripe_begin(stripe), end = 0; begin < stop; begin = end) {
+  void visit_pieces(int64_t stripe, std::span<const int64_t> offsets, Scratch& scratch,
+                    const Visitor& visit) const {
+    const int64_t stop = std::min(stripe_begin(stripe + 1), offsets.back());
+    for (int64_t begin = std::max(stripe_begin(stripe), offsets.front()), end = 0; begin < stop;
+         begin = end) {
       check_interrupt();
       end = std::min(stop, (begin / piece_values_ + 1) * piece_values_);
       const auto* row_of = reinterpret_cast<const int64_t*>(
@@ -160,41 +174,33 @@ class TransposedColumn final : public Column {
                                         [&](int64_t row) { return row < 0 || row >= count; });
       if (bad != row_of + (end - begin)) {
         fail<FormatError>("{} holds the index {} in column {}, but there are only {} rows",
-                          indices_->origin(), *bad, column_at(begin + (bad - row_of)), count);
+                          indices_->origin(), *bad, column_at(offsets, begin + (bad - row_of)),
+                          count);
       }
       visit(begin, end, row_of);
     }
   }
 
-  int64_t column_at(int64_t value) const {
-    const std::vector<int64_t>& offsets = offsets_->get();
-    return std::ranges::upper_bound(offsets, value) - offsets.begin() - 1;
-  }
-
-  const Counts& counts() const {
-    // Here, so that the tasks below do not wait for one of them to load the offsets.
-    offsets_->get();
-    return counts_.get([&] {
-      Counts counts;
-      ReadJob job(heap());
-      for (size_t stripe = 0; stripe < kStripes; ++stripe) {
-        counts[stripe].resize(rows());
-        job.add([this, stripe, own = counts[stripe].data()](Scratch& scratch) {
-          visit_pieces(stripe, scratch, [&](int64_t begin, int64_t end, const int64_t* row_of) {
-            for (int64_t i = 0; i < end - begin; ++i) {
-              if (++own[row_of[i]] > UINT32_MAX / kStripes) {
-                fail<FormatError>("{}: row {} holds too many values", origin(), row_of[i]);
+  RowCounts count() const {
+    const std::vector<int64_t> offsets = offsets_->load();
+    std::vector<std::uint32_t> counts(kStripes * rows());
+    ReadJob job(heap());
+    for (int64_t stripe = 0; stripe < kStripes; ++stripe) {
+      if (stripe_begin(stripe) == stripe_begin(stripe + 1)) continue;
+      job.add([&, stripe, own = counts.data() + stripe * rows()](Scratch& scratch) {
+        visit_pieces(
+            stripe, offsets, scratch, [&](int64_t begin, int64_t end, const int64_t* row_of) {
+              for (int64_t i = 0; i < end - begin; ++i) {
+                if (++own[row_of[i]] > UINT32_MAX / kStripes) {
+                  fail<FormatError>("{}: row {} holds too many values", origin(), row_of[i]);
+                }
               }
-            }
-          });
-        });
-      }
-      job.run(usable_threads());
-      for (size_t stripe = 1; stripe < kStripes; ++stripe) {
-        for (int64_t row = 0; row < rows(); ++row) counts[stripe][row] += counts[stripe - 1][row];
-      }
-      return counts;
-    });
+            });
+      });
+    }
+    job.run(usable_threads());
+    for (int64_t at = rows(); at < std::ssize(counts); ++at) counts[at] += counts[at - rows()];
+    return std::make_shared<const std::vector<std::uint32_t>>(std::move(counts));
   }
 
   // Tasks read through jobs of their own, so the outer one has to be told what they depend on.
@@ -206,32 +212,38 @@ class TransposedColumn final : public Column {
     for (const SourcePtr& source : never_run.watched()) job.watch(source);
   }
 
-  void fill(size_t stripe, const WantedRows& wanted, const Target& target, Scratch& scratch) const {
-    const Counts& all = counts();
+  void fill(int64_t stripe, const Pass& pass, const Target& target, Scratch& scratch) const {
+    const std::uint32_t* own = counts()->data() + stripe * rows();
     const Rows& out = target.rows;
-    const auto& places = wanted.places();
-    std::vector<int64_t> next;
-    next.reserve(places.size());
-    for (const auto& [row, slot] : places) {
-      next.push_back(out.offsets()[slot] + (stripe == 0 ? 0 : all[stripe - 1][row]));
-      const int64_t own = out.offsets()[slot] + all[stripe][row] - next.back();
-      scratch.traffic.used += own * (item_size(field().dtype) + item_size(indices_->field().dtype));
+    const WantedRows& wanted = pass.wanted;
+    // What is left of this stripe's part of each place.
+    std::vector<Range> rooms;
+    rooms.reserve(wanted.places().size());
+    for (const auto& [row, slot] : wanted.places()) {
+      const int64_t first = out.offsets()[slot];
+      const auto [begin, end] = rooms.emplace_back(
+          Range{first + (stripe == 0 ? 0 : own[row - rows()]), first + own[row]});
+      const bool is_last = stripe_begin(stripe + 1) >= data_->rows();
+      const bool is_first = stripe_begin(stripe) == 0;
+      const int64_t stop = out.offsets()[slot + 1];
+      if (begin > end || end > stop || (is_first && begin != first) || (is_last && end != stop))
+        refuse_change();
+      scratch.traffic.used +=
+          (end - begin) * (item_size(field().dtype) + item_size(indices_->field().dtype));
     }
-    const std::vector<int64_t>& offsets = offsets_->get();
+    const std::vector<int64_t>& offsets = pass.offsets.get([&] { return offsets_->load(); });
     const IndexMap& map = target.renumbering;
     const int64_t size = item_size(out.dtype);
-    visit_pieces(stripe, scratch, [&](int64_t begin, int64_t end, const int64_t* row_of) {
+    visit_pieces(stripe, offsets, scratch, [&](int64_t begin, int64_t end, const int64_t* row_of) {
       const std::byte* values =
           read_piece(*data_, begin, end, out.dtype, scratch.stored, scratch.traffic);
       const auto scatter = [&]<class Index>(Index* indices, auto bytes) {
-        for (int64_t at = begin, column = column_at(begin); at < end; ++column) {
+        for (int64_t at = begin, column = column_at(offsets, begin); at < end; ++column) {
           const auto index = static_cast<Index>(map ? (*map)[column] : column);
           for (const int64_t stop = std::min(end, offsets[column + 1]); at < stop; ++at) {
             for (auto [place, last] = wanted.find(row_of[at - begin]); place < last; ++place) {
-              const int64_t to = next[place]++;
-              if (to >= out.offsets()[places[place].slot + 1]) {
-                fail<FormatError>("{} has changed since it was opened", origin());
-              }
+              const int64_t to = rooms[place].begin++;
+              if (to >= rooms[place].end) refuse_change();
               indices[to] = index;
               std::memcpy(out.values.get() + to * bytes, values + (at - begin) * bytes, bytes);
             }
@@ -243,13 +255,19 @@ class TransposedColumn final : public Column {
         scatter(indices, size);
       });
     });
+    if (std::ranges::any_of(rooms, [](const Range& room) { return room.begin < room.end; }))
+      refuse_change();
+  }
+
+  [[noreturn]] void refuse_change() const {
+    fail<FormatError>("{} has changed since its rows were counted", origin());
   }
 
   ColumnPtr data_;
   ColumnPtr indices_;
   OffsetsPtr offsets_;
   int64_t piece_values_ = 0;
-  SlowLazy<Counts> counts_;
+  SlowLazy<RowCounts> counts_;
 };
 
 }  // namespace
@@ -266,6 +284,40 @@ ColumnPtr transposed_column(std::string origin, ColumnPtr data, ColumnPtr indice
   return std::make_shared<TransposedColumn>(std::move(field), rows, std::move(origin),
                                             std::move(data), std::move(indices),
                                             std::move(offsets));
+}
+
+bool is_transposed(const Column& column) {
+  return dynamic_cast<const TransposedColumn*>(&undescribed(column)) != nullptr;
+}
+
+// Scattered rows cost no more than neighbours, so each block is a sample of the whole matrix.
+Blocks scattered_blocks(int64_t rows, int64_t block_rows) {
+  Blocks blocks = Blocks::regular(rows, 1, block_rows);
+  if (blocks.count() < 2) return blocks;
+  std::vector<int64_t> order(rows);
+  std::iota(order.begin(), order.end(), 0);
+  Random(key_of(rows)).shuffle(order);
+  blocks.order = std::make_shared<const std::vector<int64_t>>(std::move(order));
+  return blocks;
+}
+
+// The pool can decode two usual blocks at once. Scattering takes 12 bytes for each row of the whole
+// dataset, so it is only for a matrix whose own order matters.
+Blocks transposed_blocks(int64_t rows, int64_t block_rows) {
+  constexpr int64_t kMostParts = 4;
+  const int64_t parts = ceil_div(ceil_div(rows, 2), block_rows);
+  if (parts > kMostParts) return scattered_blocks(rows, block_rows);
+  Blocks blocks;
+  for (int64_t part = 1; part <= parts; ++part) blocks.ends.push_back(share(rows, part, parts));
+  return blocks;
+}
+
+RowCounts row_counts(const Column& column) {
+  return dynamic_cast<const TransposedColumn&>(undescribed(column)).counts();
+}
+
+void adopt_row_counts(const Column& column, RowCounts counts) {
+  dynamic_cast<const TransposedColumn&>(undescribed(column)).adopt(std::move(counts));
 }
 
 }  // namespace batchmill

@@ -4,11 +4,27 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/executor.h"
+#include "core/host.h"
+
 namespace batchmill {
 namespace {
 
+// A transposed matrix counts its rows when it is first asked about one. So asking about rows that
+// lie far apart counts many files at once.
+void count_on_all_cores(const Column& column) {
+  constexpr int64_t kLanes = 64;
+  const int64_t steps = ceil_div(column.rows(), 64 * kLanes);
+  parallel_for(steps * kLanes, usable_threads(), [&](int64_t i) {
+    const int64_t row = share(column.rows(), i % kLanes * steps + i / kLanes, steps * kLanes);
+    int64_t length = 0;
+    column.lengths({&row, 1}, &length);
+  });
+}
+
 ColumnCost measure(const Column& column) {
   ColumnCost cost{column.layout(), column.field().kind == Kind::Dense};
+  if (cost.layout.transposed) count_on_all_cores(column);
   int64_t elements = 0;
   std::vector<int64_t> lengths;
   scan_rows(cost.is_dense ? 0 : column.rows(), [&](std::span<const int64_t> rows) {

@@ -151,9 +151,10 @@ std::shared_ptr<const EngineSetup> Planner::setup(const Order& saved,
   model = from_cache ? over_whole_cache(model) : model.for_order(order);
   std::shared_ptr<const Blocks> blocks;
   if (const PoolSizes& pool = model.budget.pool; pool.bytes > 0) {
-    blocks = pool.block_rows == order.block_rows
-                 ? sampling(order).blocks
-                 : std::make_shared<const Blocks>(population_.heaviest->blocks(pool.block_rows));
+    blocks =
+        pool.block_rows == order.block_rows
+            ? sampling(order).blocks
+            : std::make_shared<const Blocks>(population_.heaviest->whole_blocks(pool.block_rows));
   }
   return std::make_shared<const EngineSetup>(
       EngineSetup{reading_collator(), model.costs, model.budget, model.reading, std::move(resident),

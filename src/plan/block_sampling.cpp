@@ -52,7 +52,10 @@ SequencePtr deal(const std::shared_ptr<const Blocks>& blocks, int64_t strata, Ra
 }  // namespace
 
 Sampling block_sampling(const Order& order, const Population& population) {
-  const auto blocks = std::make_shared<const Blocks>(population.heaviest->blocks(order.block_rows));
+  const bool rolls = order.kind == Order::Kind::Rolling;
+  const Column& column = *population.heaviest;
+  const auto blocks = std::make_shared<const Blocks>(rolls ? column.whole_blocks(order.block_rows)
+                                                           : column.blocks(order.block_rows));
   const auto rows_of = [blocks, order](uint64_t key) {
     const int64_t rows = blocks->rows();
     if (rows == 0) return stored_order(0);
@@ -68,7 +71,6 @@ Sampling block_sampling(const Order& order, const Population& population) {
   };
   uint64_t digest = 0;
   for (const int64_t end : blocks->ends) digest = key_of(digest, end);
-  const bool rolls = order.kind == Order::Kind::Rolling;
   const std::string text = fmt::format("{} shuffle (stratified blocks of about {} rows, {} {})",
                                        rolls ? "rolling" : "block", count_text(order.block_rows),
                                        rolls ? "mixed over" : "in windows of",

@@ -104,12 +104,15 @@ class LibraryIndex final : public ChunkIndex {
 
   Place& place_at(const Shape& origin) const {
     int64_t index = 0;
+    int64_t chunks = 1;
     for (size_t axis = 0; axis < origin.size(); ++axis) {
-      index = index * ceil_div(array_.shape[axis], array_.chunk[axis]) +
-              origin[axis] / array_.chunk[axis];
+      const int64_t along = ceil_div(array_.shape[axis], array_.chunk[axis]);
+      index = index * along + origin[axis] / array_.chunk[axis];
+      chunks *= along;
     }
     if (places_.size() > kMostPages) places_.clear();
-    return places_.try_emplace(index / kPagePlaces, kPagePlaces).first->second[index % kPagePlaces];
+    const int64_t page_size = std::min(chunks, kPagePlaces);
+    return places_.try_emplace(index / kPagePlaces, page_size).first->second[index % kPagePlaces];
   }
 
   // Shuffled rows would load a node of the index for each chunk, as libhdf5's cache is kept small.

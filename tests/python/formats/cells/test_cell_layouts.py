@@ -266,7 +266,7 @@ def test_csc_that_fits_is_transposed_once(csc):
 
 def test_csc_that_does_not_fit_is_read_in_passes_and_still_mixes(csc):
     path, matrix = csc
-    loader = bm.Loader(bm.open(path), 100, shuffle=True, memory="5MiB")
+    loader = bm.Loader(bm.open(path), 100, shuffle=True, memory="5MiB", cache=False)
     said = float(loader.explain().split("decoded about ")[1].split()[0])
     batches = list(loader)
     passes = loader.stats()["bytes_decoded"] / (8 * np.count_nonzero(matrix))
