@@ -39,6 +39,10 @@ target_include_directories(batchmill
 target_link_libraries(batchmill PRIVATE ${BATCHMILL_LIBRARIES})
 set_source_files_properties(src/core/host.cpp
   PROPERTIES COMPILE_DEFINITIONS BATCHMILL_VERSION="${PROJECT_VERSION}")
+if(TARGET batchmill::blosc2)
+  set_source_files_properties(src/codec/blosc2.cpp
+    PROPERTIES COMPILE_DEFINITIONS BATCHMILL_HAS_BLOSC2)
+endif()
 if(BATCHMILL_PRECOMPILE)
   target_precompile_headers(batchmill PRIVATE
     <algorithm> <chrono> <filesystem> <numeric> <set> src/core/column.h src/core/text.h)

@@ -32,11 +32,13 @@ batchmill_find_package(OpenSSL libssl-dev)
 batchmill_find_package(pugixml libpugixml-dev)
 batchmill_find_package(ZLIB zlib1g-dev)
 batchmill_find_library(archive archive.h libarchive-dev)
+batchmill_find_library(minizip minizip/unzip.h libminizip-dev)
 batchmill_find_library(deflate libdeflate.h libdeflate-dev)
 batchmill_find_library(zstd zstd.h libzstd-dev)
 batchmill_find_library(lz4 lz4.h liblz4-dev)
 batchmill_find_library(lzf lzf.h liblzf-dev)
 batchmill_find_library(blosc blosc.h libblosc-dev)
+batchmill_find_library(isal isa-l/crc.h libisal-dev)
 if(PROJECT_NAME STREQUAL "batchmill")
   batchmill_find_package(CLI11 libcli11-dev)
 endif()
@@ -53,4 +55,12 @@ endif()
 set(BATCHMILL_LIBRARIES
   Threads::Threads HDF5::HDF5 fmt::fmt nlohmann_json::nlohmann_json CURL::libcurl OpenSSL::Crypto
   pugixml::pugixml ZLIB::ZLIB batchmill::archive batchmill::deflate batchmill::zstd batchmill::lz4
-  batchmill::lzf batchmill::blosc)
+  batchmill::lzf batchmill::blosc batchmill::isal batchmill::minizip)
+
+# HDF5's blosc2 filter is built in only where the system has its library, as Debian 13 does.
+find_path(BATCHMILL_blosc2_INCLUDE b2nd.h)
+find_library(BATCHMILL_blosc2_LIBRARY blosc2)
+if(BATCHMILL_blosc2_INCLUDE AND BATCHMILL_blosc2_LIBRARY)
+  batchmill_find_library(blosc2 b2nd.h libblosc2-dev)
+  list(APPEND BATCHMILL_LIBRARIES batchmill::blosc2)
+endif()

@@ -7,7 +7,7 @@ if ((${#packages[@]} == 0)); then
   packages=(
     ca-certificates ccache g++ git make python3-dev python3-venv
     libarchive-dev libblosc-dev libcli11-dev libcurl4-openssl-dev libdeflate-dev libfmt-dev
-    libgmock-dev libhdf5-dev liblz4-dev liblzf-dev libpugixml-dev libssl-dev libzstd-dev
+    libgmock-dev libhdf5-dev libisal-dev liblz4-dev liblzf-dev libminizip-dev libpugixml-dev libssl-dev libzstd-dev
     nlohmann-json3-dev zlib1g-dev
   )
 fi
@@ -16,6 +16,11 @@ if ! command -v apt-get >/dev/null; then
   echo "This is not Debian or Ubuntu. Install your system's equivalents of these, if they are not"
   echo "there yet: ${packages[*]}"
   exit 0
+fi
+
+# Older systems have no libblosc2, and batchmill builds without it.
+if (($# == 0)) && apt-cache show libblosc2-dev >/dev/null 2>&1; then
+  packages+=(libblosc2-dev)
 fi
 
 missing=()

@@ -1,8 +1,10 @@
 #include <blosc.h>
+#include <isa-l/crc.h>
 #include <libdeflate.h>
 #include <lz4.h>
 #include <lzf.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include <algorithm>
 #include <climits>
@@ -14,32 +16,62 @@
 namespace batchmill::codec {
 namespace {
 
-uint64_t take_big_endian(Input& in, size_t bytes) {
-  if (in.size() < bytes) fail<Damage>("the lz4 data ends inside a header");
-  uint64_t value = 0;
-  for (const std::byte byte : in.first(bytes)) value = value << 8 | std::to_integer<uint64_t>(byte);
-  in = in.subspan(bytes);
-  return value;
-}
-
 template <class T, class Free>
 std::unique_ptr<T, Free> owned(T* context, Free free) {
   if (!context) throw std::bad_alloc();
   return {context, free};
 }
 
-}  // namespace
+std::uint32_t little_endian(Input four) {
+  std::uint32_t value = 0;
+  for (size_t i = 4; i-- > 0;) value = value << 8 | std::to_integer<std::uint32_t>(four[i]);
+  return value;
+}
 
-int64_t inflate(Input in, Output out) {
+// Decodes the stream that `in` starts with, and moves past it.
+template <auto Decompress>
+size_t take_deflated(Input& in, Output out) {
   thread_local const auto context =
       owned(libdeflate_alloc_decompressor(), &libdeflate_free_decompressor);
+  size_t used = 0;
   size_t written = 0;
-  const auto status = libdeflate_zlib_decompress(context.get(), in.data(), in.size(), out.data(),
-                                                 out.size(), &written);
+  const auto status =
+      Decompress(context.get(), in.data(), in.size(), out.data(), out.size(), &used, &written);
   if (status == LIBDEFLATE_INSUFFICIENT_SPACE) {
-    fail<Damage>("the gzip data is corrupt: it inflates to more than {} bytes", out.size());
+    fail<Overflow>("the gzip data is corrupt: it inflates to more than {} bytes", out.size());
   }
   if (status != LIBDEFLATE_SUCCESS) fail<Damage>("the gzip data is corrupt or fails its checksum");
+  in = in.subspan(used);
+  return written;
+}
+
+ZSTD_DCtx* zstd_context() {
+  thread_local const auto context = owned(ZSTD_createDCtx(), &ZSTD_freeDCtx);
+  return context.get();
+}
+
+}  // namespace
+
+uint64_t take_big_endian(Input& in, size_t bytes) {
+  if (in.size() < bytes) fail<Damage>("the data ends inside a header");
+  uint64_t value = 0;
+  for (const std::byte byte : in.first(bytes)) value = value << 8 | std::to_integer<uint64_t>(byte);
+  in = in.subspan(bytes);
+  return value;
+}
+
+int64_t inflate(Input in, Output out) {
+  return static_cast<int64_t>(take_deflated<libdeflate_zlib_decompress_ex>(in, out));
+}
+
+int64_t decode_gzip(Input in, Output out) {
+  const auto has_member = [&] { return !in.empty() && in[0] == std::byte{0x1f}; };
+  // z5py wrote zlib streams under this name.
+  if (!has_member()) return inflate(in, out);
+  size_t written = 0;
+  while (has_member()) {
+    written += take_deflated<libdeflate_gzip_decompress_ex>(in, out.subspan(written));
+  }
   return static_cast<int64_t>(written);
 }
 
@@ -54,12 +86,40 @@ int64_t decode_lzf(Input in, Output out) {
 }
 
 int64_t decode_zstd(Input in, Output out) {
-  thread_local const auto context = owned(ZSTD_createDCtx(), &ZSTD_freeDCtx);
   const size_t written =
-      ZSTD_decompressDCtx(context.get(), out.data(), out.size(), in.data(), in.size());
-  if (ZSTD_isError(written))
-    fail<Damage>("the zstd data is corrupt: {}", ZSTD_getErrorName(written));
-  return static_cast<int64_t>(written);
+      ZSTD_decompressDCtx(zstd_context(), out.data(), out.size(), in.data(), in.size());
+  if (!ZSTD_isError(written)) return static_cast<int64_t>(written);
+  const std::string message =
+      fmt::format("the zstd data is corrupt: {}", ZSTD_getErrorName(written));
+  if (ZSTD_getErrorCode(written) == ZSTD_error_dstSize_tooSmall) throw Overflow(message);
+  throw Damage(message);
+}
+
+bool decode_zstd_head(Input in, Output out) {
+  constexpr std::byte kChecksumFlag{4};
+  if (in.size() < 5 || little_endian(in) != ZSTD_MAGICNUMBER) return false;
+  if ((in[4] & kChecksumFlag) == kChecksumFlag) return false;
+  ZSTD_DCtx_reset(zstd_context(), ZSTD_reset_session_only);
+  ZSTD_inBuffer from{in.data(), in.size(), 0};
+  ZSTD_outBuffer to{out.data(), out.size(), 0};
+  // One call goes on until either buffer or the frame ends.
+  return !ZSTD_isError(ZSTD_decompressStream(zstd_context(), &to, &from)) && to.pos == to.size;
+}
+
+int64_t decode_lz4_block(Input in, Output out) {
+  if (in.size() < 4 || in.size() > INT_MAX || little_endian(in) > INT_MAX) {
+    fail<Damage>("the lz4 header is corrupt");
+  }
+  const auto plain = static_cast<int>(little_endian(in));
+  if (plain > std::ssize(out)) {
+    fail<Overflow>("the lz4 header is corrupt: it promises {} bytes", plain);
+  }
+  if (LZ4_decompress_safe(reinterpret_cast<const char*>(in.data() + 4),
+                          reinterpret_cast<char*>(out.data()), static_cast<int>(in.size() - 4),
+                          plain) != plain) {
+    fail<Damage>("the lz4 data is corrupt");
+  }
+  return plain;
 }
 
 int64_t decode_lz4(Input in, Output out) {
@@ -90,12 +150,32 @@ int64_t decode_lz4(Input in, Output out) {
 
 int64_t decode_blosc(Input in, Output out) {
   size_t plain = 0;
-  if (blosc_cbuffer_validate(in.data(), in.size(), &plain) != 0 || plain > out.size()) {
+  // z5py left room behind the data, so its header says where it ends.
+  if (in.size() >= BLOSC_MIN_HEADER_LENGTH) {
+    in = in.first(std::min<size_t>(in.size(), little_endian(in.subspan(12))));
+  }
+  if (blosc_cbuffer_validate(in.data(), in.size(), &plain) != 0) {
     fail<Damage>("the blosc header is corrupt");
   }
+  if (plain > out.size())
+    fail<Overflow>("the blosc header is corrupt: it promises {} bytes", plain);
   const int written = blosc_decompress_ctx(in.data(), out.data(), plain, 1);
   if (written <= 0) fail<Damage>("the blosc data is corrupt, or its codec is not built in");
   return written;
+}
+
+Input verify_crc32c(Input in) {
+  if (in.size() < 4) fail<Damage>("its {} bytes are too few to hold a crc32c checksum", in.size());
+  const Input data = in.first(in.size() - 4);
+  unsigned sum = UINT_MAX;
+  for (Input rest = data; !rest.empty();) {
+    const size_t size = std::min<size_t>(rest.size(), kGiB);
+    auto* bytes = reinterpret_cast<unsigned char*>(const_cast<std::byte*>(rest.data()));
+    sum = crc32_iscsi(bytes, static_cast<int>(size), sum);
+    rest = rest.subspan(size);
+  }
+  if (~sum != little_endian(in.last(4))) fail<Damage>("the data fails its crc32c checksum");
+  return data;
 }
 
 }  // namespace batchmill::codec

@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <array>
 
+#include "core/text.h"
+
 namespace batchmill::codec {
 namespace {
-
-constexpr int kShuffle = 2;
-constexpr int kFletcher32 = 3;
 
 struct Known {
   int id;
@@ -15,7 +14,8 @@ struct Known {
   int64_t (*decompress)(Input, Output) = nullptr;
 };
 
-constexpr std::array<Known, 14> kKnown{{{1, "gzip", inflate},
+constexpr std::array<Known, 15> kKnown{{{kCrc32c, "crc32c"},
+                                        {1, "gzip", inflate},
                                         {kShuffle, "shuffle"},
                                         {kFletcher32, "fletcher32"},
                                         {4, "szip"},
@@ -25,26 +25,30 @@ constexpr std::array<Known, 14> kKnown{{{1, "gzip", inflate},
                                         {32000, "lzf", decode_lzf},
                                         {32001, "blosc", decode_blosc},
                                         {32004, "lz4", decode_lz4},
-                                        {32008, "bitshuffle"},
+                                        {kBitshuffle, "bitshuffle"},
                                         {32013, "zfp"},
                                         {32015, "zstd", decode_zstd},
-                                        {32026, "blosc2"}}};
+                                        {kBlosc2, "blosc2", decode_blosc2}}};
 
 const Known* find(int id) {
   const auto* found = std::ranges::find(kKnown, id, &Known::id);
   return found == kKnown.end() ? nullptr : found;
 }
 
-// The most that a chunk can have come to after the filters in `earlier`.
-int64_t size_bound(std::span<const Filter> earlier, int64_t bytes) {
-  for (const Filter& filter : earlier) {
-    if (filter.id == kFletcher32) {
-      bytes += 4;
-    } else if (filter.id != kShuffle) {
-      bytes += bytes / 2 + kKiB;
-    }
-  }
-  return bytes;
+bool is_checksum(const Filter& filter) { return filter.id == kFletcher32 || filter.id == kCrc32c; }
+
+// Undoes one filter. `room` gives the place for the result, where it needs one.
+template <class Room>
+Input undo(const Filter& filter, Input data, const Room& room) {
+  if (filter.id == kFletcher32) return verify_fletcher32(data);
+  if (filter.id == kCrc32c) return verify_crc32c(data);
+  if (filter.id == kShuffle && filter.parameters[0] == 1) return data;
+  const Output out = room();
+  if (filter.decode) return out.first(filter.decode(data, out));
+  if (filter.id == kBitshuffle) return out.first(decode_bitshuffle(filter.parameters, data, out));
+  if (filter.id != kShuffle) return out.first(find(filter.id)->decompress(data, out));
+  unshuffle(data, filter.parameters[0], out);
+  return out;
 }
 
 }  // namespace
@@ -56,7 +60,22 @@ std::string Filter::name() const {
 
 bool Filter::is_native() const {
   if (id == kShuffle) return !parameters.empty() && parameters[0] > 0;
-  return id == kFletcher32 || (find(id) && find(id)->decompress);
+  if (id == kBitshuffle) return can_decode_bitshuffle(parameters);
+  if (id == kBlosc2) return can_decode_blosc2();
+  return decode || is_checksum(*this) || (find(id) && find(id)->decompress);
+}
+
+int64_t size_bound(std::span<const Filter> filters, int64_t bytes) {
+  for (const Filter& filter : filters) {
+    if (is_checksum(filter)) {
+      bytes = sum(bytes, 4);
+    } else if (filter.plain_item > 0) {
+      bytes = product(Shape{bytes / filter.plain_item, filter.stored_item});
+    } else if (filter.id != kShuffle) {
+      bytes = sum(bytes, bytes / 2 + kKiB);
+    }
+  }
+  return bytes;
 }
 
 Input decode_chunk(std::span<const Filter> filters, unsigned skipped, Input stored,
@@ -65,29 +84,42 @@ Input decode_chunk(std::span<const Filter> filters, unsigned skipped, Input stor
   WorkBuffer* free = &scratch.decoded;
   WorkBuffer* busy = &scratch.spare;
   for (size_t i = filters.size(); i-- > 0;) {
-    const Filter& filter = filters[i];
     if ((skipped >> i & 1U) != 0) continue;
-    if (filter.id == kFletcher32) {
-      data = verify_fletcher32(data);
-      continue;
-    }
-    const auto room = [&](int64_t bytes) {
+    data = undo(filters[i], data, [&] {
+      const int64_t bytes =
+          filters[i].id == kShuffle ? std::ssize(data) : size_bound(filters.first(i), plain_bytes);
+      std::swap(free, busy);
       return i == 0 && wanted_at && bytes == plain_bytes ? Output(wanted_at, bytes)
-                                                         : free->take(bytes);
-    };
-    if (filter.id == kShuffle) {
-      if (filter.parameters[0] == 1) continue;
-      const Output out = room(std::ssize(data));
-      unshuffle(data, filter.parameters[0], out);
-      data = out;
-    } else {
-      const Output out = room(size_bound(filters.first(i), plain_bytes));
-      data = out.first(find(filter.id)->decompress(data, out));
-    }
-    std::swap(free, busy);
+                                                         : busy->take(bytes);
+    });
   }
   if (std::ssize(data) != plain_bytes) {
     fail<Damage>("the data is corrupt: it decodes to {} bytes, not {}", data.size(), plain_bytes);
+  }
+  return data;
+}
+
+Input decode_unsized(std::span<const Filter> filters, Input stored, int64_t most_bytes,
+                     Scratch& scratch) {
+  Input data = stored;
+  WorkBuffer* free = &scratch.decoded;
+  WorkBuffer* busy = &scratch.spare;
+  for (size_t i = filters.size(); i-- > 0;) {
+    int64_t bytes = std::ssize(data);
+    if (filters[i].id != kShuffle) bytes = std::min(8 * bytes + 64 * kKiB, most_bytes);
+    for (bool took_room = false;; bytes = std::min(4 * bytes, most_bytes)) {
+      try {
+        data = undo(filters[i], data, [&] {
+          took_room = true;
+          return free->take(bytes);
+        });
+        if (took_room) std::swap(free, busy);
+        break;
+      } catch (const Overflow&) {
+        if (bytes < most_bytes) continue;
+        fail<Damage>("it decodes to more than the limit of {}", bytes_text(most_bytes));
+      }
+    }
   }
   return data;
 }

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <memory>
+#include <type_traits>
 
 #include "chunked/stored_array.h"
 #include "codec/codecs.h"
@@ -8,12 +9,11 @@
 namespace batchmill::hdf5 {
 namespace {
 
-using Decoder = int64_t (*)(codec::Input, codec::Output);
-
 // libhdf5 does not tell a filter the decoded size, so this tries ever larger buffers.
-template <Decoder decode>
-size_t run_filter(unsigned flags, size_t /*count*/, const unsigned* /*parameters*/, size_t bytes,
-                  size_t* capacity, void** buffer) {
+template <auto decode>
+size_t run_filter(unsigned flags, [[maybe_unused]] size_t count,
+                  [[maybe_unused]] const unsigned* parameters, size_t bytes, size_t* capacity,
+                  void** buffer) {
   if ((flags & H5Z_FLAG_REVERSE) == 0) return 0;
   const codec::Input in(static_cast<const std::byte*>(*buffer), bytes);
   for (size_t room = std::max<size_t>(8 * bytes, kMiB);; room *= 8) {
@@ -22,7 +22,13 @@ size_t run_filter(unsigned flags, size_t /*count*/, const unsigned* /*parameters
                                                         H5free_memory);
     if (!out) return 0;
     try {
-      const int64_t size = decode(in, {static_cast<std::byte*>(out.get()), room});
+      const codec::Output plain(static_cast<std::byte*>(out.get()), room);
+      int64_t size = 0;
+      if constexpr (std::is_invocable_v<decltype(decode), codec::Input, codec::Output>) {
+        size = decode(in, plain);
+      } else {
+        size = decode({parameters, count}, in, plain);
+      }
       H5free_memory(std::exchange(*buffer, out.release()));
       *capacity = room;
       return size;
@@ -47,6 +53,10 @@ void register_plugin_filters() {
   register_filter(32001, "blosc", run_filter<codec::decode_blosc>);
   register_filter(32004, "lz4", run_filter<codec::decode_lz4>);
   register_filter(32015, "zstd", run_filter<codec::decode_zstd>);
+  register_filter(codec::kBitshuffle, "bitshuffle", run_filter<codec::decode_bitshuffle>);
+  if (codec::can_decode_blosc2()) {
+    register_filter(codec::kBlosc2, "blosc2", run_filter<codec::decode_blosc2>);
+  }
 }
 
 }  // namespace batchmill::hdf5

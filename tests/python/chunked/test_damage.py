@@ -20,6 +20,7 @@ STORAGE = {
     "zstd": dict(hdf5plugin.Zstd()),
     "lz4": dict(hdf5plugin.LZ4(nbytes=256)),
     "blosc": dict(hdf5plugin.Blosc()),
+    "bitshuffle": dict(hdf5plugin.Bitshuffle(nelems=64)),
 }
 # These store a checksum, so damage may not even change a value.
 CHECKED = {"gzip", "fletcher32"}

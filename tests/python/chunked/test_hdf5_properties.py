@@ -41,6 +41,9 @@ FILTERS = [
     {**hdf5plugin.LZ4(nbytes=64), "shuffle": True},
     dict(hdf5plugin.Blosc(cname="zstd")),
     dict(hdf5plugin.Blosc(cname="lz4", shuffle=hdf5plugin.Blosc.BITSHUFFLE)),
+    dict(hdf5plugin.Bitshuffle()),
+    dict(hdf5plugin.Bitshuffle(nelems=16, cname="zstd")),
+    dict(hdf5plugin.Bitshuffle(cname="none")),
 ]
 SHUFFLES = [False, True, "exact", bm.BlockShuffle(3, 12), bm.BlockShuffle(16, 40)]
 

@@ -5,6 +5,7 @@ import io
 import zlib
 
 import h5py
+import hdf5plugin
 import numpy as np
 import pytest
 from h5py import h5d, h5p, h5s, h5t, h5z
@@ -250,3 +251,30 @@ def test_links_that_double_at_each_step_are_refused(path):
     for name in ("6", "59", "loop"):
         with pytest.raises(bm.FormatError, match="over 64 links"):
             bm.attributes(path, name)
+
+
+PLUGINS = [
+    *(hdf5plugin.Bitshuffle(cname=name) for name in ("none", "lz4", "zstd")),
+    hdf5plugin.Blosc2(),
+    hdf5plugin.Blosc2("zstd", filters=hdf5plugin.Blosc2.BITSHUFFLE),
+]
+
+
+@pytest.mark.parametrize("plugin", PLUGINS)
+@pytest.mark.parametrize(
+    ("dtype", "chunk"), [("u1", (9001,)), ("u2", (45, 211)), ("c16", (7, 30, 9))]
+)
+def test_bitshuffle_and_blosc2_are_decoded_on_our_threads(tmp_path, plugin, dtype, chunk):
+    shape = (2 * chunk[0] + 3, *chunk[1:])
+    values = np.random.default_rng(0).poisson(3, shape).astype(dtype)
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file.create_dataset("x", data=values, chunks=chunk, **plugin)
+        layout = h5py.VirtualLayout(shape, dtype)
+        layout[:] = h5py.VirtualSource(file["x"])
+        file.create_virtual_dataset("through_libhdf5", layout)
+    if isinstance(plugin, hdf5plugin.Blosc2) and bm.inspect(tmp_path / "a.h5")[1].problem:
+        pytest.skip("this build has no libblosc2")
+    assert_same(bm.open(tmp_path / "a.h5", "through_libhdf5")[:]["through_libhdf5"], values)
+    ds = bm.open(tmp_path / "a.h5", "x")
+    assert_same(ds[:]["x"], values)
+    assert "read directly on all threads" in str(bm.Loader(ds, 4).explain())
