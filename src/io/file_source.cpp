@@ -49,9 +49,9 @@ std::string last_error() { return std::generic_category().message(errno); }
 
 class FileSource final : public ByteSource {
  public:
-  explicit FileSource(std::string path) : name_(std::move(path)) {
+  FileSource(const std::string& path, std::string name) : name_(std::move(name)) {
     std::error_code ignored;
-    path_ = std::filesystem::absolute(name_, ignored);
+    path_ = std::filesystem::absolute(path, ignored);
     DescriptorPtr opened = open_descriptor(identity_);
     if (!S_ISREG(identity_.st_mode)) fail<FormatError>("{}: not a regular file", name_);
     keep(std::move(opened));
@@ -159,9 +159,11 @@ class FileSource final : public ByteSource {
 
 }  // namespace
 
-SourcePtr file_source(const std::string& path) {
+SourcePtr file_source(const std::string& path) { return file_source(path, path); }
+
+SourcePtr file_source(const std::string& path, std::string name) {
   if (path.find('\0') != std::string::npos) fail<ValueError>("a path cannot hold a null byte");
-  return std::make_shared<FileSource>(path);
+  return std::make_shared<FileSource>(path, std::move(name));
 }
 
 }  // namespace batchmill

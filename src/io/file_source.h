@@ -10,4 +10,7 @@ namespace batchmill {
 /// recently used ones keep a descriptor.
 SourcePtr file_source(const std::string& path);
 
+/// The same, which messages call `name`.
+SourcePtr file_source(const std::string& path, std::string name);
+
 }  // namespace batchmill

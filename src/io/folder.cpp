@@ -5,6 +5,7 @@
 
 #include "core/host.h"
 #include "core/text.h"
+#include "io/file_source.h"
 #include "io/s3.h"
 #include "io/sources.h"
 
@@ -15,7 +16,7 @@ namespace fs = std::filesystem;
 
 class LocalFolder final : public Folder {
  public:
-  using Folder::Folder;
+  explicit LocalFolder(const std::string& path) : Folder(path), path_(fs::absolute(path)) {}
 
   std::vector<Entry> list(const std::string& prefix, Depth depth) const override {
     check_interrupt();
@@ -24,7 +25,7 @@ class LocalFolder final : public Folder {
     std::vector<Entry> entries;
     std::error_code error;
     std::error_code ignored;
-    for (const auto& found : fs::directory_iterator(folder, error)) {
+    for (const auto& found : fs::directory_iterator(location_in(path_, above), error)) {
       const std::string path = above + found.path().filename().native();
       if (!path.starts_with(prefix)) continue;
       // A dangling link stays in the list: skipping it would silently drop its rows.
@@ -42,11 +43,16 @@ class LocalFolder final : public Folder {
   }
 
   SourcePtr open(const Entry& entry) const override {
-    const std::string path = location_in(name(), inside(entry.path));
+    const std::string path = location_in(path_, inside(entry.path));
     std::error_code ignored;
     const bool absent = fs::symlink_status(path, ignored).type() == fs::file_type::not_found;
-    return absent || fs::is_directory(path, ignored) ? nullptr : open_source(path);
+    if (absent || fs::is_directory(path, ignored)) return nullptr;
+    return file_source(path, location_in(name(), entry.path));
   }
+
+ private:
+  // Files are opened long after the folder, and the working directory may have changed.
+  std::string path_;
 };
 
 class HttpFolder final : public Folder {
@@ -100,9 +106,16 @@ std::vector<SourcePtr> Folder::open_all(
     const std::function<bool(const std::string&)>& wanted) const {
   std::vector<Entry> entries = list(prefix, depth);
   std::ranges::sort(entries, natural_less, &Entry::path);
+  std::erase_if(entries, [&](const Entry& entry) {
+    return entry.path.ends_with('/') || (wanted && !wanted(entry.path));
+  });
+  return open_all(entries);
+}
+
+std::vector<SourcePtr> Folder::open_all(const std::vector<Entry>& entries) const {
   std::vector<SourcePtr> files;
   for (const Entry& entry : entries) {
-    if (entry.path.ends_with('/') || (wanted && !wanted(entry.path))) continue;
+    if (entry.path.ends_with('/')) continue;
     if (files.emplace_back(open(entry))) continue;
     fail<FileNotFoundError>("{}: {} was listed there, but is gone", name_, entry.path);
   }

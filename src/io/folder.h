@@ -55,6 +55,9 @@ class Folder {
   std::vector<SourcePtr> open_all(const std::string& prefix, Depth depth,
                                   const std::function<bool(const std::string&)>& wanted = {}) const;
 
+  /// Opens the files among entries that were listed.
+  std::vector<SourcePtr> open_all(const std::vector<Entry>& entries) const;
+
  protected:
   /// Returns `path`. Throws FormatError if it leads out of the folder.
   std::string inside(const std::string& path) const;
