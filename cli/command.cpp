@@ -12,7 +12,7 @@ std::vector<Argument> Opening::arguments(std::vector<Argument> more) {
       more.begin(),
       {{"files", "Paths, globs, folders or URLs", &files, true},
        {"-f,--fields", "The fields to read, separated by commas", &fields},
-       {"--group", "HDF5: a group, or a pattern whose matches are concatenated", &group},
+       {"--group", "HDF5, Zarr: a group, or a pattern whose matches are concatenated", &group},
        {"--split", "Archives: train or test", &split},
        {"--genes", "AnnData: same, inner or outer", &genes},
        {"--allow-outside-links", "Follow links out of a file's folder", &allow_outside_links},

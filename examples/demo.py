@@ -1,4 +1,4 @@
-"""Inspect an h5ad file, stream it and train a small classifier on the batches, with NumPy alone.
+"""Inspect an h5ad file or a Zarr store, stream it and train a small classifier, with NumPy alone.
 
 Without a file, it writes a synthetic one whose cells are sorted by type.
 """

@@ -14,6 +14,7 @@ namespace {
 constexpr int64_t kPieceBytes = 2 * kMiB;
 constexpr int64_t kMostChunksInPiece = 1024;
 constexpr int64_t kFewUnits = 64;
+constexpr int64_t kMostFilesInPiece = 16;
 
 // An array may be far larger than its file, but finding that out takes time for every chunk.
 constexpr int64_t kMostSpareChunks = int64_t{1} << 22;
@@ -108,7 +109,8 @@ class ArrayScan::Reading {
     try {
       const auto [chunks, unwritten] = count_chunks(box);
       located = true;
-      if (chunks == 0 || unwritten < chunks || !scan_.role_.bounds.empty()) decode(box);
+      const bool is_blank = chunks > 0 && unwritten == chunks && scan_.unit_ == array_.chunk;
+      if (!is_blank || !scan_.role_.bounds.empty()) decode(box);
       result_.chunks += chunks;
       result_.unwritten_chunks += unwritten;
       return std::nullopt;
@@ -118,15 +120,21 @@ class ArrayScan::Reading {
     }
   }
 
-  // The chunks that start in the box, and how many of them were never written. Both are 0 if the
-  // box does not consist of chunks that we can find.
+  // The chunks that start in the box, and how many of them were never written. Both are 0 unless
+  // the box consists of chunks that we can find, or they are files, which can get lost.
   std::pair<int64_t, int64_t> count_chunks(const Box& box) const {
-    if (!array_.index || scan_.unit_ != array_.chunk) return {};
-    const Shape grid = grid_of(box.count, scan_.unit_);
+    const Shape& chunk = array_.chunk;
+    if (!array_.index || (scan_.unit_ != chunk && array_.chunks_in_file == 0)) return {};
+    Shape first = grid_of(box.start, chunk);
+    Shape grid(first.size());
+    for (size_t axis = 0; axis < grid.size(); ++axis) {
+      grid[axis] = ceil_div(box.start[axis] + box.count[axis], chunk[axis]) - first[axis];
+      first[axis] *= chunk[axis];
+    }
     std::vector<Shape> origins;
     for (int64_t i = 0, count = product(grid); i < count; ++i) {
-      Shape& origin = origins.emplace_back(start_of(i, grid, scan_.unit_));
-      std::ranges::transform(origin, box.start, origin.begin(), std::plus{});
+      Shape& origin = origins.emplace_back(start_of(i, grid, chunk));
+      std::ranges::transform(origin, first, origin.begin(), std::plus{});
     }
     return {std::ssize(origins),
             std::ranges::count(array_.index->locate(origins), SourcePtr(), &ChunkPlace::source)};
@@ -163,7 +171,9 @@ class ArrayScan::Reading {
 
   // The size of a variable-length row is not known from the shape.
   std::vector<Run> runs_within_memory(const Box& box) const {
-    if (!array_.type.is_variable()) return {{box.start[0], box.count[0], 0}};
+    // Values that lie in their chunks take no more room than those do, and are decoded together.
+    if (!array_.type.is_variable() || array_.chunks_in_file > 0)
+      return {{box.start[0], box.count[0], 0}};
     std::vector<int64_t> rows(box.count[0]);
     std::iota(rows.begin(), rows.end(), box.start[0]);
     std::vector<int64_t> bytes(rows.size());
@@ -288,16 +298,19 @@ void ArrayScan::choose_pieces() {
   const Shape& chunk = array_->chunk;
   const int64_t element = array_->type.size;
   const int64_t chunks = product(grid_of(shape, chunk));
-  if (chunks - kMostSpareChunks > array_->file_bytes && !array_->is_virtual) {
+  const int64_t bytes = array_->container_bytes(chunks - kMostSpareChunks);
+  if (chunks - kMostSpareChunks > bytes && !array_->is_virtual) {
     fail<FormatError>("its shape {} takes {} chunks, far more than a file of {} can hold",
-                      shape_text(shape), count_text(chunks), bytes_text(array_->file_bytes));
+                      shape_text(shape), count_text(chunks), bytes_text(bytes));
   }
   unit_ = chunk;
   int64_t most_units = kMostChunksInPiece;
+  if (array_->chunks_in_file == 1) most_units = kMostFilesInPiece;
   if (array_->type.is_variable()) {
+    const bool in_chunks = array_->chunks_in_file > 0;
     unit_ = shape;
-    unit_[0] = 1;
-    most_units = 65536;
+    unit_[0] = in_chunks ? chunk[0] : 1;
+    most_units = in_chunks ? 1 : 65536;
   } else if (array_->filters.empty() && product(chunk) * element > kPieceBytes) {
     unit_.assign(shape.size(), 1);
     most_units = INT64_MAX;
@@ -346,6 +359,13 @@ void ArrayScan::report(int64_t piece, const PieceResult& result, Findings& findi
   total_.chunks += result.chunks;
   total_.unwritten_chunks += result.unwritten_chunks;
   if (piece + 1 < pieces() || total_.unwritten_chunks == 0) return;
+  if (array_->chunks_in_file > 0) {
+    return findings.note(
+        path_, fmt::format("{} of its {} chunks are missing, and read as its fill value; a writer "
+                           "leaves out chunks that hold nothing else, and so does a half-made copy",
+                           count_text(total_.unwritten_chunks),
+                           count_text(product(grid_of(array_->shape, array_->chunk)))));
+  }
   findings.note(
       path_, total_.unwritten_chunks == total_.chunks
                  ? "it was never written, and reads as its fill value"

@@ -4,7 +4,7 @@
 
 #include "core/dtype.h"
 #include "core/text.h"
-#include "formats/cells/elements.h"
+#include "formats/cells/missing_chunks.h"
 
 namespace batchmill::checking {
 namespace {
@@ -94,6 +94,9 @@ Role Structure::sparse_role(const Node& group) {
     if (indptr->rows() > INT32_MAX) {
       findings_.note(role.field, "indptr is too long to be validated");
       return role;
+    }
+    for (const std::string& doubt : cells::doubts_about_missing_chunks(group, axes)) {
+      findings_.problem(role.field, doubt);
     }
     auto offsets = read_offsets(*indptr);
     if (offsets && check_offsets(*offsets, values, role, findings_))

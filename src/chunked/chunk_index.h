@@ -1,6 +1,7 @@
 #pragma once
 
 #include <span>
+#include <string>
 #include <vector>
 
 #include "batchmill/byte_source.h"
@@ -27,6 +28,9 @@ class ChunkIndex {
   /// They are asked for together so that a remote index can be fetched together. Throws an Error
   /// that names the array where it cannot tell: a chunk is never called unwritten on a guess.
   virtual std::vector<ChunkPlace> locate(std::span<const Shape> origins) const = 0;
+
+  /// What its container calls the chunk at `origin`, if chunks have names there.
+  virtual std::string name_of(const Shape& /*origin*/) const { return {}; }
 };
 
 }  // namespace batchmill

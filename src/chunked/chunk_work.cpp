@@ -4,8 +4,6 @@
 #include <map>
 #include <tuple>
 
-#include "core/text.h"
-
 namespace batchmill::chunked {
 namespace {
 
@@ -40,13 +38,18 @@ class Tile {
 
   template <class Work>
   void named(const Work& run) const {
-    naming(
-        [&] {
-          const int64_t row = work_->origin[row_axis()];
-          const int64_t end = std::min(row + array_->chunk[row_axis()], array_->shape[row_axis()]);
-          return fmt::format("{}: the chunk of rows {} to {}", array_->origin, row, end - 1);
-        },
-        run);
+    naming([&] { return array_->chunk_text(work_->origin, row_axis()); }, run);
+  }
+
+  // The bytes at the chunk's start that hold all that is wanted, if they are worth decoding alone.
+  // Else 0. A sparse row that crosses into a chunk needs no more of it.
+  int64_t head_bytes() const {
+    if (!array_->decodes_heads || row_axis() != 0 || planes_.size() > 1) return 0;
+    int64_t rows = 0;
+    for (const Piece& piece : work_->pieces) rows = std::max(rows, row_of(piece) + piece.count);
+    const Shape& chunk = array_->chunk;
+    if (rows > std::min(chunk[0], array_->shape[0] - work_->origin[0]) / 2) return 0;
+    return rows * product(std::span(chunk).subspan(1)) * array_->type.size;
   }
 
  private:
@@ -57,7 +60,7 @@ class Tile {
   std::map<const View*, TileCopy> copiers_;
 };
 
-// Bytes of a source: a whole filtered chunk, or the part of a plain one that one piece needs.
+// Bytes of a source: a filtered chunk or its head, or the part of a plain one that one piece needs.
 struct Extent {
   ByteRange range;
   Tile* tile;
@@ -96,6 +99,33 @@ void unpack_chunk(const StoredArray& array, Tile& tile, codec::Input stored, Scr
   if (plain.data() != out) tile.copy(tile.work().pieces, plain.data());
 }
 
+// What zstd decodes for the sake of a head.
+int64_t in_whole_blocks(int64_t head_bytes) {
+  return ceil_div(head_bytes, codec::kZstdBlockBytes) * codec::kZstdBlockBytes;
+}
+
+// The stored bytes that are all but sure to hold a head: its share of them, and half as much again.
+ByteRange stored_head(const StoredArray& array, ByteRange whole, int64_t head_bytes) {
+  if (head_bytes == 0) return whole;
+  const int64_t plain_bytes = product(array.chunk) * array.type.size;
+  const int64_t usual = share(whole.size, in_whole_blocks(head_bytes), plain_bytes);
+  return {whole.address, std::min(whole.size, usual + usual / 2 + 4 * kKiB)};
+}
+
+void unpack_head(const StoredArray& array, Tile& tile, codec::Input stored, Scratch& scratch) {
+  const codec::Output head = scratch.decoded.take(tile.head_bytes());
+  if (codec::decode_zstd_head(stored, head)) {
+    scratch.traffic.decoded += in_whole_blocks(std::ssize(head));
+    return tile.copy(tile.work().pieces, head.data());
+  }
+  // Too little was read, or there is a checksum to verify, or damage to report.
+  const ChunkPlace& place = tile.planes()[0];
+  const codec::Output whole = scratch.joined.take(place.range.size);
+  place.source->read(place.range.address, whole);
+  scratch.traffic.read += place.range.size;
+  unpack_chunk(array, tile, whole, scratch);
+}
+
 // The planes collect in the first half of `scratch.joined`. The last has them interleaved.
 void unpack_plane(const StoredArray& array, Tile& tile, const ChunkPlace& place,
                   codec::Input stored, Scratch& scratch) {
@@ -115,6 +145,7 @@ void unpack_plane(const StoredArray& array, Tile& tile, const ChunkPlace& place,
 void unpack(const StoredArray& array, const Extent& extent, codec::Input stored, Scratch& scratch) {
   const auto& [range, tile, place, piece] = extent;
   if (piece) return tile->copy({piece, 1}, stored.data(), range.address - place->range.address);
+  if (tile->head_bytes() > 0) return unpack_head(array, *tile, stored, scratch);
   if (tile->planes().size() == 1) return unpack_chunk(array, *tile, stored, scratch);
   unpack_plane(array, *tile, *place, stored, scratch);
 }
@@ -220,7 +251,9 @@ void read_chunks_directly(const StoredArray& array, std::span<const ChunkWork> w
     if (!places[i].source) {
       tile.named([&] { tile.copy(work[i].pieces, array.fill_value.data()); });
     } else if (!array.filters.empty()) {
-      for (const ChunkPlace& place : tile.planes()) extents.push_back({place.range, &tile, &place});
+      for (const ChunkPlace& place : tile.planes()) {
+        extents.push_back({stored_head(array, place.range, tile.head_bytes()), &tile, &place});
+      }
     } else {
       for (const Piece& piece : work[i].pieces) {
         const TileCopy& copier = tile.copier(piece);

@@ -2,6 +2,7 @@
 
 #include "chunked/row_cut.h"
 #include "chunked/stored_array.h"
+#include "codec/utf32.h"
 #include "core/derived_column.h"
 #include "core/string_slots.h"
 #include "core/text.h"
@@ -28,10 +29,13 @@ class FixedStrings final : public DerivedColumn {
   void compute(std::span<const Rows> staged, int64_t first, const Run& run,
                const Target& target) const override {
     const int64_t per_row = product(field().shape);
+    std::string text;
     for (int64_t i = 0; i < run.count; ++i) {
       StringWriter writer(field(), target.rows, run.slot + i);
       for (int64_t k = 0; k < per_row; ++k) {
-        writer.add(type_.unpadded(staged[0].at(first + i) + k * type_.size));
+        const codec::Input stored(staged[0].at(first + i) + k * type_.size, type_.size);
+        if (type_.utf32) codec::decode_utf32(stored, type_.swapped, text);
+        writer.add(type_.utf32 ? text : type_.unpadded(stored.data()));
       }
     }
   }
@@ -63,6 +67,7 @@ void require_plausible_values(const StoredArray& array, const Selection& selecti
 }  // namespace
 
 std::string column_problem(const StoredArray& array, const Selection& selection) {
+  if (!array.problem.empty()) return array.problem;
   if (array.is_null) return "it has no dataspace, so it has no rows";
   if (array.shape.empty()) return "it is a scalar, so it has no rows";
   const Leaf leaf = leaf_of(array.type, selection.members);
@@ -95,7 +100,7 @@ ColumnPtr column_of(const ArrayPtr& array, Selection selection) {
   if (type.kind != Class::FixedString) return column;
   Field field{.kind = Kind::String, .shape = column->field().shape};
   field.shape.pop_back();
-  field.fixed_length = true;
+  field.fixed_length = !type.utf32;
   return std::make_shared<FixedStrings>(std::move(field), column, type);
 }
 

@@ -12,6 +12,8 @@ namespace {
 
 // Each task has a few words of bookkeeping for each chunk and piece.
 constexpr int64_t kLeastWorkBytes = 128;
+// A task holds the files of its chunks open together. Each remote one gets a task of its own.
+constexpr int64_t kMostLocalFiles = 16;
 
 // What a job's requests must have in common to share decoded chunks.
 struct Reader {
@@ -79,6 +81,9 @@ class ChunkCollector final : public ReadJob::Collector {
     // at a guess of their compression, since a request costs much more than its bytes.
     const bool remote = reader_->array->source->remote();
     const int64_t task_bytes = job.read_bytes() * (remote && !in_part() ? 4 : 1);
+    const int64_t most_chunks = reader_->array->chunks_in_file * (remote ? 1 : kMostLocalFiles);
+    const int64_t least_bytes =
+        std::max(kLeastWorkBytes, most_chunks > 0 ? task_bytes / most_chunks : 0);
     const int64_t pairs = std::ssize(groups_) * std::ssize(tiles_);
     const bool interleaves = interleaved_planes(*reader_->array) > 1;
     const auto splits_pixels = [&](int64_t pair) {
@@ -90,7 +95,7 @@ class ChunkCollector final : public ReadJob::Collector {
         const Group& group = groups_[end / std::ssize(tiles_)];
         // Distant chunks are separate requests, which should not wait for each other.
         if (remote && end > begin && end % std::ssize(tiles_) == 0 && group.follows_gap) break;
-        bytes += std::max(group.bytes, kLeastWorkBytes);
+        bytes += std::max(group.bytes, least_bytes);
       }
       job.add([this, begin, end, read_bytes = job.read_bytes(),
                used = std::exchange(used, 0)](Scratch& scratch) {
@@ -179,7 +184,10 @@ class DenseColumn final : public Column {
     layout.remote = array.source->remote();
     layout.implausible = array.is_implausible(rows());
     if (filters > 0) {
-      layout.scratch_bytes = chunk_bytes * (filters > 1 || !reader_.direct ? 3 : 2);
+      // These two decode through buffers of their own.
+      const int id = array.filters[0].id;
+      const bool staged = id == codec::kBitshuffle || id == codec::kBlosc2;
+      layout.scratch_bytes = chunk_bytes * (filters > 1 || staged || !reader_.direct ? 3 : 2);
       if (const int64_t planes = interleaved_planes(array); planes > 1) {
         layout.scratch_bytes += 2 * planes * chunk_bytes;
       }
@@ -192,6 +200,8 @@ class DenseColumn final : public Column {
   }
 
   Blocks blocks(int64_t block_rows) const override {
+    // A shape costs a file nothing, but each block takes memory.
+    if (rows() / block_rows > 16 * kMiB) require_plausible(*this, rows());
     return Blocks::regular(rows(), chunk_rows(), block_rows);
   }
 

@@ -55,8 +55,16 @@ bool StoredArray::chunks_hold_whole_rows() const {
   return std::equal(chunk.begin() + 1, chunk.end(), shape.begin() + 1, std::greater_equal{});
 }
 
+std::string StoredArray::chunk_text(const Shape& start, size_t row_axis) const {
+  const std::string name = index ? index->name_of(start) : "";
+  const int64_t end = std::min(start[row_axis] + chunk[row_axis], shape[row_axis]);
+  return fmt::format("{}: the chunk {}{}of rows {} to {}", origin, name, name.empty() ? "" : " ",
+                     start[row_axis], end - 1);
+}
+
 bool StoredArray::is_implausible(int64_t rows) const {
   if (!batchmill::is_implausible(rows, file_bytes)) return false;
+  if (!batchmill::is_implausible(rows, container_bytes(rows / kKiB))) return false;
   int64_t bytes = 0;
   for (const SourcePtr& one : require_readable()) bytes += one->size();
   return batchmill::is_implausible(rows, bytes);

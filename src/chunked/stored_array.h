@@ -19,6 +19,7 @@
 #include "chunked/type.h"
 #include "codec/filters.h"
 #include "core/column.h"
+#include "core/executor.h"
 
 namespace batchmill {
 
@@ -53,7 +54,7 @@ struct StoredArray : std::enable_shared_from_this<StoredArray> {
   std::string origin;
   /// The file that describes it. Its chunks are as remote as that is.
   SourcePtr source;
-  /// The size of its whole container, which bounds the rows that it can have.
+  /// The size of that file.
   int64_t file_bytes = 0;
   /// Empty for a scalar, and for an array with no value at all, which `is_null`.
   Shape shape;
@@ -71,6 +72,12 @@ struct StoredArray : std::enable_shared_from_this<StoredArray> {
   std::string storage_text;
   /// Null if only the container's own library can read it.
   std::unique_ptr<const ChunkIndex> index;
+  /// Where chunks have files of their own: how many one file holds. Else 0.
+  int64_t chunks_in_file = 0;
+  /// Whether its one filter is zstd, and a chunk's first rows are to be decoded without the rest.
+  bool decodes_heads = false;
+  /// If it needs what nothing here can read, such as an unknown codec, this says so.
+  std::string problem;
 
   virtual ~StoredArray() = default;
 
@@ -82,6 +89,17 @@ struct StoredArray : std::enable_shared_from_this<StoredArray> {
   void store_flat(SourcePtr data, int64_t address);
 
   bool chunks_hold_whole_rows() const;
+
+  /// "atlas.zarr: X: the chunk c/2/0 of rows 20 to 29", for the chunk that starts at `start`.
+  std::string chunk_text(const Shape& start, size_t row_axis) const;
+
+  /// The size of its whole container, which bounds the rows that it can have. Where that takes
+  /// counting, the count may stop at `enough`.
+  virtual int64_t container_bytes(int64_t /*enough*/) const { return file_bytes; }
+
+  /// For a flat array whose chunks have files of their own: the rows whose files do not exist, in
+  /// order. From then on, any other file that turns out to be missing is an error.
+  virtual std::vector<Range> rows_without_files() const { return {}; }
 
   /// Whether the files that it lies in are too small for `rows` rows.
   bool is_implausible(int64_t rows) const;

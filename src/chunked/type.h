@@ -49,6 +49,8 @@ struct Type {
   Padding padding = Padding::Nulls;
   /// Whether the file calls a string UTF-8.
   bool utf8 = false;
+  /// Whether a fixed-length string takes four bytes a character, which may be `swapped`.
+  bool utf32 = false;
   Shape dims;
   std::vector<Type> parts;
 

@@ -38,20 +38,22 @@ bool store_indices(const std::byte* items, int64_t count, int64_t width, const s
 class SparseColumn final : public Column {
  public:
   SparseColumn(Field field, std::string origin, ColumnPtr data, ColumnPtr indices,
-               OffsetsPtr offsets)
+               OffsetsPtr offsets, int64_t block_unit)
       : Column(std::move(field), offsets->rows(), std::move(origin)),
         data_(std::move(data)),
         indices_(std::move(indices)),
-        offsets_(std::move(offsets)) {}
+        offsets_(std::move(offsets)),
+        block_unit_(block_unit) {}
 
   Layout layout() const override {
     Layout layout = offsets_->layout(coarser());
     layout.absorb(offsets_->layout(&coarser() == data_.get() ? *indices_ : *data_));
+    layout.straddles &= block_unit_ == 0;
     return layout;
   }
 
   Blocks blocks(int64_t block_rows) const override {
-    return offsets_->blocks(coarser(), block_rows);
+    return offsets_->blocks(coarser(), block_rows, block_unit_);
   }
 
   void lengths(std::span<const int64_t> rows, int64_t* out) const override {
@@ -102,6 +104,7 @@ class SparseColumn final : public Column {
   ColumnPtr data_;
   ColumnPtr indices_;
   OffsetsPtr offsets_;
+  int64_t block_unit_;
 };
 
 class RaggedColumn final : public Column {
@@ -175,7 +178,7 @@ class CategoricalColumn final : public ForwardingColumn {
 }  // namespace
 
 ColumnPtr sparse_column(std::string origin, ColumnPtr data, ColumnPtr indices, OffsetsPtr offsets,
-                        int64_t width) {
+                        int64_t width, int64_t block_unit) {
   if (data->field().kind != Kind::Dense || !data->field().shape.empty()) {
     fail<FormatError>("{}: expected a flat array of numbers, found {}", data->origin(),
                       type_text(data->field()));
@@ -189,7 +192,7 @@ ColumnPtr sparse_column(std::string origin, ColumnPtr data, ColumnPtr indices, O
   }
   Field field{.kind = Kind::Sparse, .dtype = data->field().dtype, .shape = {width}};
   return std::make_shared<SparseColumn>(std::move(field), std::move(origin), std::move(data),
-                                        std::move(indices), std::move(offsets));
+                                        std::move(indices), std::move(offsets), block_unit);
 }
 
 ColumnPtr ragged_column(ColumnPtr values, OffsetsPtr offsets) {

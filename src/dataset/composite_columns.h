@@ -12,9 +12,10 @@ namespace batchmill {
 
 using Names = std::shared_ptr<const std::vector<std::string>>;
 
-/// CSR rows, `width` wide. Indices are checked as they are read.
+/// CSR rows, `width` wide. Indices are checked as they are read. With a `block_unit`, blocks start
+/// behind its multiples of elements, and a row that crosses one is known to cost little more.
 ColumnPtr sparse_column(std::string origin, ColumnPtr data, ColumnPtr indices, OffsetsPtr offsets,
-                        int64_t width);
+                        int64_t width, int64_t block_unit = 0);
 
 /// Row i is the rows of `values` between offsets i and i + 1.
 ColumnPtr ragged_column(ColumnPtr values, OffsetsPtr offsets);

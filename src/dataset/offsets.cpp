@@ -71,13 +71,15 @@ Layout Offsets::layout(const Column& elements) const {
   return layout;
 }
 
-Blocks Offsets::blocks(const Column& elements, int64_t block_rows) const {
+Blocks Offsets::blocks(const Column& elements, int64_t block_rows, int64_t chunk) const {
   if (elements.layout().chunk_rows <= 1) return Blocks::regular(rows_, 1, block_rows);
   const std::vector<int64_t>& offsets = get();
   const double wanted = std::min(static_cast<double>(block_rows) * mean_length(), 1e18);
+  const int64_t block = std::max<int64_t>(1, std::llround(wanted));
+  const Blocks flat = chunk > 0 ? Blocks::regular(elements_, chunk, block) : elements.blocks(block);
   Blocks blocks;
   // A row belongs to the block in which it starts.
-  for (const int64_t end : elements.blocks(std::max<int64_t>(1, std::llround(wanted))).ends) {
+  for (const int64_t end : flat.ends) {
     const int64_t row = std::ranges::lower_bound(offsets, end) - offsets.begin();
     if (row > blocks.rows() && row < rows_) blocks.ends.push_back(row);
   }

@@ -31,9 +31,10 @@ class Offsets {
   /// The runs of elements that fill these runs of rows in `target`.
   std::vector<Run> element_runs(std::span<const Run> runs, const Rows& target) const;
 
-  /// The layout and blocks of the rows, from those of their elements.
+  /// The layout and blocks of the rows, from those of their elements. A `chunk` of elements
+  /// stands in for the column's own.
   Layout layout(const Column& elements) const;
-  Blocks blocks(const Column& elements, int64_t block_rows) const;
+  Blocks blocks(const Column& elements, int64_t block_rows, int64_t chunk = 0) const;
 
  private:
   double mean_length() const;

@@ -15,7 +15,7 @@ struct Registry {
   Mutex mutex;
   // A MuData file has an AnnData file's `obs` and `var` too, and any container is a plain table.
   std::deque<Format> formats{cells::mudata_format(), cells::anndata_format(), cells::loom_format(),
-                             cells::tenx_format(), table_format()};
+                             cells::tenx_format(),   store_format(),          table_format()};
 };
 
 Registry& registry() {

@@ -34,6 +34,8 @@ struct Input {
   std::string head;
   /// Set if it is a container.
   std::optional<Node> root;
+  /// Whether that is Zarr.
+  bool is_store = false;
   /// Null if it is of none.
   const Format* format = nullptr;
   bool remote = false;
@@ -77,6 +79,7 @@ Format loom_format();
 Format tenx_format();
 }  // namespace cells
 Format table_format();
+Format store_format();
 std::vector<Format> archive_formats();
 
 /// Adds a format that a host such as Python supplies, to be tried after the others.

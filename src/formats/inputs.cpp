@@ -9,6 +9,7 @@
 #include "core/host.h"
 #include "core/text.h"
 #include "formats/group_source.h"
+#include "formats/stores.h"
 #include "io/archives/unpack.h"
 #include "io/passed_over.h"
 #include "io/sources.h"
@@ -53,6 +54,7 @@ void identify(Input& input, const OpenOptions& options) {
     // A tar's first header would pass for the user block of its first member.
     if (!is_tar(input.head) && hdf5::has_signature(*file)) open_hdf5(input, options);
   }
+  if (!input.root) open_store(input);
   input.format = format_of(input);
 }
 
@@ -62,6 +64,7 @@ std::vector<Input> expand(Input named, const Source& source, const OpenOptions& 
   const auto take_whole = [&](const FolderPtr& folder) {
     named.folder = folder;
     identify(named, options);
+    if (named.is_store) named.name = named.root->origin();
     return named.format != nullptr;
   };
   FoundFiles found;
@@ -69,7 +72,7 @@ std::vector<Input> expand(Input named, const Source& source, const OpenOptions& 
     attempt(named, on_error,
             [&] { found = find_files(*pattern, take_whole, {options.requester_pays}); });
   }
-  if (found.files.empty()) return {named};
+  if (found.files.empty() && found.folders.empty()) return {named};
   std::vector<Input> files;
   files.reserve(found.files.size());
   for (const SourcePtr& file : found.files) {
@@ -80,7 +83,50 @@ std::vector<Input> expand(Input named, const Source& source, const OpenOptions& 
                      .location = named.location,
                      .incidental = found.incidental});
   }
+  for (const FolderPtr& folder : found.folders) {
+    files.push_back({.name = folder->name().substr(0, folder->name().size() - 1),
+                     .folder = folder,
+                     .remote = named.remote,
+                     .source_number = named.source_number,
+                     .location = named.location,
+                     .incidental = found.incidental});
+  }
   return files;
+}
+
+// Settles the folders and stores among one source's inputs, once its files are identified.
+std::vector<Input> with_stores(std::vector<Input> inputs, const OpenOptions& options,
+                               OnError on_error) {
+  Input nothing{.name = inputs[0].location, .source_number = inputs[0].source_number};
+  pass_over_stores(inputs, [&](const Input& file) {
+    if (file.error || file.root) return true;
+    return file.format ? file.format->takes("split")
+                       : !unpack_inputs(file, options, on_error).empty();
+  });
+  if (std::ranges::any_of(inputs, is_unidentified_folder)) {
+    for_each_file(0, inputs.size(), inputs[0].remote, [&](size_t i) {
+      Input& input = inputs[i];
+      if (!is_unidentified_folder(input)) return;
+      attempt(input, on_error, [&] {
+        identify(input, options);
+        if (input.format || !input.name.ends_with(".zarr")) return;
+        fail<FormatError>("{}: it has no zarr.json, .zgroup or .zarray", input.name);
+      });
+    });
+    std::erase_if(inputs, is_unidentified_folder);
+    std::ranges::stable_sort(inputs, natural_less, &Input::name);
+  }
+  std::vector<Input> settled;
+  for (Input& input : inputs) {
+    std::vector<Input> parts;
+    attempt(input, on_error, [&] { parts = collection_parts(input); });
+    if (parts.empty()) settled.push_back(std::move(input));
+    std::ranges::move(parts, std::back_inserter(settled));
+  }
+  if (!settled.empty()) return settled;
+  attempt(nothing, on_error,
+          [&] { fail<FileNotFoundError>("{}: no file matches this pattern", nothing.name); });
+  return {nothing};
 }
 
 // Adds those of one source's files that hold data.
@@ -88,7 +134,8 @@ void add_usable(std::span<Input> files, const OpenOptions& options, std::vector<
   // A folder often holds an archive beside what came out of it, and no row may come twice.
   std::map<std::string, SourcePtr> plain;
   for (const Input& file : files) {
-    if (file.format && file.incidental) plain.emplace(base_name(*file.source), file.source);
+    if (file.format && file.incidental && file.source)
+      plain.emplace(base_name(*file.source), file.source);
   }
   for (const Input& file : files) {
     if (is_tar(file.head) && file.incidental) plain.emplace(base_name(*file.source), file.source);
@@ -159,11 +206,19 @@ std::vector<Input> identify_inputs(const std::vector<Source>& sources, const Ope
   std::vector<std::vector<Input>> found(sources.size());
   for_each_file(0, sources.size(), all.remote,
                 [&](size_t i) { found[i] = expand(named[i], sources[i], options, on_error); });
-  for (auto& own : found) std::ranges::move(own, std::back_inserter(all.files));
-  for_each_file(0, all.files.size(), all.remote, [&](size_t i) {
-    Input& file = all.files[i];
-    if (file.source) attempt(file, on_error, [&] { identify(file, options); });
+  std::vector<Input*> files;
+  for (auto& own : found) {
+    for (Input& input : own) {
+      if (input.source) files.push_back(&input);
+    }
+  }
+  for_each_file(0, files.size(), all.remote, [&](size_t i) {
+    attempt(*files[i], on_error, [&] { identify(*files[i], options); });
   });
+  for (auto& own : found) {
+    std::ranges::move(with_stores(std::move(own), options, on_error),
+                      std::back_inserter(all.files));
+  }
   if (std::ranges::none_of(all.files, [](const Input& file) { return file.error.has_value(); }))
     attempt(all, on_error, [&] { identify(all, options); });
   return all.format || all.error ? std::vector{all} : std::move(all.files);

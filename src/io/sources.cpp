@@ -30,42 +30,66 @@ void refuse_mangled(const std::string& path) {
                           public_name(path), scheme_of(meant));
 }
 
+// What the entries of `folder` that are `wanted` stand for. Unset if there are none.
+std::optional<FoundFiles> listed_files(const Folder& folder, std::vector<Folder::Entry> entries,
+                                       const std::function<bool(const std::string&)>& wanted,
+                                       const RemoteOptions& options) {
+  std::erase_if(entries, [&](const Folder::Entry& entry) { return !wanted(entry.path); });
+  std::ranges::sort(entries, natural_less, &Folder::Entry::path);
+  FoundFiles found{folder.open_all(entries)};
+  for (const auto& [path, size] : entries) {
+    if (path.ends_with('/'))
+      found.folders.push_back(folder_at(location_in(folder.name(), path), options));
+  }
+  return entries.empty() ? std::nullopt : std::optional(std::move(found));
+}
+
 // Unset if it has none.
-std::optional<FoundFiles> folder_files(const FolderPtr& folder, const TakeWhole& take_whole) {
+std::optional<FoundFiles> folder_files(const FolderPtr& folder, const TakeWhole& take_whole,
+                                       const RemoteOptions& options = {}) {
   if (take_whole(folder)) return FoundFiles{};
-  const auto is_shown = [](const std::string& name) { return !name.starts_with('.'); };
-  const std::vector<Folder::Entry> entries = folder->list("", Folder::Depth::OneLevel);
+  const auto is_shown = [](const std::string& name) {
+    return !name.starts_with('.') && (!name.ends_with('/') || name.ends_with(".zarr/"));
+  };
+  std::vector<Folder::Entry> entries = folder->list("", Folder::Depth::OneLevel);
   warn_of_subfolders(folder->name(), entries);
-  FoundFiles found{folder->open_all("", Folder::Depth::OneLevel, is_shown), true};
-  return found.files.empty() ? std::nullopt : std::optional(std::move(found));
+  auto found = listed_files(*folder, std::move(entries), is_shown, options);
+  if (found) found->incidental = true;
+  return found;
 }
 
 FoundFiles glob_files(const std::string& pattern) {
-  std::vector<std::string> paths = matching_paths(pattern);
+  const std::vector<std::string> paths = matching_paths(pattern);
   warn_of_matched_folders(pattern, paths);
-  std::erase_if(paths, [](const std::string& path) { return path.ends_with('/'); });
   if (paths.empty()) fail<FileNotFoundError>("{}: no file matches this pattern", pattern);
   FoundFiles found;
-  for (const std::string& path : paths) found.files.push_back(open_source(path));
+  for (const std::string& path : paths) {
+    if (path.ends_with('/')) found.folders.push_back(folder_at(path));
+    if (!path.ends_with('/')) found.files.push_back(open_source(path));
+  }
   return found;
 }
 
 std::optional<FoundFiles> matching_objects(const S3Path& path, size_t wildcard) {
-  const auto matches = [&](const std::string& key) { return matches_path(path.key, key); };
+  const auto matches = [&](std::string_view key) {
+    return matches_path(path.key, key.substr(0, key.size() - (key.ends_with('/') ? 1 : 0)));
+  };
   const bool deep = path.key.find('/', wildcard) != std::string::npos ||
                     path.key.find(kAnyDepth) != std::string::npos;
   const auto depth = deep ? Folder::Depth::AllLevels : Folder::Depth::OneLevel;
-  FoundFiles found{
-      s3_folder({path.bucket})->open_all(path.key.substr(0, wildcard), depth, matches)};
-  return found.files.empty() ? std::nullopt : std::optional(std::move(found));
+  const FolderPtr bucket = s3_folder({path.bucket});
+  return listed_files(*bucket, bucket->list(path.key.substr(0, wildcard), depth), matches,
+                      path.bucket.options);
 }
 
 std::optional<FoundFiles> find_on_s3(const S3Path& path, const TakeWhole& take_whole) {
-  if (path.key.empty() || path.key.ends_with('/')) return folder_files(s3_folder(path), take_whole);
+  if (path.key.empty() || path.key.ends_with('/'))
+    return folder_files(s3_folder(path), take_whole, path.bucket.options);
   const auto expanded = [&] {
     const size_t wildcard = path.key.find_first_of(kWildcards);
-    return wildcard == std::string::npos ? folder_files(s3_folder(path), take_whole)
-                                         : matching_objects(path, wildcard);
+    return wildcard == std::string::npos
+               ? folder_files(s3_folder(path), take_whole, path.bucket.options)
+               : matching_objects(path, wildcard);
   };
   // As on a disk, a name that exists is not a pattern. Reading it also needs no right to list.
   try {
@@ -88,14 +112,17 @@ std::optional<FoundFiles> find_on_s3(const S3Path& path, const TakeWhole& take_w
 
 FoundFiles find_on_http(const std::string& url, const TakeWhole& take_whole) {
   const std::string name = public_name(url);
-  if (name.ends_with('/') && take_whole(folder_at(url))) return {};
+  // Servers answer a folder's URL in any number of ways, so one that looks like it is tried as one.
+  const bool is_folder =
+      name.ends_with('/') || name.ends_with(".zarr") || name.find(".zarr/") != std::string::npos;
+  if (is_folder && take_whole(folder_at(url))) return {};
   try {
     return {{open_source(url)}};
   } catch (const FileNotFoundError& error) {
     if (name.find('*') != std::string::npos) {
       fail<FileNotFoundError>("{}; HTTP cannot list files, so give a list of URLs", error.what());
     }
-    if (name.ends_with('/') || !take_whole(folder_at(url))) throw;
+    if (is_folder || !take_whole(folder_at(url))) throw;
     return {};
   }
 }

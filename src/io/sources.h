@@ -17,10 +17,13 @@ struct FoundFiles {
   std::vector<SourcePtr> files;
   /// Whether they were only met in a folder, and not named or matched.
   bool incidental = false;
+  /// Folders that may be Zarr stores: those that a pattern matched, or that were met by the name
+  /// `*.zarr`. In natural order.
+  std::vector<FolderPtr> folders;
 };
 
-/// The files that a path, glob, folder or URL stands for, in natural order; at least one. A folder
-/// is first offered to `take_whole`, and gives no files if that takes it.
+/// The files that a path, glob, folder or URL stands for, in natural order; at least one file
+/// or folder. A folder is first offered to `take_whole`, and gives no files if that takes it.
 FoundFiles find_files(const std::string& pattern,
                       const std::function<bool(const FolderPtr&)>& take_whole,
                       const RemoteOptions& options = {});

@@ -21,12 +21,16 @@ set(sources
   codec/decompress codec/filters codec/fletcher32 codec/pickle codec/pickle_graph codec/shuffle
   cache/file cache/format core/rows codec/pack_row codec/row_record codec/stored_record
   codec/unpack_row codec/unselected_genes
+  codec/bitshuffle codec/blosc2 codec/item_filters codec/utf32 chunked/numpy_type chunked/type
+  core/batch containers/zarr/codecs containers/zarr/data_type containers/zarr/fill_value
+  containers/zarr/framing containers/zarr/json containers/zarr/metadata
   engine/position formats/archives/cifar formats/archives/idx containers/hdf5/global_heap)
 list(TRANSFORM sources REPLACE ".+" "${root}/src/\\0.cpp")
 add_library(parsers STATIC ${sources})
 target_include_directories(parsers PUBLIC ${root}/include ${root}/src)
 target_link_libraries(parsers PUBLIC fmt::fmt nlohmann_json::nlohmann_json
-  batchmill::deflate batchmill::zstd batchmill::lz4 batchmill::lzf batchmill::blosc)
+  batchmill::deflate batchmill::zstd batchmill::lz4 batchmill::lzf batchmill::blosc batchmill::isal
+  OpenSSL::Crypto)
 
 file(GLOB targets CONFIGURE_DEPENDS *_fuzz.cpp)
 foreach(source IN LISTS targets)

@@ -116,6 +116,59 @@ def cache():
     yield bytes([4, 1]) + head + bytes(48) + struct.pack("<QII", 576, len(record), 0) + record
 
 
+def zarr_metadata():
+    def named(name, **configuration):
+        return {"name": name, "configuration": configuration}
+
+    def document(members, chunk=None):
+        return json.dumps(members).encode() + (b"\0" + chunk if chunk else b"")
+
+    two = {"zarr_format": 2, "shape": [5, 3], "chunks": [2, 3], "order": "F", "fill_value": None}
+    steps = [{"id": "delta", "dtype": ">i4", "astype": "<i2"}, {"id": "shuffle", "elementsize": 2}]
+    packed = {"dtype": ">i4", "filters": steps, "compressor": {"id": "zlib"}}
+    yield document({**two, **packed}, zlib.compress(bytes(range(12))))
+    scaled = {"id": "fixedscaleoffset", "dtype": "<f4", "astype": "|u1", "scale": 2, "offset": 1}
+    yield document({**two, "dtype": "<f4", "fill_value": "NaN", "filters": [scaled]}, b"abcdef")
+    members = [["a", "<U2"], ["b", [["c", "<M8[s]"], ["", "|V3"]], [2]]]
+    yield document({**two, "dtype": members, "fill_value": "QQAAAA==", "dimension_separator": "/"})
+    yield document({**two, "dtype": "|O", "filters": [{"id": "vlen-array", "dtype": "<u2"}]})
+    three = {
+        "zarr_format": 3,
+        "shape": [9, 4],
+        "chunk_grid": named("regular", chunk_shape=[4, 2]),
+        "chunk_key_encoding": named("v2", separator="/"),
+        "attributes": {"a": [[1.5, float("nan")], [2, -float("inf")]]},
+    }
+    turned, big = named("transpose", order=[1, 0]), named("bytes", endian="big")
+    index = ["bytes", "crc32c"]
+    shards = named("sharding_indexed", chunk_shape=[1, 2], codecs=[turned, big], index_codecs=index)
+    text = named("fixed_length_utf32", length_bytes=8)
+    record = named("struct", fields=[{"name": "t", "data_type": text}, ["r", "r16"]])
+    for data_type, fill_value, codecs in [
+        ("complex64", ["0x7fc00001", 1], [turned, shards, "zstd"]),
+        ("string", "none", [turned, "vlen-utf8", "gzip"]),
+        (record, {"t": "é", "r": [1, 2]}, [big, "blosc"]),
+        (named("numpy.datetime64", unit="s", scale_factor=10), "NaT", [big, "numcodecs.lz4"]),
+    ]:
+        yield document(
+            {**three, "data_type": data_type, "fill_value": fill_value, "codecs": codecs}
+        )
+
+
+def zarr_shard():
+    absent = 2**64 - 1
+    yield bytes([0, 3]) + b"abcde" + struct.pack("<6Q", 2, 3, absent, absent, 0, 2)
+    yield bytes([3, 2]) + struct.pack(">4Q", 32, 1, 33, 2) + b"abc"
+    # The CRC-32C of 32 zero bytes, from RFC 3720.
+    yield bytes([4, 2]) + bytes(32) + struct.pack("<I", 0x8A9136AA)
+
+
+def zarr_strings():
+    chunk = struct.pack("<II2sII4s", 3, 2, b"ab", 0, 4, b"cdef")
+    yield struct.pack("<BBI", 0, 1, 3) + chunk
+    yield struct.pack("<BBI", 1, 0, 3) + zlib.compress(chunk, wbits=31)
+
+
 if __name__ == "__main__":
     targets = {
         "pickle": pickles,
@@ -125,6 +178,9 @@ if __name__ == "__main__":
         "heap": heap,
         "state": state,
         "cache": cache,
+        "zarr_metadata": zarr_metadata,
+        "zarr_shard": zarr_shard,
+        "zarr_strings": zarr_strings,
     }
     for target, inputs in targets.items():
         folder = Path(sys.argv[1], target)

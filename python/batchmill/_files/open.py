@@ -46,9 +46,9 @@ def open(
     `source` is a path, glob, folder, URL, bytes, binary file object, or open h5py File or Group, or
     a list of them. `fields` are paths in the file; a group's name selects all below it.
 
-    For plain HDF5, `group` is the group that holds the fields, or a pattern of episodes; `ragged`
-    declares fields that are stored as two arrays; and `slices` cuts the rows of a field. An option
-    that does not apply to a file's format is an error.
+    For HDF5 and Zarr, `group` is the group that holds the fields, or a pattern of episodes;
+    `ragged` declares fields that are stored as two arrays; and `slices` cuts the rows of a field.
+    An option that does not apply to a file's format is an error.
     """
     sources = listed(source)
     names = None if fields is None else _arguments.names("fields", fields)

@@ -11,11 +11,14 @@
 namespace batchmill::cells {
 namespace {
 
-// anndata may write an absent element as a dataset with no dataspace.
+// anndata may write an absent element as a dataset with no dataspace, or in Zarr as a marked
+// scalar.
 std::optional<Node> present(const Node& root, std::string_view path) {
   std::optional<Node> node = root.find(path);
-  if (node && node->is_array() && node->array()->is_null) return std::nullopt;
-  return node;
+  if (!node || !node->is_array()) return node;
+  const ArrayPtr array = node->array();
+  const bool is_marked = array->shape.empty() && node->text_attribute("encoding-type") == "null";
+  return array->is_null || is_marked ? std::nullopt : node;
 }
 
 // Before 0.7, categories lie in `uns`, under a name that does not say whose they are.

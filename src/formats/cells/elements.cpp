@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "core/host.h"
 #include "core/labels.h"
 #include "core/text.h"
 #include "dataset/adapted_columns.h"
 #include "dataset/transposed_column.h"
+#include "formats/cells/missing_chunks.h"
 
 namespace batchmill::cells {
 namespace {
@@ -23,6 +25,17 @@ std::string sparse_format(const Node& group) {
   auto format = group.text_attribute("encoding-type");
   if (!format) format = group.text_attribute("h5sparse_format");
   return format.value_or("csr");
+}
+
+// Where a chunk's head can be decoded alone, a block that starts just behind an edge of both arrays
+// costs little more than its own chunks. Their sizes may differ, as a writer halves them for wider
+// items and rounds up. Returns the elements between such edges, or 0 if there are none.
+int64_t block_unit(const StoredArray& data, const StoredArray& indices) {
+  if (!data.decodes_heads || !indices.decodes_heads) return 0;
+  const auto [small, large] = std::minmax(data.chunk[0], indices.chunk[0]);
+  const int64_t multiple = (large + small / 2) / small * small;
+  const int64_t drift = std::abs(multiple - large) * (data.shape[0] / large);
+  return drift > small / 16 ? 0 : std::max(multiple, large);
 }
 
 // The stored values stay within reach, for integers that a float cannot hold.
@@ -118,9 +131,13 @@ ColumnPtr sparse_matrix(const Node& group) {
   const ColumnPtr data = column_of(group["data"]);
   const ColumnPtr indices = column_of(group["indices"]);
   const OffsetsPtr offsets = Offsets::from_column(indptr_of(group, axes), data->rows());
-  if (!axes.by_column) return sparse_column(group.origin(), data, indices, offsets, axes.inner);
+  for (const std::string& doubt : doubts_about_missing_chunks(group, axes)) warn(doubt);
+  if (!axes.by_column) {
+    return sparse_column(group.origin(), data, indices, offsets, axes.inner,
+                         block_unit(*group["data"].array(), *group["indices"].array()));
+  }
   // Nothing else in a CSC matrix vouches for its rows.
-  if (is_implausible(axes.inner, group["data"].array()->file_bytes)) {
+  if (is_implausible(axes.inner, group["data"].array()->container_bytes(axes.inner / kKiB))) {
     refuse_implausible(group.origin(), axes.inner);
   }
   return transposed_column(group.origin(), data, indices, offsets, axes.inner);

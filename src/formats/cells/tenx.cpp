@@ -76,10 +76,12 @@ Node genome_group(const Node& root, const CellOptions& options) {
   return root[choose(root, "genome", options.genome, genomes)];
 }
 
-bool is_tenx(const Node& root) {
+bool is_tenx(const Node& root) try {
   if (is_version_3(root)) return true;
   const std::vector<std::string> names = root.names();
   return !names.empty() && is_matrix(root.find(names[0]), "gene_names");
+} catch (const CannotList&) {
+  return false;
 }
 
 Entries tenx_entries(const Node& root, const CellOptions& options) {

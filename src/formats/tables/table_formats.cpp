@@ -89,13 +89,20 @@ Table open_table(const Input& input, const OpenOptions& options) {
 }  // namespace
 
 Format table_format() {
-  constexpr std::string_view kFiles = "plain HDF5 files";
+  constexpr std::string_view kFiles = "plain HDF5 files and Zarr stores";
   return {"HDF5",
           {{"group", kFiles, [](const auto& all) { return all.group.has_value(); }},
            {"ragged", kFiles, [](const auto& all) { return !all.ragged.empty(); }},
            {"slices", kFiles, [](const auto& all) { return !all.slices.empty(); }}},
           [](const Input& input) { return input.root.has_value(); },
           open_table};
+}
+
+Format store_format() {
+  Format format = table_format();
+  format.name = "Zarr";
+  format.matches = [](const Input& input) { return input.is_store; };
+  return format;
 }
 
 }  // namespace batchmill

@@ -11,6 +11,7 @@
 #include "core/random.h"
 #include "memory_container.h"
 #include "sample_file.h"
+#include "zarr_store.h"
 
 namespace batchmill {
 namespace {
@@ -36,6 +37,11 @@ Subject in_hdf5(std::string name, const Shape& chunk, int64_t written_rows = kRo
 Subject in_memory(std::string name, Chunking chunking, int64_t written_rows = kRows) {
   chunking.is_missing = [=](const Shape& origin) { return origin[0] >= written_rows; };
   const auto make = [=] { return chunked_array(counting_array({kRows, kWidth}), chunking); };
+  return {std::move(name), make, written_rows};
+}
+
+Subject in_zarr(std::string name, const Shape& chunk, const Shape& shard, int64_t written_rows) {
+  const auto make = [=] { return counting_zarr({kRows, kWidth}, chunk, shard, written_rows); };
   return {std::move(name), make, written_rows};
 }
 
@@ -146,7 +152,9 @@ INSTANTIATE_TEST_SUITE_P(
                     in_memory("FilteredKeys", {.chunk = {8, 2}, .filtered = true}, 16),
                     in_memory("FilteredRows", {.chunk = {8, kWidth}, .filtered = true}),
                     in_memory("PlainShards", {.chunk = {4, 3}, .per_source = 5}, 36),
-                    in_memory("FilteredShards", {{4, 3}, 5, true, true})),
+                    in_memory("FilteredShards", {{4, 3}, 5, true, true}),
+                    in_zarr("ZarrKeys", {8, 2}, {}, 24),
+                    in_zarr("ZarrShards", {4, 2}, {12, 4}, 28)),
     [](const auto& test) { return test.param.name; });
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "batchmill/batchmill.h"
 #include "formats/format.h"
 #include "memory_container.h"
+#include "zarr_store.h"
 
 namespace batchmill {
 namespace {
@@ -144,7 +145,8 @@ TEST_P(AnyNode, IsReadByTheAnnDataFormat) {
 
 INSTANTIATE_TEST_SUITE_P(Conformance, AnyNode,
                          testing::Values(Container{"Hdf5", hdf5_root},
-                                         Container{"Memory", memory_root}),
+                                         Container{"Memory", memory_root},
+                                         Container{"Zarr", zarr_root}),
                          [](const auto& test) { return test.param.name; });
 
 }  // namespace

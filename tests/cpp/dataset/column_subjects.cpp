@@ -12,6 +12,7 @@
 #include "dataset/windows.h"
 #include "memory_container.h"
 #include "sample_file.h"
+#include "zarr_store.h"
 
 namespace batchmill::conformance {
 namespace {
@@ -126,6 +127,12 @@ std::vector<Subject> stored_subjects() {
       {"HeapColumnOfStringPairs", [] { return column_of(in_hdf5(texts({kRows, 2}))); },
        [](int64_t row) { return texts_at({2 * row, 2 * row + 1}); }},
       {"HeapColumnOfSequences", [] { return column_of(in_hdf5(ragged())); }, elements},
+      {"VariableColumnOfStrings", [] { return column_of(zarr_root({{{"x", texts()}}})["x"]); },
+       text},
+      {"VariableColumnOfStringPairs",
+       [] { return column_of(zarr_root({{{"x", texts({kRows, 2})}}})["x"]); },
+       [](int64_t row) { return texts_at({2 * row, 2 * row + 1}); }},
+      {"VariableColumnOfSequences", [] { return column_of(ragged_zarr(ragged())); }, elements},
       {"LibraryHeapColumnOfStrings", [] { return hdf5::library_heap_column(in_hdf5(texts()), {}); },
        text},
       {"LibraryHeapColumnOfSequences",

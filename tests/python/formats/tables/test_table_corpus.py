@@ -15,7 +15,7 @@ MOST_ITEMS = 200_000
 # Each is a row of the table of refusals in docs/tables.md.
 REFUSALS = (
     "it is a scalar|it has no dataspace|wider than 64 bits|reference\\) has no column form|"
-    "needs the (bitshuffle|blosc2|zfp|lzo) filter|rows are arrays .* of sequences|"
+    "needs the (blosc2|zfp|lzo) filter|rows are arrays .* of sequences|"
     "link to|refers to the file"
 )
 # h5py cannot read these either.

@@ -1,0 +1,43 @@
+#include "containers/zarr/json.h"
+#include "containers/zarr/metadata.h"
+#include "fuzz.h"
+
+namespace batchmill::fuzz {
+
+// The input is an array's document. After a null byte may come a chunk to decode by it.
+bool try_input(Input input) try {
+  const std::string_view all(reinterpret_cast<const char*>(input.data()), input.size());
+  const std::string_view text = all.substr(0, all.find('\0'));
+  const zarr::Json document = zarr::parse_document(text);
+  zarr::attribute_value(zarr::optional_member(document, "attributes").is_object()
+                            ? zarr::optional_member(document["attributes"], "a")
+                            : document);
+  const zarr::Metadata metadata = zarr::parse_metadata(document);
+  if (!metadata.problem.empty()) return false;
+
+  // What the chunk index counts on: each box is cut evenly, and each part has an entry of its own.
+  Shape box = metadata.file;
+  for (const zarr::Sharding& sharding : metadata.shardings) {
+    int64_t last = 0;
+    for (size_t axis = 0; axis < box.size(); ++axis) {
+      require(box[axis] % sharding.inner[axis] == 0);
+      last += (box[axis] / sharding.inner[axis] - 1) * sharding.strides[axis];
+    }
+    require(last + 1 == sharding.entries);
+    box = sharding.inner;
+  }
+  require(box == metadata.chunk && box.size() == metadata.shape.size() && product(box) > 0);
+  require(metadata.key_of(metadata.shape).find("..") == std::string::npos);
+  if (metadata.type.is_variable()) return true;
+  require(std::ssize(metadata.fill_value) == metadata.type.size);
+
+  const int64_t bytes = product(box) * metadata.type.size;
+  if (text.size() == all.size() || codec::size_bound(metadata.filters, bytes) > kMiB) return true;
+  Scratch scratch;
+  touch(codec::decode_chunk(metadata.filters, 0, input.subspan(text.size() + 1), bytes, scratch));
+  return true;
+} catch (const Damage&) {
+  return false;
+}
+
+}  // namespace batchmill::fuzz
