@@ -13,6 +13,7 @@ MODULES = [
     "cells",
     "atlas",
     "disk_cache",
+    "zarr_cells",
     "single_cell",
     "images",
     "tables",
