@@ -1,5 +1,6 @@
 import os
 import signal
+import warnings
 from pathlib import Path
 
 import pytest
@@ -23,6 +24,14 @@ def build():
     if not (folder / "CMakeCache.txt").exists():
         pytest.skip("BATCHMILL_BUILD is not set")
     return folder
+
+
+@pytest.fixture
+def warnings_are_errors(monkeypatch):
+    """Correct use gives no warning, here or in a child process. batchmill's are UserWarnings."""
+    monkeypatch.setenv("PYTHONWARNINGS", "error::UserWarning")
+    with warnings.catch_warnings(action="error", category=UserWarning):
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -84,6 +84,7 @@ def test_the_real_mnist_test_split_loads_and_fetches_only_its_files(mnist_mirror
     assert fence.requests == []
 
 
+@pytest.mark.usefixtures("warnings_are_errors")
 def test_the_example_learns_the_digits(mnist_mirror):
     pytest.importorskip("torch")
     example = ROOT / "examples/mnist.py"

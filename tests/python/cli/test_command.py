@@ -86,6 +86,7 @@ def test_the_cpp_example_loads_batches(build, tmp_path):
     assert printed == "600 rows in 3 batches, sum 7200\n"
 
 
+@pytest.mark.usefixtures("warnings_are_errors")
 def test_the_demo_learns_its_synthetic_cell_types(build):
     environment = {**os.environ, "PATH": f"{build}{os.pathsep}{os.environ['PATH']}"}
     printed = subprocess.check_output(

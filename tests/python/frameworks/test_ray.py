@@ -123,6 +123,7 @@ def test_ray_reads_every_row_once(cluster, ds):
         assert_same(batch["x"], VALUES[batch["n"]])
 
 
+@pytest.mark.usefixtures("warnings_are_errors")
 def test_the_example_runs(cluster, tmp_path, monkeypatch, capsys):
     monkeypatch.syspath_prepend(EXAMPLES)
     monkeypatch.setattr(sys, "argv", ["read_with_ray.py", str(tmp_path)])

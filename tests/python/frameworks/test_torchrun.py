@@ -52,6 +52,7 @@ def test_a_job_killed_on_two_ranks_is_finished_by_three(tmp_path):
         assert sorted(flat(log[kind] for log in logs)) == list(range(torchrun_job.ROWS))
 
 
+@pytest.mark.usefixtures("warnings_are_errors")
 def test_the_ddp_and_accelerate_examples_train_and_resume(tmp_path):
     pytest.importorskip("accelerate")
     done = torchrun(2, tmp_path, "examples")

@@ -5,8 +5,11 @@ import sys
 
 import numpy as np
 import pandas as pd
+import pytest
 from cell_support import cells, saved
 from support import ROOT
+
+pytestmark = pytest.mark.usefixtures("warnings_are_errors")
 
 SCRIPT = ROOT / "examples/train_cell_types.py"
 

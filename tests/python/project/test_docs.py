@@ -9,6 +9,8 @@ import pandas as pd
 import pytest
 from support import ROOT, run_python
 
+pytestmark = pytest.mark.usefixtures("warnings_are_errors")
+
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
@@ -30,6 +32,12 @@ def test_samples_run_in_order_in_an_empty_folder(page, tmp_path, monkeypatch):
 def test_links_lead_to_files(page):
     for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text()):
         assert (page.parent / target).exists(), target
+
+
+def test_a_sample_that_warns_would_fail():
+    program = "import batchmill as bm\nbm._messages.warn('wolf')"
+    with pytest.raises(AssertionError, match="UserWarning: wolf"):
+        run_python(program)
 
 
 def test_the_first_sample_trains_on_a_file(tmp_path, monkeypatch):
