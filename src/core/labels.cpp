@@ -46,6 +46,7 @@ void visit_labels(const Column& column, const std::function<void(std::optional<L
     fail<ValueError>("{}: expected one number, string or category a row, found {}", column.origin(),
                      type_text(column.field()));
   }
+  require_plausible(column, column.rows());
   const int64_t step = rows_at_once(column);
   for (int64_t first = 0; first < column.rows(); first += step) {
     const Rows rows = read_range(column, first, std::min(column.rows(), first + step));

@@ -190,6 +190,10 @@ ColumnPtr sparse_column(std::string origin, ColumnPtr data, ColumnPtr indices, O
   if (width < 0 || width > INT32_MAX) {
     fail<FormatError>("{}: expected 0 to {} columns, found {}", origin, INT32_MAX, width);
   }
+  // A writer may reserve room that it never fills, so only the values in use count.
+  if (is_implausible(indices->rows(), 0) && indices->layout().implausible) {
+    require_plausible(*indices, offsets->get().back());
+  }
   Field field{.kind = Kind::Sparse, .dtype = data->field().dtype, .shape = {width}};
   return std::make_shared<SparseColumn>(std::move(field), std::move(origin), std::move(data),
                                         std::move(indices), std::move(offsets), block_unit);

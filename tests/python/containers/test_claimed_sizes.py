@@ -7,6 +7,10 @@ import numpy as np
 import pytest
 from support import run_python
 
+import batchmill as bm
+
+pytestmark = pytest.mark.measures_memory
+
 HUGE = 2**36
 TEXT = h5py.string_dtype()
 
@@ -71,12 +75,17 @@ def ragged(file):
     claim(file, "offsets", (HUGE,), "i8")
 
 
-def cells(file):
+def long_row(file):
+    claim(file, "x", (HUGE,), "i4")
+    file["offsets"] = [0, 1, HUGE]
+
+
+def cells(file, rows=HUGE):
     file.attrs["encoding-type"] = "anndata"
     for name in ("obs", "var"):
         file.create_group(name).attrs.update({"_index": "_index", "encoding-type": "dataframe"})
     file["var/_index"] = ["a", "b"]
-    claim(file, "obs/_index", (HUGE,), "S4")
+    claim(file, "obs/_index", (rows,), "S4")
 
 
 def sparse(form):
@@ -89,12 +98,50 @@ def sparse(form):
     return write
 
 
-def categorical(file):
-    cells(file)
+def sparse_values(form, used):
+    def write(file):
+        cells(file, 2)
+        file.create_group("X").attrs.update({"encoding-type": form, "shape": (2, 2)})
+        file["X/indptr"] = [0, 1, used]
+        claim(file, "X/data", (HUGE,), "f4")
+        claim(file, "X/indices", (HUGE,), "i4")
+
+    return write
+
+
+def label(file, encoding, rows=HUGE):
+    cells(file, rows)
     file["obs"].attrs["column-order"] = ["label"]
-    file.create_group("obs/label").attrs.update({"encoding-type": "categorical", "ordered": False})
-    file["obs/label/categories"] = ["a"]
-    claim(file, "obs/label/codes", (HUGE,), "i1", 2**20)
+    group = file.create_group("obs/label")
+    group.attrs.update({"encoding-type": encoding, "ordered": False})
+    return group
+
+
+def categorical(file):
+    group = label(file, "categorical")
+    group["categories"] = ["a"]
+    claim(group, "codes", (HUGE,), "i1", 2**20)
+
+
+def categories(file):
+    group = label(file, "categorical", 2)
+    group["codes"] = np.zeros(2, "i1")
+    claim(group, "categories", (HUGE,), "i8")
+
+
+def nullable(file):
+    group = label(file, "nullable-integer")
+    claim(group, "values", (HUGE,), "i4")
+    claim(group, "mask", (HUGE,), "?")
+
+
+def tenx(file):
+    group = file.create_group("matrix")
+    group["shape"], group["data"], group["indices"] = [2, HUGE], [1], [0]
+    claim(group, "indptr", (HUGE + 1,), "i8")
+    claim(group, "barcodes", (HUGE,), "S4")
+    for name in ("id", "name", "feature_type"):
+        group[f"features/{name}"] = np.array(["a", "b"], "S")
 
 
 def huge_element(file):
@@ -123,6 +170,13 @@ CASES = {
     "csr": (sparse("csr_matrix"), {"fields": "X"}, {"len"}),
     "csc": (sparse("csc_matrix"), {"fields": "X"}, set()),
     "categorical": (categorical, {"fields": "obs/label"}, {*PARTS, "stored"}),
+    "categories": (categories, {"fields": "obs/label"}, set()),
+    "nullable": (nullable, {"fields": "obs/label"}, {*PARTS, "stored"}),
+    "enum": (array((HUGE,), h5py.enum_dtype({"a": 0, "b": 1})), {}, {*PARTS, "stored"}),
+    "long row": (long_row, {"ragged": {"x": {"offsets": "offsets"}}}, {*FEW_ROWS, "take"}),
+    "csr values": (sparse_values("csr_matrix", HUGE), {"fields": "X"}, set()),
+    "csc values": (sparse_values("csc_matrix", HUGE), {"fields": "X"}, set()),
+    "10x": (tenx, {}, {"len"}),
 }
 
 
@@ -141,5 +195,13 @@ def test_each_entry_works_or_refuses_before_memory_is_taken(results, name):
     found = dict(results[name])
     assert found.pop("MiB") < 512
     assert {entry for entry, how in found.items() if how == "ok"} == {"inspect", *CASES[name][2]}
-    # One dense row may be larger than any limit that we could state, and fails as it is allocated.
-    assert "MemoryError" not in found.values() or name == "wide numbers"
+    # One row may be larger than any limit that we could state, and fails as it is allocated.
+    assert "MemoryError" not in found.values() or name in ("wide numbers", "long row")
+
+
+@pytest.mark.parametrize("form", ["csr_matrix", "csc_matrix"])
+def test_room_that_a_sparse_matrix_only_reserves_is_no_claim(tmp_path, form):
+    with h5py.File(path := tmp_path / "a.h5ad", "w") as file:
+        sparse_values(form, 2)(file)
+        file["X/data"][:2], file["X/indices"][:2] = [5, 7], [0, 1]
+    assert bm.open(path, "X")[:]["X"].tolist() == [[5, 0], [0, 7]]
