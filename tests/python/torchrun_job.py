@@ -69,7 +69,7 @@ def main(folder, phase):
             runpy.run_path(str(EXAMPLES / f"train_{name}.py"))["main"]()
             dist.barrier()
     elif phase == "lightning":
-        from test_lightning import Recorder, fit
+        from frameworks.test_lightning import Recorder, fit
 
         model = Recorder()
         fit(model, max_epochs=5, devices=2, strategy="ddp")
