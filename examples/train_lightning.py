@@ -31,10 +31,10 @@ def main() -> None:
     parts = sample_data.points(arguments.folder).split({"train": 0.9, "val": 0.1})
     train = bm.Loader(parts["train"], 32, shuffle=True, to="torch")
     val = bm.Loader(parts["val"], 100, to="torch")
+    checkpoint = arguments.folder / "lightning" / "latest.ckpt"
     saver = lightning.pytorch.callbacks.ModelCheckpoint(
-        arguments.folder, "lightning", every_n_train_steps=10, enable_version_counter=False
+        checkpoint.parent, checkpoint.stem, every_n_train_steps=10, enable_version_counter=False
     )
-    checkpoint = arguments.folder / "lightning.ckpt"
     trainer = lightning.Trainer(max_epochs=arguments.epochs, callbacks=[saver], logger=False)
     trainer.fit(Classifier(), train, val, ckpt_path=checkpoint if checkpoint.exists() else None)
     print(f"lightning: accuracy {trainer.callback_metrics.get('accuracy', float('nan')):.3f}")
