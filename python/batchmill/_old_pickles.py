@@ -5,7 +5,7 @@ import sys
 _MOVED = {
     "_data": ("anndata", "arrays", "dataset", "from_arrow", "schema"),
     "_files": ("check", "inspect", "open"),
-    "_frameworks": ("workers",),
+    "_frameworks": ("lightning", "workers"),
     "_loading": ("batch", "loader"),
     "_transforms": ("cells", "images", "sequences"),
 }

@@ -58,6 +58,26 @@ def test_a_released_loader_goes_on_from_its_epoch():
     assert epoch_rows(released("loader")) == epoch_rows(started_loader())
 
 
+def under_released_name(value, module, then):
+    """For classes that have only moved, and that the fixture lacks."""
+    now, before = (f"cbatchmill.{name}\n".encode() for name in (module, then))
+    text = pickle.dumps(value, 0)
+    assert now in text
+    return pickle.loads(text.replace(now, before))
+
+
+def test_a_released_sampler_comes_back():
+    sampler = under_released_name(started_loader().sampler, "_frameworks.lightning", "_lightning")
+    assert epoch_rows(sampler._loader) == epoch_rows(started_loader())
+
+
+def test_a_released_hugging_face_stream_comes_back():
+    pytest.importorskip("datasets")
+    stream = in_memory().to_huggingface(streaming=True)
+    stream = under_released_name(stream, "_data.huggingface", "_huggingface")
+    assert [row["y"] for row in stream] == X[2:].tolist()
+
+
 def test_a_released_pickle_loads_before_batchmill_is_imported():
     code = """
         import json, pickle, sys
