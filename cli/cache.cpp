@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "batchmill/loader.h"
 #include "cache/cached_column.h"
 #include "cache/fill.h"
 #include "cache/format.h"

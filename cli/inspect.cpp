@@ -54,8 +54,7 @@ void print(const Schema& schema) {
   std::vector<std::vector<std::string>> rows;
   for (const Field& field : schema) {
     std::vector<std::string> labels;
-    if (field.categories)
-      std::ranges::transform(*field.categories, std::back_inserter(labels), label_text);
+    if (field.categories) labels = mapped(*field.categories, label_text);
     rows.push_back({"", field.name, type_text(field), join(labels, ", ", 4)});
   }
   fmt::print("As a dataset\n");

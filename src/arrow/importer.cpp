@@ -7,6 +7,7 @@
 #include "arrow/decoder.h"
 #include "arrow/labels.h"
 #include "core/host.h"
+#include "core/mapped.h"
 #include "core/text.h"
 #include "dataset/base_columns.h"
 #include "dataset/composite_columns.h"
@@ -72,9 +73,7 @@ Decoded read_stream(ArrowArrayStream* given, const ImportOptions& options) {
 // of fixed length, so such a column is bytes only if some value is no text.
 ColumnPtr whole_column(const std::vector<Leaves>& batches, size_t i, const ImportOptions& options) {
   const std::string& name = batches[0][i].name;
-  std::vector<ColumnPtr> parts;
-  parts.reserve(batches.size());
-  for (const Leaves& leaves : batches) parts.push_back(leaves[i].column);
+  const auto parts = mapped(batches, [&](const Leaves& leaves) { return leaves[i].column; });
   ColumnPtr column = join_batches(name, parts);
   if (const auto names = options.class_names.find(name); names != options.class_names.end()) {
     return with_class_names(column, names->second);
@@ -135,13 +134,10 @@ Dataset import_stream(ArrowArrayStream* stream, const ImportOptions& options) {
 
 std::vector<bool> irregular_batches(ArrowArrayStream* stream, const ImportOptions& options) {
   const Decoded decoded = read_stream(stream, options);
-  std::vector<bool> irregular;
-  irregular.reserve(decoded.batches.size());
-  for (const Leaves& leaves : decoded.batches) {
-    irregular.push_back(std::ranges::any_of(
-        decoded.chosen, [&](size_t i) { return decoded.empty[i].column && !leaves[i].column; }));
-  }
-  return irregular;
+  return mapped(decoded.batches, [&](const Leaves& leaves) {
+    return std::ranges::any_of(
+        decoded.chosen, [&](size_t i) { return decoded.empty[i].column && !leaves[i].column; });
+  });
 }
 
 }  // namespace arrow

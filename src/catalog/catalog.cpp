@@ -1,7 +1,6 @@
 #include "batchmill/catalog.h"
 
 #include <algorithm>
-#include <cctype>
 #include <set>
 
 #include "batchmill/open.h"
@@ -97,7 +96,7 @@ void settle(Info& info) {
       fail<ValueError>("{}: {}: expected a SHA-256 of 64 hexadecimal digits, found '{}'", info.name,
                        resource.name, public_name(hash));
     }
-    for (char& digit : hash) digit = static_cast<char>(std::tolower(digit));
+    hash = lower_case(hash);
     if (resource.size.value_or(0) < 0) {
       fail<ValueError>("{}: {}: expected a size of at least 0, found {}", info.name, resource.name,
                        *resource.size);

@@ -98,9 +98,7 @@ bool public_name_is_whole(const std::string& location) {
   std::istringstream query(url ? url->query : "");
   for (std::string name; std::getline(query, name, '&');) {
     if (name == "download=true" || name == "download=1") continue;
-    name = name.substr(0, name.find('='));
-    for (char& letter : name)
-      letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    name = lower_case(name.substr(0, name.find('=')));
     if (name.starts_with("x-amz-") || name.starts_with("x-goog-")) continue;
     if (std::ranges::find(kNeutral, name) == kNeutral.end()) return false;
   }

@@ -4,8 +4,8 @@
 #include <numeric>
 #include <queue>
 #include <set>
-#include <tuple>
 
+#include "core/mapped.h"
 #include "core/random.h"
 
 // Every comparison here is total, or the sort is stable, so all standard libraries agree.
@@ -147,8 +147,7 @@ TokenCuts cut_tokens(std::span<const int64_t> lengths, const TokenRule& rule,
   }
   if (extra > 0) split_largest(entries, rule, extra, cuts.batches);
   if (key) random.shuffle(cuts.batches);
-  cuts.order.reserve(entries.size());
-  for (const Entry& entry : entries) cuts.order.push_back(entry.index);
+  cuts.order = mapped(entries, &Entry::index);
   return cuts;
 }
 

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "core/executor.h"
+#include "core/mapped.h"
 #include "core/random.h"
 #include "plan/rolling.h"
 #include "plan/token_cuts.h"
@@ -179,7 +180,7 @@ class TokenSchedule final : public Schedule {
     return loads;
   }
 
-  // RankShards of equal rows would differ in batches wherever the lengths drift through the data.
+  // Shards of equal rows would differ in batches wherever the lengths drift through the data.
   std::vector<int64_t> shard_ends() const {
     const std::vector<Stretch> parts = shard_over(0, sequence_->size, 4096).stretches;
     std::vector<double> before(parts.size() + 1);
@@ -212,9 +213,7 @@ class TokenSchedule final : public Schedule {
 
   // Fails, changing nothing, if a shard has too few pieces to keep up with the longest.
   bool deal_own_shards() {
-    std::vector<int64_t> counts;
-    counts.reserve(shards_.size());
-    for (const RankShard& shard : shards_) counts.push_back(shard.sum(&Stretch::batches));
+    const auto counts = mapped(shards_, [](const auto& one) { return one.sum(&Stretch::batches); });
     const int64_t most = std::ranges::max(counts);
     const bool drops = dealing_.even && dealing_.drop_last;
     const int64_t mean = std::reduce(counts.begin(), counts.end()) / dealing_.world_size;

@@ -1,4 +1,5 @@
 #include "core/host.h"
+#include "core/mapped.h"
 #include "core/text.h"
 #include "formats/archives/file_set.h"
 #include "formats/format.h"
@@ -17,9 +18,7 @@ bool is_known_name(std::string_view path) {
 Table open_set(const FileSet& set, const OpenOptions& options) {
   if (is_cifar(set)) return open_cifar(set, options);
   if (is_idx(set)) return open_idx(set, options);
-  std::vector<std::string> found;
-  found.reserve(set.files.size());
-  for (const SourcePtr& file : set.files) found.push_back(base_name(*file));
+  const auto found = mapped(set.files, [](const SourcePtr& file) { return base_name(*file); });
   fail<FormatError>("{}: expected CIFAR's batches with their meta file, found only {}", set.name,
                     join(found));
 }

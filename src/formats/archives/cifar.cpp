@@ -4,6 +4,7 @@
 
 #include "codec/pickle.h"
 #include "core/dtype.h"
+#include "core/mapped.h"
 #include "core/text.h"
 
 namespace batchmill {
@@ -100,10 +101,7 @@ std::vector<std::string> parse_cifar_meta(std::span<const std::byte> bytes, std:
   if (!list || !std::ranges::all_of(list->items, &pickle::Value::string)) {
     fail<Damage>("expected a list of strings under '{}'", key);
   }
-  std::vector<std::string> names;
-  names.reserve(list->items.size());
-  for (const pickle::Value& item : list->items) names.push_back(*item.string());
-  return names;
+  return mapped(list->items, [](const pickle::Value& item) { return std::string(*item.string()); });
 }
 
 std::vector<std::string> parse_cifar_names(std::span<const std::byte> bytes) {

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "core/host.h"
-#include "core/text.h"
+#include "core/mapped.h"
 #include "dataset/composite_columns.h"
 #include "dataset/memory_columns.h"
 #include "formats/archives/cifar.h"
@@ -118,8 +118,7 @@ CifarBatch read_batch(const ByteSource& file, const Edition& edition) {
                   if (!edition.pickled) {
                     return parse_cifar_records(bytes_of(bytes), std::ssize(edition.labels));
                   }
-                  FileNames keys;
-                  for (const LabelKind& kind : edition.labels) keys.push_back(kind.key);
+                  const FileNames keys = mapped(edition.labels, &LabelKind::key);
                   return parse_cifar_pickle(bytes_of(bytes), keys);
                 });
 }
@@ -171,9 +170,7 @@ Table open_cifar(const FileSet& set, const OpenOptions& options) {
   if (edition->labels.size() > 1) fields.emplace_back("coarse_label");
   fields = choose_fields(set, options, fields);
   const std::vector<SourcePtr> files = batch_files(set, *edition, options);
-  std::vector<CifarBatch> batches;
-  batches.reserve(files.size());
-  for (const SourcePtr& file : files) batches.push_back(read_batch(*file, *edition));
+  auto batches = mapped(files, [&](const SourcePtr& file) { return read_batch(*file, *edition); });
 
   const auto column_of = [&](const std::string& field) {
     const std::string origin = set.name + ": " + field;

@@ -4,6 +4,7 @@
 
 #include "core/dtype.h"
 #include "core/host.h"
+#include "core/mapped.h"
 #include "core/text.h"
 #include "dataset/concat.h"
 #include "dataset/memory_columns.h"
@@ -65,10 +66,7 @@ ColumnPtr read_column(const IdxFile& file) {
 }
 
 std::string names_of(const std::vector<IdxFile>& files) {
-  std::vector<std::string> names;
-  names.reserve(files.size());
-  for (const IdxFile& file : files) names.push_back(base_name(*file.source));
-  return join(names);
+  return join(mapped(files, [](const IdxFile& file) { return base_name(*file.source); }));
 }
 
 // One file for each field.
@@ -155,9 +153,7 @@ Table open_idx(const FileSet& set, const OpenOptions& options) {
   }
   std::vector<Table> tables;
   for (size_t part = 0; part < parts; ++part) {
-    std::vector<IdxFile> together;
-    together.reserve(fields.size());
-    for (const std::string& field : fields) together.push_back(by_field[field][part]);
+    const auto together = mapped(fields, [&](const auto& field) { return by_field[field][part]; });
     tables.push_back(read_together(together));
   }
   return concat_tables(tables);
