@@ -32,8 +32,9 @@ for package in "$root"/dist/*.whl "$root"/dist/*.tar.gz "git+file://$root"; do
     environment/bin/python -c '
 import batchmill, h5py
 with h5py.File("latest.h5", "w", libver="latest") as file:
-    file.create_dataset("x", data=[1, 2], compression="gzip")
+    file.create_dataset("x", data=[1, 2], compression="gzip").attrs["unit"] = "m"
 assert batchmill.open("latest.h5")[:]["x"].tolist() == [1, 2]
+assert batchmill.attributes("latest.h5", "x") == {"unit": "m"}
 '
   fi
   pip uninstall --yes batchmill

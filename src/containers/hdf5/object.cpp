@@ -23,6 +23,35 @@ herr_t collect_name(hid_t /*object*/, const char* name, const H5A_info_t* /*info
   return 0;
 }
 
+constexpr std::string_view kListAttributes = "list its attributes";
+
+bool has_external_prefix(hid_t dataset) {
+  const Handle access(H5Dget_access_plist(dataset), kListAttributes);
+  return check(H5Pget_efile_prefix(access, nullptr, 0), kListAttributes) > 0;
+}
+
+// To iterate, newer libraries open the dataset again, which fails if it has that prefix.
+std::vector<std::string> attribute_names_by_index(hid_t object) {
+#if H5_VERSION_GE(1, 12, 0)
+  H5O_info2_t info{};
+  check(H5Oget_info3(object, &info, H5O_INFO_NUM_ATTRS), kListAttributes);
+#else
+  H5O_info_t info{};
+  check(H5Oget_info2(object, &info, H5O_INFO_NUM_ATTRS), kListAttributes);
+#endif
+  std::vector<std::string> names;
+  for (hsize_t i = 0; i < info.num_attrs; ++i) {
+    const auto get = [&](char* out, size_t size) {
+      return check(
+          H5Aget_name_by_idx(object, ".", H5_INDEX_NAME, H5_ITER_NATIVE, i, out, size, H5P_DEFAULT),
+          kListAttributes);
+    };
+    std::string& name = names.emplace_back(get(nullptr, 0), '\0');
+    get(name.data(), name.size() + 1);
+  }
+  return names;
+}
+
 H5I_type_t type_of(File& file, const std::string& path) try {
   return H5Iget_type(file.object(path));
 } catch (const Damage& damage) {
@@ -124,10 +153,14 @@ std::vector<std::string> Object::attribute_names() const {
   std::vector<std::string> names;
   locked([&] {
     names.clear();
+    const Handle object = file_->object(hard_path_);
+    if (kind_ == Kind::Array && has_external_prefix(object)) {
+      names = attribute_names_by_index(object);
+      return;
+    }
     // In the native order, for the reason given in `names`.
-    check(H5Aiterate2(file_->object(hard_path_), H5_INDEX_NAME, H5_ITER_NATIVE, nullptr,
-                      collect_name, &names),
-          "list its attributes");
+    check(H5Aiterate2(object, H5_INDEX_NAME, H5_ITER_NATIVE, nullptr, collect_name, &names),
+          kListAttributes);
   });
   return names;
 }

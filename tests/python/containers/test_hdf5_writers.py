@@ -110,3 +110,13 @@ def test_a_dataset_with_a_damaged_header_is_not_left_out(tmp_path):
     data[header + 20] ^= 1
     with pytest.raises(bm.FormatError, match="x: cannot open it"):
         bm.open(bytes(data))
+
+
+@pytest.mark.parametrize("count", [0, 2, 20])
+def test_a_dataset_with_external_storage_lists_its_attributes(tmp_path, count):
+    """HDF5 2 refuses to iterate over those of a dataset that is open with a prefix."""
+    expected = {f"a{number}": number for number in range(count)}
+    with h5py.File(path := tmp_path / "a.h5", "w", libver=V110) as file:
+        file.create_dataset("x", (3,), "u1", external="x.raw").attrs.update(expected)
+    (tmp_path / "x.raw").write_bytes(b"abc")
+    assert bm.attributes(path, "x") == expected
