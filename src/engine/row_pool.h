@@ -39,6 +39,7 @@ class RowPool {
   };
 
   std::byte* take_page();
+  int64_t in_use() const { return backed_bytes_ - std::ssize(idle_pages_) * page_bytes_; }
 
   const int64_t capacity_;
   const int64_t page_bytes_;
@@ -46,9 +47,12 @@ class RowPool {
   const Buffer pages_;
   mutable std::mutex mutex_;
   std::map<int64_t, Slab> slabs_;
-  std::vector<std::byte*> free_pages_;
+  /// Free pages that the system still backs, and those that made way for loose records.
+  std::vector<std::byte*> idle_pages_;
+  std::vector<std::byte*> returned_pages_;
   int64_t touched_bytes_ = 0;
-  int64_t loose_bytes_ = 0;
+  /// Pages that are in use or idle, and loose records.
+  int64_t backed_bytes_ = 0;
 };
 
 }  // namespace batchmill

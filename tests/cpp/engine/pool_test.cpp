@@ -44,6 +44,20 @@ TEST(RowPool, NothingIsGivenPastTheLimit) {
   }
 }
 
+TEST(RowPool, FreedPagesMakeWayForLargeRecordsAndComeBack) {
+  RowPool pool(4 * kMiB, 100);
+  int64_t slab = 0;
+  for (const int64_t bytes : {100, 300'000, 100}) {
+    std::vector<std::byte*> records;
+    while (std::byte* const record = pool.allocate(slab, bytes, pool.capacity()))
+      std::memset(records.emplace_back(record), 7, bytes);
+    EXPECT_GT(std::ssize(records) * bytes, 0.9 * pool.capacity());
+    EXPECT_LE(pool.used(), pool.capacity());
+    EXPECT_EQ(std::set(records.begin(), records.end()).size(), records.size());
+    pool.free_before(++slab);
+  }
+}
+
 constexpr int64_t kRows = 6000;
 constexpr int64_t kWidth = 100;
 
