@@ -1,8 +1,10 @@
 #include <algorithm>
+#include <cmath>
 #include <functional>
 
 #include "cache/cached_column.h"
 #include "cache/fill.h"
+#include "cache/format.h"
 #include "core/host.h"
 #include "core/text.h"
 #include "engine/planner.h"
@@ -37,6 +39,16 @@ std::vector<size_t> columns_to_cache(const CostModel& model) {
 
 bool reads_alone(const ColumnCost& cost) { return !cost.shares_chunks() && !cost.layout.remote; }
 
+// About what the cache needs for the columns that each epoch reads.
+int64_t needed_bytes(const CostModel& model) {
+  double row_bytes = 0;
+  for (const size_t i : columns_to_cache(model)) {
+    if (model.budget.resident[i]) continue;
+    row_bytes += model.costs.columns[i].record_bytes + sizeof(cache::Place);
+  }
+  return std::llround(row_bytes * static_cast<double>(model.costs.rows));
+}
+
 }  // namespace
 
 std::shared_ptr<const Collator> Planner::collator_over_cache() const {
@@ -57,12 +69,21 @@ bool Planner::fills_cache() const {
   return disk_cache_ && choice_.order.kind == Order::Kind::Exact && !options_.sampler;
 }
 
+bool Planner::expects_whole_cache() const {
+  if (!fills_cache() || needed_bytes(model_) > disk_cache_->size().value_or(INT64_MAX))
+    return false;
+  return std::ranges::all_of(columns_to_cache(model_), [&](size_t i) {
+    return model_.budget.resident[i] ||
+           cache::cached_column(disk_cache_, model_.columns[i], collator_->unselected(i));
+  });
+}
+
 // An exact shuffle would decode a chunk for each of its rows, so one pass in storage order pays
 // within the first epoch. No batch exists yet, so it may use their memory.
-Traffic Planner::fill_cache() const {
+Traffic Planner::fill_cache(const CostModel& model) const {
   Traffic traffic;
   if (!fills_cache()) return traffic;
-  const auto& [columns, costs, budget, cores, reading] = model_;
+  const auto& [columns, costs, budget, cores, reading] = model;
   const cache::Means means{budget.memory - budget.scratch, reading.readers, reading.read_bytes,
                            options_.progress && ranks_.rank == 0};
   std::vector<size_t> lightest_first = columns_to_cache(model_);
@@ -108,6 +129,10 @@ std::string Planner::explain_cache() const {
   std::string text = fmt::format("Disk cache: {} holds {} of {}", disk_cache_->path(),
                                  bytes_text(disk_cache_->used_bytes()),
                                  size ? bytes_text(*size) : "half of the disk's free space");
+  if (const int64_t needed = needed_bytes(model_); size && needed > *size) {
+    text += fmt::format("; all rows would take about {}, so some are decoded in each epoch",
+                        bytes_text(needed));
+  }
   for (const size_t i : columns_to_cache(model_)) {
     const ColumnPtr& column = model_.columns[i];
     if (!cache::cached_column(disk_cache_, column, collator_->unselected(i))) {

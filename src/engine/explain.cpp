@@ -143,11 +143,18 @@ std::vector<std::string> advise(const Planner& planner, const CostModel& model,
       chunk > static_cast<double>(costs.batch_rows)) {
     advice.emplace_back("ranks take turns inside each chunk, so they decode the same chunks");
   }
-  if (options.cache && memory_for_all(model) > static_cast<double>(options.memory)) {
-    advice.push_back(memory_text(memory_for_all(model)) +
-                     " would keep all the data decoded between epochs, and shuffle it exactly");
+  // Ranks that were given blocks read their own, however much memory they have.
+  const bool asks_blocks = std::holds_alternative<BlockShuffle>(options.shuffle);
+  if (options.cache && !(asks_blocks && planner.ranks().world_size > 1) &&
+      memory_for_all(model) > static_cast<double>(options.memory)) {
+    const bool turns_exact =
+        order.block_rows > 0 && !asks_blocks && !options.weights && !options.balance;
+    advice.push_back(fmt::format("{} would keep all the data decoded between epochs{}",
+                                 memory_text(memory_for_all(model)),
+                                 turns_exact ? ", and shuffle it exactly" : ""));
   }
-  if (!options.disk_cache && (model.heaviest().shares_chunks() || model.heaviest().layout.remote)) {
+  if (!options.disk_cache && (model.heaviest().shares_chunks() || model.heaviest().layout.remote) &&
+      model.columns[costs.heaviest()]->identity().known()) {
     int64_t bytes = 0;
     for (const ColumnCost& cost : costs.columns) {
       if (!cost.layout.in_memory) bytes += std::min(cost.bytes, packed_size(model, cost));
@@ -172,7 +179,8 @@ void Planner::warn_of_poor_mixing() const {
 
 std::string Planner::explain() const {
   const Order order = read_order(choice_.order);
-  const CostModel model = fills_cache() ? over_whole_cache(model_) : model_.for_order(order);
+  const CostModel model =
+      expects_whole_cache() ? over_whole_cache(model_) : model_.for_order(order);
   const auto& [columns, costs, budget, cores, reading] = model;
   std::string text = fmt::format("Rows: {}", count_text(costs.rows));
   if (ranks_.world_size > 1) {

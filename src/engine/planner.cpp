@@ -131,12 +131,22 @@ Fingerprint Planner::fingerprint(const Position& position) const {
 }
 
 std::shared_ptr<const Resident> Planner::load_resident(TrafficMeter& meter) const {
-  meter.add(fill_cache());
   const auto load = [&](const CostModel& model) {
+    meter.add(fill_cache(model));
     return batchmill::load_resident(*reading_collator(), model.costs, model.budget, model.reading);
   };
   Resident resident = load(model_);
-  if (!model_.budget.packed.empty() && !resident.packed) resident = load(plain_model_);
+  if (resident.overflowed && choice_.order.kind == Order::Kind::Exact && !disk_cache_ &&
+      ranks_.rank == 0) {
+    warn(
+        "the rows pack worse than their sample did and do not fit in memory, so the exact shuffle "
+        "decodes them several times an epoch; more memory or cache=bm.DiskCache(folder) would "
+        "avoid that");
+  }
+  if (!model_.budget.packed.empty() && !resident.packed) {
+    meter.add(resident.traffic);
+    resident = load(plain_model_);
+  }
   meter.add(resident.traffic);
   return std::make_shared<const Resident>(std::move(resident));
 }

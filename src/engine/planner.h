@@ -15,7 +15,7 @@ namespace batchmill {
 /// All that follows from a loader's dataset and options. It is safe to share.
 class Planner {
  public:
-  /// Reads row lengths, and the field to balance, but no other rows.
+  /// Reads row lengths, the field to balance, and a sample of each sparse field that is not kept.
   Planner(Dataset dataset, LoaderOptions options);
 
   const Dataset& dataset() const { return dataset_; }
@@ -57,7 +57,8 @@ class Planner {
   /// These are in disk_cache.cpp.
   std::shared_ptr<const Collator> collator_over_cache() const;
   bool fills_cache() const;
-  Traffic fill_cache() const;
+  bool expects_whole_cache() const;
+  Traffic fill_cache(const CostModel& model) const;
   CostModel over_whole_cache(CostModel model) const;
   std::string explain_cache() const;
 

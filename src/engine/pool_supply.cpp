@@ -6,6 +6,7 @@
 // those that are needed last, and their block is decoded again when they are due.
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <deque>
 #include <list>
@@ -19,6 +20,9 @@
 
 namespace batchmill {
 namespace {
+
+// Up to this many times their reckoned size, it is cheaper to turn rows away only when it is full.
+constexpr double kGreatExcess = 1.5;
 
 struct Load {
   int64_t first_time = 0;
@@ -122,7 +126,7 @@ class PoolSupply final : public Supply {
   // A new load waits until the threads have nothing else to read, so that few are in the cache.
   bool try_load(Executor::Guard& guard) {
     const int64_t last =
-        std::min(is_closed_ ? end_time_ : end_time_ - sizes_.reach, failed_at_ - 1);
+        std::min(is_closed_ ? now() + sizes_.lead : end_time_ - sizes_.reach, failed_at_ - 1);
     if (due_.first_time() > last || reader_.has_task()) return false;
     const int64_t arena_bytes = setup_.budget.window_bytes;
     const int64_t arenas =
@@ -181,6 +185,18 @@ class PoolSupply final : public Supply {
            share(sizes_.bytes / kPoolMargin, std::min(distance, sizes_.reach), sizes_.reach);
   }
 
+  // How long after its first use a load's rows are kept. Where rows prove much larger than was
+  // reckoned, each block gets a share of the pool: else the first to come would fill it, and the
+  // others would be decoded again for every few batches.
+  int64_t horizon() const {
+    const double excess =
+        static_cast<double>(written_bytes_) /
+        static_cast<double>(std::max<int64_t>(1, written_rows_) * sizes_.record_bytes);
+    if (excess < kGreatExcess || written_bytes_ < sizes_.bytes / 4) return INT64_MAX;
+    const int64_t reckoned = std::max(sizes_.reach, sizes_.bytes / sizes_.record_bytes);
+    return std::llround(static_cast<double>(reckoned) / excess);
+  }
+
   // A decoded load waits for room, unless the next batch needs its rows or its arena.
   bool try_keep(Executor::Guard& guard) {
     const auto load = std::ranges::find_if(loads_, [&](const Load& one) {
@@ -214,12 +230,17 @@ class PoolSupply final : public Supply {
   void keep(Load& load, int64_t time) {
     const int64_t count = std::ssize(load.uses);
     load.records.resize(count);
+    const int64_t longest_wait = horizon();
     std::mutex spilling;
     BatchContext{0, heap(), executor_}.share(count, load.bytes, [&](const Ranges& ranges) {
       RecordWriter writer(*setup_.collator, load.columns);
       const Use* use = nullptr;
       const Use* pooled = nullptr;
+      int64_t rows = 0;
+      int64_t all_bytes = 0;
       const std::function<std::byte*(int64_t)> allocate = [&](int64_t bytes) {
+        ++rows;
+        all_bytes += bytes;
         std::byte* const record = pool_.allocate(use->time() / slab_rows_, bytes,
                                                  limit(std::max<int64_t>(0, use->time() - time)));
         pooled = record ? use : nullptr;
@@ -229,11 +250,14 @@ class PoolSupply final : public Supply {
       };
       for_each_in(ranges, [&](int64_t i) {
         use = &load.uses[i];
+        if (use->time() - load.first_time > longest_wait) return;
         const bool repeats = pooled && pooled->row == use->row &&
                              pooled->time() / slab_rows_ == use->time() / slab_rows_;
         load.records[i] = repeats ? load.records[pooled - load.uses.data()]
                                   : writer.write(load.slots[i], allocate);
       });
+      written_rows_ += rows;
+      written_bytes_ += all_bytes;
     });
   }
 
@@ -257,6 +281,9 @@ class PoolSupply final : public Supply {
   bool is_closed_ = false;
   // The epoch stops at the first batch that fails, so nothing is read for later ones.
   int64_t failed_at_ = INT64_MAX;
+  // All records so far, kept or not.
+  std::atomic<int64_t> written_rows_ = 0;
+  std::atomic<int64_t> written_bytes_ = 0;
   DueBlocks due_;
   std::list<Load> loads_;
   std::vector<Arena> free_arenas_;

@@ -57,7 +57,7 @@ double mean_record_bytes(const Collator& collator, size_t index, double mean_byt
   constexpr int64_t kStretches = 8;
   constexpr double kStretchBytes = 256 * kKiB;
   const Column& column = *collator.columns()[index];
-  if (column.field().kind != Kind::Sparse) return mean_bytes;
+  if (column.field().kind != Kind::Sparse || column.rows() == 0) return mean_bytes;
   const auto longest = static_cast<int64_t>(std::clamp(kStretchBytes / mean_bytes, 1.0, 32.0));
   std::vector<Run> runs;
   int64_t count = 0;

@@ -117,7 +117,7 @@ Resident load_resident(const Collator& collator, const Costs& costs, const Budge
     for (size_t i = 0; i < costs.columns.size(); ++i) {
       if (budget.packs(i) &&
           !load_packed(collator, i, costs.columns[i], budget, reading, resident)) {
-        return nothing();
+        return {.columns = nothing().columns, .traffic = resident.traffic, .overflowed = true};
       }
     }
   } catch (const FormatError&) {

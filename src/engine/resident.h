@@ -25,6 +25,8 @@ struct Resident {
   std::unique_ptr<RowPool> packed;
   std::set<SourcePtr> sources;
   Traffic traffic;
+  /// Whether nothing is kept because packed rows turned out not to fit.
+  bool overflowed = false;
 
   bool holds(size_t column) const {
     return columns[column].plain || !columns[column].records.empty();

@@ -110,17 +110,42 @@ def test_packing_changes_no_bit_of_a_batch_of_selected_genes(tmp_path, name, sca
         assert bits(found["X"]) == bits(expected["X"])
 
 
-@pytest.mark.parametrize("memory", ["1536KiB", "4MiB"], ids=["pool", "kept"])
-def test_a_hopeful_sample_costs_only_speed(tmp_path, memory):
-    """The sample is taken from the middle of each eighth, and only those rows pack well."""
+@pytest.fixture(scope="module")
+def hopeful(tmp_path_factory):
+    """The sample is taken from the middle of each eighth, and only those rows pack well.
+
+    The others take 5 bytes a value, which is 2.4 times as much.
+    """
     x = COUNTS.copy()
     hard = np.abs(np.arange(ROWS) % (ROWS // 8) - ROWS // 16) > 20
     noise = np.random.default_rng(3).random(x.nnz, "f4")
     x.data += noise * np.repeat(hard, np.diff(x.indptr))
-    ds = bm.open(write_h5ad(tmp_path / "a.h5ad", x, chunk=600), "X")
-    loader = bm.Loader(ds, **{**ROLLING, "memory": memory}, threads=2)
+    return bm.open(write_h5ad(tmp_path_factory.mktemp("hopeful") / "a.h5ad", x, chunk=600), "X"), x
+
+
+def test_a_pool_with_a_hopeful_sample_decodes_in_proportion_to_the_excess(hopeful):
+    ds, x = hopeful
+    loader = bm.Loader(ds, **ROLLING, threads=2)
     assert sorted(checked_rows(loader, x)) == list(range(ROWS))
-    assert 1.4 * STORED_BYTES < loader.stats()["bytes_decoded"] < 8 * STORED_BYTES
+    assert 1.4 * STORED_BYTES < loader.stats()["bytes_decoded"] < 4 * STORED_BYTES
+
+
+def test_rows_that_were_to_be_kept_but_pack_too_poorly_come_with_one_warning(hopeful):
+    ds, x = hopeful
+    loader = bm.Loader(ds, **{**ROLLING, "memory": "4MiB"}, threads=2)
+    with pytest.warns(UserWarning, match="pack worse than their sample.*DiskCache") as caught:
+        assert sorted(checked_rows(loader, x)) == list(range(ROWS))
+        assert 1.4 * STORED_BYTES < loader.stats()["bytes_decoded"] < 8 * STORED_BYTES
+        next(iter(loader))
+    assert len(caught) == 1
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_disk_cache_takes_such_rows_in_one_pass(hopeful, tmp_path):
+    ds, x = hopeful
+    loader = bm.Loader(ds, **{**ROLLING, "memory": "4MiB"}, cache=bm.DiskCache(tmp_path))
+    assert sorted(checked_rows(loader, x)) == list(range(ROWS))
+    assert loader.stats()["bytes_decoded"] < 1.1 * STORED_BYTES
 
 
 @pytest.mark.parametrize("chunk", [3, 1000, 1400])
