@@ -59,9 +59,11 @@ int64_t blocks_in_reach(const CostModel& model, const Order& order) {
              : 0;
 }
 
-// The budget that mixes `blocks` blocks at a time, as those grow in step with it.
+// The budget that mixes `blocks` blocks at a time, as their rows grow in step with it. Blocks that
+// had to split chunks are whole chunks by then.
 std::string memory_to_mix(const CostModel& model, const Order& order, int64_t blocks) {
-  const int64_t factor = ceil_div(blocks, blocks_in_reach(model, order));
+  const int64_t block_rows = std::max(order.block_rows, model.heaviest().chunk_rows());
+  const int64_t factor = ceil_div(blocks * block_rows, order.window_rows + order.span_rows);
   return memory_text(
       std::min(static_cast<double>(model.budget.memory) * static_cast<double>(factor),
                memory_for_all(model)));

@@ -83,14 +83,16 @@ def test_as_many_labels_as_are_said_to_mix_do(large):
 
 
 def test_the_budget_that_is_said_to_mix_well_does(tmp_path):
-    ds = bm.open(write_h5(tmp_path / "a.h5", 200, x=np.zeros((40_000, 256), "i4")))
+    ds = bm.open(write_h5(tmp_path / "a.h5", 400, x=np.zeros((20_000, 256), "i4")))
     with pytest.warns(UserWarning, match="draws on only") as caught:
-        poor = bm.Loader(ds, 16, shuffle=True, memory="1MiB")
+        poor = bm.Loader(ds, 16, shuffle=True, memory="2MiB")
         memory = hinted_memory(poor, "mix it well")
         next(iter(poor))
     assert len(caught) == 1
     better = bm.Loader(ds, 16, shuffle=True, memory=memory).explain()
-    assert int(re.search(r"draw on about (\d+) of", better)[1]) >= 32
+    # It names no number once all 50 blocks are mixed.
+    said = re.search(r"draw on about (\d+) of", better)
+    assert "blocks of about 400 rows" in better and (int(said[1]) if said else 50) >= 32
 
 
 def test_no_hint_promises_what_the_options_rule_out(tmp_path):
