@@ -96,7 +96,7 @@ int main(int argc, char** argv) {
   try {
     return batchmill::cli::run(argc, argv);
   } catch (const std::exception& error) {
-    fmt::print(stderr, "batchmill: {}\n", batchmill::printable_lines(error.what()));
+    fmt::print(stderr, "batchmill: {}\n", batchmill::message_text(error.what()));
     return dynamic_cast<const batchmill::cli::UsageError*>(&error) ? 2 : 1;
   }
 }

@@ -68,6 +68,8 @@ enum class TotalOver : std::uint8_t {
   Selected,
   /// All that the cell's file has, whether or not `CellOptions::genes` keeps them.
   All,
+  /// The same, but only those of `CellOptions::modality` and `genome`.
+  Modality,
 };
 
 /// Scales each row to sum to `total`, and leaves alone a row that sums to zero. The result is

@@ -6,10 +6,11 @@
 namespace batchmill {
 
 /// The base of everything that batchmill throws. A message names the file, the field, what was
-/// expected and what was found.
+/// expected and what was found. One of over 1,000 characters loses its middle.
 class Error : public std::runtime_error {
  public:
-  using std::runtime_error::runtime_error;
+  explicit Error(const std::string& message);
+  explicit Error(const char* message) : Error(std::string(message)) {}
 };
 
 /// A damaged or unsupported file.

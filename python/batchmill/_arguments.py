@@ -10,13 +10,15 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from batchmill._messages import shown
+
 _T = TypeVar("_T")
 _E = TypeVar("_E", bound=Enum)
 
 
 def integer(name: str, value: Any, least: int = -(2**63), most: int = 2**63 - 1) -> int:
     if isinstance(value, bool) or not hasattr(value, "__index__"):
-        raise TypeError(f"expected an integer for {name}, found {value!r}")
+        raise TypeError(f"expected an integer for {name}, found {shown(value)}")
     whole = operator.index(value)
     if not least <= whole <= most:
         bound = f"at least {least}" if whole < least else f"at most {most}"
@@ -28,7 +30,7 @@ def choice(name: str, value: Any, choices: Mapping[Any, _T]) -> _T:
     for key, result in choices.items():
         if isinstance(value, str) == isinstance(key, str) and np.ndim(value) == 0 and value == key:
             return result
-    raise ValueError(f"expected one of {list(choices)} for {name}, found {value!r}")
+    raise ValueError(f"expected one of {list(choices)} for {name}, found {shown(value)}")
 
 
 def member(name: str, value: Any, kind: Iterable[_E]) -> _E:
@@ -38,7 +40,7 @@ def member(name: str, value: Any, kind: Iterable[_E]) -> _E:
 
 def text(value: Any, expected: str) -> str:
     if not isinstance(value, str):
-        raise TypeError(f"expected {expected}, found {value!r}")
+        raise TypeError(f"expected {expected}, found {shown(value)}")
     return value
 
 
@@ -46,7 +48,7 @@ def names(name: str, value: str | Iterable[str]) -> list[str]:
     """One name, or several."""
     items = [value] if isinstance(value, str) or not isinstance(value, Iterable) else list(value)
     if not all(isinstance(item, str) for item in items):
-        raise TypeError(f"expected a name or a list of names for {name}, found {value!r}")
+        raise TypeError(f"expected a name or a list of names for {name}, found {shown(value)}")
     return [str(item) for item in items]
 
 
@@ -88,5 +90,5 @@ def number(name: str, value: Any) -> int | float:
     if isinstance(value, Integral | np.bool_):
         return integer(name, int(value))
     if not isinstance(value, Real):
-        raise TypeError(f"expected a number for {name}, found {value!r}")
+        raise TypeError(f"expected a number for {name}, found {shown(value)}")
     return float(value)

@@ -1,8 +1,15 @@
-"""Where the engine's warnings and notices go."""
+"""Where the engine's warnings and notices go, and how messages show a caller's values."""
 
 import logging
 import sys
 import warnings
+
+from batchmill import _core
+
+
+def shown(value: object) -> str:
+    """The `repr` of a value of any size, cut to fit a message."""
+    return _core.abridged(repr(value), 200)
 
 
 def warn(message: str) -> None:
@@ -12,7 +19,7 @@ def warn(message: str) -> None:
     while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "batchmill":
         frame = frame.f_back
         level += 1
-    warnings.warn(message, stacklevel=level)
+    warnings.warn(_core.abridged(message, 1000), stacklevel=level)
 
 
 def notice(message: str) -> None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from batchmill._arguments import optional_module
 from batchmill._loading.batch import Batch
 from batchmill._loading.loader import Loader
+from batchmill._messages import shown
 
 if TYPE_CHECKING:
     import keras
@@ -39,7 +40,7 @@ class LoaderDataset(keras.utils.PyDataset):  # type: ignore[misc]
         self._names = tuple(names for names in (x, y, sample_weight) if names is not None)
         for name in keras.tree.flatten(self._names):
             if not isinstance(name, str):
-                raise TypeError(f"expected the name of a field, found {name!r}")
+                raise TypeError(f"expected the name of a field, found {shown(name)}")
         self._length = len(loader)
         self._batches: Iterator[Batch] = iter(())
         # A pass is `_length` batches. This one has served so many, from this state of the loader.
@@ -102,5 +103,5 @@ class LoaderDataset(keras.utils.PyDataset):  # type: ignore[misc]
 
 def _field(batch: Batch, name: str) -> Any:
     if name not in batch:
-        raise KeyError(f"a batch has no field {name!r}; its fields are {list(batch)}")
+        raise KeyError(f"a batch has no field {name!r}; its fields are {shown(list(batch))}")
     return batch[name]

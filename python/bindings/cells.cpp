@@ -1,7 +1,11 @@
+#include <nanobind/stl/tuple.h>
 #include <nanobind/stl/variant.h>
+
+#include <algorithm>
 
 #include "bindings.h"
 #include "dataset/adapted_columns.h"
+#include "dataset/foreign_entries.h"
 #include "dataset/memory_columns.h"
 #include "dataset/table.h"
 #include "formats/cells/cell_formats.h"
@@ -24,7 +28,8 @@ void bind_options(nb::module_& module) {
       .value("OUTER", ObsJoin::Outer);
   nb::enum_<TotalOver>(module, "TotalOver")
       .value("SELECTED", TotalOver::Selected)
-      .value("ALL", TotalOver::All);
+      .value("ALL", TotalOver::All)
+      .value("MODALITY", TotalOver::Modality);
   nb::class_<CellOptions>(module, "CellOptions")
       .def(nb::init())
       .def_rw("genes", &CellOptions::genes)
@@ -42,13 +47,13 @@ struct CellColumn {
   ColumnPtr column;
 };
 
-CellColumn pick_genes(const CellColumn& self, nb::handle positions,
-                      std::vector<std::string> names) {
+CellColumn pick_genes(const CellColumn& self, nb::handle positions, const CellColumn& genes) {
+  const Names names = cells::read_names(*genes.column);
   const std::vector<int64_t> picked = integers_from(positions);
   std::vector<std::int32_t> map(product(self.column->field().shape), -1);
-  for (size_t i = 0; i < names.size(); ++i) map.at(picked.at(i)) = static_cast<std::int32_t>(i);
-  return {with_columns(self.column, std::make_shared<const std::vector<std::int32_t>>(map),
-                       cells::shared_names(std::move(names)))};
+  for (size_t i = 0; i < names->size(); ++i) map.at(picked.at(i)) = static_cast<std::int32_t>(i);
+  return {without_foreign(self.column, std::make_shared<const std::vector<std::int32_t>>(map),
+                          names, {.outside_view = true})};
 }
 
 void bind_columns(nb::module_& module) {
@@ -70,9 +75,8 @@ void bind_columns(nb::module_& module) {
              return CellColumn{nullable_column(self.column, mask.column)};
            })
       .def("with_genes",
-           [](const CellColumn& self, std::vector<std::string> names) {
-             return CellColumn{
-                 cells::with_names(self.column, cells::shared_names(std::move(names)))};
+           [](const CellColumn& self, const CellColumn& genes) {
+             return CellColumn{cells::with_names(self.column, cells::read_names(*genes.column))};
            })
       .def("pick_genes", pick_genes);
   module.def("dataset_of", [](const std::vector<std::pair<std::string, CellColumn>>& fields) {
@@ -83,20 +87,35 @@ void bind_columns(nb::module_& module) {
   });
 }
 
-// Each object is its name and a dict from its fields to functions that make their columns, given
-// the name by which errors call them.
-Dataset from_objects(const std::vector<std::pair<std::string, nb::dict>>& objects,
-                     const OpenOptions& options) {
+// The entry may be opened later, and on a thread that does not hold the GIL.
+cells::Entry made_entry(const std::string& field, nb::handle make, const std::string& origin) {
+  return cells::field_entry(field, [make = share(make), origin] {
+    const Locked locked;
+    try {
+      return nb::cast<CellColumn>(nb::handle(make.get())(origin)).column;
+    } catch (const nb::python_error& error) {
+      if (!error.matches(PyExc_TypeError)) throw;
+      throw TypeError(nb::str(error.value()).c_str());
+    }
+  });
+}
+
+// Each object is its name, a dict from its fields to functions that make their columns, given the
+// name by which errors call them, and the fields that are selected only by their own names.
+Dataset from_objects(
+    const std::vector<std::tuple<std::string, nb::dict, std::vector<std::string>>>& objects,
+    const OpenOptions& options) {
   std::vector<Table> tables;
   std::vector<std::string> names;
-  for (const auto& [name, makers] : objects) {
-    cells::Entries entries{cells::group_entry("obs", [] { return cells::Entries{}; })};
+  for (const auto& [name, makers, unlisted] : objects) {
+    cells::Entries entries;
+    for (const char* group : {"obs", "obsm", "layers", "raw"}) {
+      entries.push_back(cells::group_entry(group, [] { return cells::Entries{}; }));
+    }
     for (const auto& [key, make] : makers) {
       const auto field = nb::cast<std::string>(key);
-      entries.push_back(
-          cells::field_entry(field, [make = make, origin = fmt::format("{}: {}", name, field)] {
-            return nb::cast<CellColumn>(make(origin)).column;
-          }));
+      entries.push_back(made_entry(field, make, fmt::format("{}: {}", name, field)));
+      entries.back().listed = std::ranges::find(unlisted, field) == unlisted.end();
     }
     tables.push_back(cells::select_entries(entries, options, name, cells::IfNone::CellNames));
     names.push_back(name);

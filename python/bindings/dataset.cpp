@@ -80,7 +80,7 @@ void bind_dataset(nb::module_& module) {
 
   module.def("unknown_name", [](const std::string& what, const std::string& name,
                                 const std::vector<std::string>& choices) {
-    return unknown_name(what, name, choices);
+    return abridged(unknown_name(what, name, choices));
   });
   module.def("read_csr", [](const Dataset& dataset, nb::handle array, const std::string& field) {
     const std::vector<int64_t> rows = integers_from(array);

@@ -33,7 +33,7 @@ void check_signals() {
 void report(Severity severity, const std::string& message) {
   const Locked locked;
   nb::module_::import_("batchmill._messages")
-      .attr(severity == Severity::Warning ? "warn" : "notice")(printable_lines(message));
+      .attr(severity == Severity::Warning ? "warn" : "notice")(message_text(message));
 }
 
 void wait_without_gil(const std::function<void()>& wait) {

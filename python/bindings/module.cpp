@@ -30,9 +30,10 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
     std::rethrow_exception(thrown);
   } catch (const WriteError& error) {
     // OSError chooses its subclass, such as PermissionError, by the code.
-    PyErr_SetObject(PyExc_OSError, nb::make_tuple(error.code(), printable(error.what())).ptr());
+    PyErr_SetObject(PyExc_OSError,
+                    nb::make_tuple(error.code(), abridged(printable(error.what()))).ptr());
   } catch (const Error& error) {
-    PyErr_SetString(python_type_of(&error), printable_lines(error.what()).c_str());
+    PyErr_SetString(python_type_of(&error), message_text(error.what()).c_str());
   }
 }
 
@@ -59,6 +60,8 @@ NB_MODULE(_core, module) {
   // Daemon threads and tracebacks may rightly hold our objects when the interpreter ends.
   nanobind::set_leak_warnings(false);
   module.def("version", batchmill::version);
+  module.def("abridged",
+             [](const std::string& text, size_t most) { return batchmill::abridged(text, most); });
   batchmill::python::bind_errors(module);
   for (const auto bind : batchmill::python::areas()) bind(module);
 }

@@ -27,6 +27,7 @@ std::optional<Tree> Exporter::next() {
   if (rows_left_ == 0) return std::nullopt;
   if (!engine_) engine_ = start_scan(dataset_, batch_rows_);
   if (!batch_) batch_ = engine_->next().value().batch;
+  engine_->pass_on_warnings();
   Tree tree = encoder_.encode(*batch_);
   batch_.reset();
   rows_left_ -= tree.length;
@@ -53,7 +54,7 @@ struct Stream {
       wait_for_others(work);
       return 0;
     } catch (const std::exception& failure) {
-      error = printable_lines(failure.what());
+      error = message_text(failure.what());
       return dynamic_cast<const std::bad_alloc*>(&failure) ? ENOMEM : EIO;
     }
   }

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "core/host.h"
-#include "dataset/base_columns.h"
+#include "dataset/adapted_columns.h"
 #include "dataset/composite_columns.h"
 #include "dataset/concat.h"
 #include "dataset/concat_column.h"
@@ -56,16 +56,9 @@ ColumnPtr join_in_order(const std::vector<ColumnPtr>& batches, std::vector<Label
   return concat_column(std::move(field), std::move(parts));
 }
 
-class NamedIntegers final : public ForwardingColumn {
- public:
-  explicit NamedIntegers(const ColumnPtr& base) : ForwardingColumn(base->field(), base) {}
-
-  Layout layout() const override {
-    Layout layout = base().layout();
-    layout.named_integers = true;
-    return layout;
-  }
-};
+ColumnPtr named_integers(const ColumnPtr& column) {
+  return noted_column(column, [](Layout& layout) { layout.named_integers = true; });
+}
 
 }  // namespace
 
@@ -89,16 +82,16 @@ ColumnPtr with_class_names(const ColumnPtr& column, const std::vector<std::strin
   const std::vector<Label> labels(names.begin(), names.end());
   // This is the form in which `to_arrow`, and so a pickle, has such a field.
   if (field.categories) {
-    return *field.categories == labels ? std::make_shared<NamedIntegers>(column) : column;
+    return *field.categories == labels ? named_integers(column) : column;
   }
   const auto is_code = [&](int64_t value) { return value >= -1 && value < std::ssize(names); };
   if (field.shape.empty() && std::ranges::all_of(read_integers(*column), is_code)) {
-    return std::make_shared<NamedIntegers>(categorical_column(column, labels));
+    return named_integers(categorical_column(column, labels));
   }
   for (const std::string& name : names) {
     field.enum_values.emplace_back(name, std::ssize(field.enum_values));
   }
-  return described_column(column, std::move(field));
+  return named_integers(described_column(column, std::move(field)));
 }
 
 }  // namespace batchmill::arrow

@@ -38,12 +38,25 @@ Collator::Collator(const Table& table, CollateOptions options) : options_(std::m
                      unknown_name("field", transform->field(), names));
     }
     FieldPipeline& pipeline = pipelines_[name - names.begin()];
+    // To a transform, integers that merely have names are numbers.
+    if (pipeline.field.categories && pipeline.column->layout().named_integers) {
+      pipeline.field.categories = nullptr;
+    }
     const bool was_padded = pipeline.padding.has_value();
     transform->attach(pipeline);
     pipeline.transformed |= pipeline.padding.has_value() == was_padded;
   }
   if (options_.row_field && std::ranges::find(names, *options_.row_field) != names.end()) {
     fail<ValueError>("row_field='{}' is already the name of a field", *options_.row_field);
+  }
+  for (FieldPipeline& pipeline : pipelines_) {
+    const Field& field = pipeline.field;
+    if (field.kind != Kind::Sparse || !is_integer(field.dtype)) continue;
+    pipeline.wrapped = pipeline.add_warning(fmt::format(
+        "{0}: the values of a gene or index that a row repeats add up to more than {1} holds, so "
+        "their sum wraps around. Load the field with transforms=[Cast('{0}', 'float32')], or with "
+        "a wider integer",
+        field.name, dtype_name(field.dtype)));
   }
   choose_ragged_forms();
   for (const FieldPipeline& pipeline : pipelines_) columns_.push_back(pipeline.column);
@@ -69,8 +82,8 @@ Batch Collator::collate(const PlannedBatch& planned, std::span<const Picked> inp
   Batch batch;
   batch.rows = Array::copy_of(planned.rows);
   batch.fields.reserve(pipelines_.size() + 1);
-  const BatchContext context{planned.key, memory, executor};
   for (size_t i = 0; i < pipelines_.size(); ++i) {
+    const BatchContext context{planned.key, memory, executor, pipelines_[i].wrapped.get()};
     naming([&] { return columns_[i]->origin(); },
            [&] { add_field(i, inputs[i], planned, context, batch); });
   }
@@ -108,6 +121,12 @@ void Collator::add_field(size_t index, Picked picked, const PlannedBatch& planne
       return add(gather_ragged(field, picked, context));
     case Kind::String:
       return add(gather_strings(field, picked, context.memory));
+  }
+}
+
+void Collator::pass_on_warnings() const {
+  for (const FieldPipeline& pipeline : pipelines_) {
+    for (const LateWarningPtr& warning : pipeline.warnings) warning->pass_on();
   }
 }
 

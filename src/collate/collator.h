@@ -60,6 +60,9 @@ class Collator {
   Batch collate(const PlannedBatch& planned, std::span<const Picked> inputs, Allocator& memory,
                 Executor& executor) const;
 
+  /// Gives the warnings that batches have raised, each once. Call it on the caller's thread.
+  void pass_on_warnings() const;
+
   /// The most that `collate` allocates for such a batch.
   int64_t bytes(int64_t rows, std::span<const Extent> extents) const;
 

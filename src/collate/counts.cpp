@@ -5,12 +5,14 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <unordered_set>
 
 #include "batchmill/cells.h"
 #include "collate/own_transform.h"
 #include "collate/pipeline.h"
 #include "core/cloned.h"
 #include "core/dtype.h"
+#include "dataset/foreign_entries.h"
 
 namespace batchmill {
 namespace {
@@ -21,6 +23,17 @@ struct Entries {
   T* values;
   Index* indices;
   int64_t count;
+
+  // Whether a selected value passes `test`. Hardly any row has one, and the first loop vectorises.
+  template <class Test>
+  bool has(const Test& test) const {
+    int any = 0;
+    for (int64_t i = 0; i < count; ++i) any |= static_cast<int>(test(values[i]));
+    for (int64_t i = 0; any != 0 && i < count; ++i) {
+      if (test(values[i]) && (!indices || indices[i] != kIgnored<Index>)) return true;
+    }
+    return false;
+  }
 };
 
 // Several partial sums, in a fixed order, keep the additions from waiting for each other.
@@ -38,9 +51,11 @@ double sum_of(int64_t count, const Term& term) {
 struct Scaling {
   double total;
   TotalOver over;
+  LateWarningPtr negative;
 
   template <class T, class Index>
   void operator()(Entries<T, Index> row) const {
+    if (row.has([](T x) { return x < 0; })) negative->raise();
     // The genes that a join dropped are still here, as ignored entries.
     const auto stored = [&](int64_t i) { return row.values[i]; };
     const auto selected = [&](int64_t i) {
@@ -104,6 +119,13 @@ bool has_repeats(const Index* indices, int64_t count, int64_t width) {
   Index unordered = 0;
   for (int64_t i = 1; i < count; ++i) unordered |= indices[i] <= indices[i - 1];
   if (unordered == 0) return false;
+  // Marks take a byte a column on each thread, whatever the rows hold.
+  if (width > kMiB) {
+    std::vector<Index> sorted(indices, indices + count);
+    std::erase(sorted, kIgnored<Index>);
+    std::ranges::sort(sorted);
+    return std::ranges::adjacent_find(sorted) != sorted.end();
+  }
   // Each row marks its columns with a new number, so the marks are seldom cleared.
   thread_local std::vector<std::uint8_t> all_marks;
   thread_local std::uint8_t last_mark = 0;
@@ -144,10 +166,12 @@ void merge_repeats(Entries<T, Index> row) {
 
 struct Logarithm {
   int64_t columns;
+  LateWarningPtr undefined;
 
   template <class T, class Index>
   void operator()(Entries<T, Index> row) const {
     if (row.indices && has_repeats(row.indices, row.count, columns)) merge_repeats(row);
+    if (row.has([](T x) { return x <= -1; })) undefined->raise();
     if constexpr (std::is_same_v<T, float>) {
       log1p_of_floats(row.values, row.count);
     } else {
@@ -161,7 +185,7 @@ template <class Change>
 class FloatStep final : public Step {
  public:
   FloatStep(const Field& from, DType to, Change change)
-      : from_(from.dtype), to_(to), items_(width_of(from)), change_(change) {}
+      : from_(from.dtype), to_(to), items_(width_of(from)), change_(std::move(change)) {}
 
   bool apply(const Row& row, std::byte* out) const override {
     const int64_t count = row.length * items_;
@@ -190,8 +214,17 @@ Link float_link(const Transform& transform, const Field& field, Fusion fusion, C
   }
   Link link{.result = field, .fusion = fusion};
   if (field.dtype != DType::Float64) link.result.dtype = DType::Float32;
-  link.step = std::make_shared<FloatStep<Change>>(field, link.result.dtype, change);
+  link.step = std::make_shared<FloatStep<Change>>(field, link.result.dtype, std::move(change));
   return link;
+}
+
+// Whether some but not all of the columns are among `names`.
+bool has_some_of(const Names& columns, const std::vector<std::string>& names) {
+  if (!columns) return false;
+  const std::unordered_set<std::string_view> known(names.begin(), names.end());
+  const auto count =
+      std::ranges::count_if(*columns, [&](const std::string& one) { return known.contains(one); });
+  return count > 0 && count < std::ssize(*columns);
 }
 
 class NormalizeTotal final : public OwnTransform {
@@ -202,11 +235,21 @@ class NormalizeTotal final : public OwnTransform {
   Call call() const override {
     Call call{"NormalizeTotal", {{"", total_}}};
     if (over_ == TotalOver::All) call.add("over", "all");
+    if (over_ == TotalOver::Modality) call.add("over", "modality");
     return call;
   }
 
   void attach(FieldPipeline& pipeline) const override {
-    Link link = float_link(*this, pipeline.field, Fusion::WholeRow, Scaling{total_, over_});
+    const LateWarningPtr negative = pipeline.add_warning(fmt::format(
+        "{}: the field has negative values, so a row's sum is no total of counts. It is probably "
+        "scaled already: leave the transform out, or load the counts from raw/X or a layer",
+        describe()));
+    Link link =
+        float_link(*this, pipeline.field, Fusion::WholeRow, Scaling{total_, over_, negative});
+    if (pipeline.field.kind == Kind::Sparse) {
+      check_features(pipeline);
+      leave_out_foreign(pipeline);
+    }
     if (link.result.shape.size() != 1) {
       fail<TypeError>("{}: expected a list of numbers in each row, but the field is {}", describe(),
                       type_text(pipeline.field));
@@ -216,6 +259,32 @@ class NormalizeTotal final : public OwnTransform {
   }
 
  private:
+  void check_features(FieldPipeline& pipeline) const {
+    const Layout layout = pipeline.column->layout();
+    const Names& others = layout.other_features;
+    const bool is_selected = over_ == TotalOver::Selected;
+    // The warning waits for a batch, since a loader attaches its transforms more than once.
+    const auto complain = [&](std::string_view text) {
+      pipeline.add_warning(fmt::format("{}: {}", describe(), text))->raise();
+    };
+    if (others && (!is_selected || has_some_of(pipeline.field.columns, *others))) {
+      complain(fmt::format(
+          "the total mixes genes with other features, such as antibodies. Open the file with "
+          "modality=\"Gene Expression\"{}",
+          over_ == TotalOver::All ? ", and pass over=\"modality\"" : ""));
+    } else if (over_ == TotalOver::All && layout.foreign.other_features) {
+      complain(
+          "the total includes the features of other types or genomes than the chosen one, such as "
+          "antibodies. Pass over=\"modality\" to leave them out");
+    }
+  }
+
+  void leave_out_foreign(FieldPipeline& pipeline) const {
+    if (over_ == TotalOver::Selected) return;
+    pipeline.column = zeroing_foreign(
+        pipeline.column, {.other_features = over_ == TotalOver::Modality, .outside_view = true});
+  }
+
   double total_;
   TotalOver over_;
 };
@@ -228,7 +297,11 @@ class Log1p final : public OwnTransform {
 
   void attach(FieldPipeline& pipeline) const override {
     const Field& field = pipeline.field;
-    const Logarithm logarithm{field.kind == Kind::Sparse ? field.shape[0] : 0};
+    const LateWarningPtr undefined = pipeline.add_warning(fmt::format(
+        "{}: the field has values of -1 or less, which give NaN or -inf. It is probably scaled "
+        "already: leave the transform out, or load the counts from raw/X or a layer",
+        describe()));
+    const Logarithm logarithm{field.kind == Kind::Sparse ? field.shape[0] : 0, undefined};
     pipeline.add(float_link(*this, field, Fusion::InPlace, logarithm));
   }
 };

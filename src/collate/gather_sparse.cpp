@@ -10,16 +10,14 @@
 namespace batchmill {
 namespace {
 
-// Signed integers are added as unsigned ones, so that they wrap as in NumPy.
-template <class Visitor>
-void visit_addable(DType dtype, const Visitor& visit) {
-  visit_dtype(dtype, [&]<class T>(T value) {
-    if constexpr (std::is_integral_v<T> && std::is_signed_v<T>) {
-      visit(std::make_unsigned_t<T>{});
-    } else {
-      visit(value);
-    }
-  });
+// Integers wrap as in NumPy, but not without a word.
+template <class T>
+void add_to(T& total, T value, LateWarning* wrapped) {
+  if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
+    if (__builtin_add_overflow(total, value, &total) && wrapped) wrapped->raise();
+  } else {
+    total = static_cast<T>(total + value);
+  }
 }
 
 // The loop has no exit, so that it vectorises.
@@ -65,7 +63,7 @@ void stream_row(const T* values, std::span<const Index> indices, std::span<T> ou
 
 template <class T, class Index>
 [[gnu::noinline]] void scatter(const T* values, std::span<const Index> indices, std::span<T> out,
-                               StreamBuffer* stream) {
+                               StreamBuffer* stream, LateWarning* wrapped) {
   const bool canonical = is_canonical(indices);
   if (canonical && stream) return stream_row(values, indices, out, *stream);
   // Clearing a row just before it is filled keeps it in the cache.
@@ -76,8 +74,14 @@ template <class T, class Index>
     return;
   }
   for (const Index index : indices) {
-    if (index != kIgnored<Index>) row[index] = static_cast<T>(row[index] + *values);
-    ++values;
+    const T value = *values++;
+    if (index == kIgnored<Index>) continue;
+    // Adding it to the cleared cell would turn -0.0 into 0.0.
+    if (row[index] == T{}) {
+      row[index] = value;
+    } else {
+      add_to(row[index], value, wrapped);
+    }
   }
   if (stream) stream->flush(std::as_writable_bytes(out));
 }
@@ -135,14 +139,14 @@ class RowSorter {
 
 // Writes sorted entries, summing repeats, and returns how many that makes.
 int64_t write_sorted(std::span<const Entry> entries, DType dtype, const std::byte* stored,
-                     std::byte* out_values, std::int32_t* out_indices) {
+                     std::byte* out_values, std::int32_t* out_indices, LateWarning* wrapped) {
   int64_t size = 0;
-  visit_addable(dtype, [&]<class T>(T) {
+  visit_dtype(dtype, [&]<class T>(T) {
     const T* values = reinterpret_cast<const T*>(stored);
     T* out = reinterpret_cast<T*>(out_values);
     for (const Entry& entry : entries) {
       if (size > 0 && out_indices[size - 1] == entry.index) {
-        out[size - 1] = static_cast<T>(out[size - 1] + values[entry.place]);
+        add_to(out[size - 1], values[entry.place], wrapped);
       } else {
         out_indices[size] = entry.index;
         out[size++] = values[entry.place];
@@ -181,9 +185,10 @@ Array densify(const Field& field, const Picked& picked, const BatchContext& cont
     std::optional<StreamBuffer> stream;
     if (StreamBuffer::pays(picked.size(), row_bytes)) stream.emplace(row_bytes);
     visit_rows(picked, ranges, [&](int64_t i, const std::byte* values, auto indices) {
-      visit_addable(field.dtype, [&]<class T>(T) {
+      visit_dtype(field.dtype, [&]<class T>(T) {
         const std::span out(reinterpret_cast<T*>(array.data.get() + i * row_bytes), field.shape[0]);
-        scatter(reinterpret_cast<const T*>(values), indices, out, stream ? &*stream : nullptr);
+        scatter(reinterpret_cast<const T*>(values), indices, out, stream ? &*stream : nullptr,
+                context.wrapped);
       });
     });
   });
@@ -223,7 +228,7 @@ Csr gather_csr(const Field& field, const Picked& picked, const BatchContext& con
         std::copy_n(indices.data(), count, out_indices + begin);
       } else {
         count = write_sorted(sorter.sorted(indices), field.dtype, values, values_at(begin),
-                             out_indices + begin);
+                             out_indices + begin, context.wrapped);
       }
       written[i] = {begin, begin + count};
     });

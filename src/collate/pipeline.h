@@ -7,6 +7,7 @@
 #include "batchmill/batch.h"
 #include "batchmill/sequences.h"
 #include "codec/packed_row.h"
+#include "collate/late_warning.h"
 #include "collate/step.h"
 #include "core/column.h"
 #include "core/executor.h"
@@ -40,6 +41,8 @@ struct BatchContext {
   uint64_t key = 0;
   Allocator& memory;
   Executor& executor;
+  /// Raised, unless null, when the repeats of an index add up to more than their dtype holds.
+  LateWarning* wrapped = nullptr;
 
   /// Runs `work` on the ranges of `rows` rows, with the help of idle threads if it writes enough
   /// `bytes` to pay for waking them.
@@ -85,10 +88,16 @@ struct FieldPipeline {
   /// Whether it has any transform other than a Pad.
   bool transformed = false;
   codec::Unselected unselected = codec::Unselected::Drop;
+  /// What its steps may find, and `BatchContext::wrapped`.
+  std::vector<LateWarningPtr> warnings;
+  LateWarningPtr wrapped;
 
   /// Adds a step, and fuses it with those before as far as their `Fusion` allows.
   void add(Link link);
   void add_cast(DType dtype);
+  LateWarningPtr add_warning(std::string message) {
+    return warnings.emplace_back(std::make_shared<LateWarning>(std::move(message)));
+  }
 };
 
 }  // namespace batchmill

@@ -26,7 +26,9 @@ Batch Dataset::read(std::span<const int64_t> rows, SparseOutput sparse) const {
   const int threads = usable_threads();
   job.run(threads);
   Executor executor(threads);
-  return collator.collate(wanted, inputs, heap(), executor);
+  Batch batch = collator.collate(wanted, inputs, heap(), executor);
+  collator.pass_on_warnings();
+  return batch;
 }
 
 }  // namespace batchmill

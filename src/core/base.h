@@ -41,7 +41,7 @@ class DamageAt : public FormatError {
       : FormatError(where + ": " + damage.what()), length_(where.size()) {}
 
   /// The file or the array: "atlas.h5ad: var/_index".
-  std::string_view where() const { return {what(), length_}; }
+  std::string_view where() const { return std::string_view(what()).substr(0, length_); }
 
  private:
   size_t length_;

@@ -40,6 +40,10 @@ void Layout::absorb(const Layout& other) {
   transposed |= other.transposed;
   named_integers |= other.named_integers;
   implausible |= other.implausible;
+  foreign.other_features |= other.foreign.other_features;
+  foreign.outside_view |= other.foreign.outside_view;
+  inferred_names |= other.inferred_names;
+  if (!other_features) other_features = other.other_features;
   if (other.view_key != 0) view_key = key_of(view_key, other.view_key);
   for (const std::string& note : other.notes) {
     if (std::ranges::find(notes, note) == notes.end()) notes.push_back(note);

@@ -38,12 +38,19 @@ struct Layout {
   bool transposed = false;
   /// Whether it claims more rows than a file of its size could hold, which costs a file nothing.
   bool implausible = false;
-  /// Whether its categories only name the integers that are stored, so that states ignore them.
+  /// Whether its categories or enum members only name the integers that are stored, so that states
+  /// ignore them and a concat may drop them.
   bool named_integers = false;
   /// Tells apart views of the same size over the same data. It never depends on a path.
   uint64_t view_key = 0;
   /// How the values are stored and read, for people.
   std::vector<std::string> notes;
+  /// Whether the names of its columns were inferred, so that states ignore them.
+  bool inferred_names = false;
+  /// The kinds of foreign entries that its rows have.
+  Foreign foreign;
+  /// Where its file has genes and other features, such as antibodies: the names of the others.
+  std::shared_ptr<const std::vector<std::string>> other_features;
 
   /// Takes in what another input or part of the same column needs. `chunk_rows` is the caller's.
   void absorb(const Layout& other);

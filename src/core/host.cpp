@@ -34,7 +34,7 @@ thread_local const std::atomic<bool>* stop_flag = nullptr;
 thread_local std::vector<std::pair<Severity, std::string>>* holding = nullptr;
 
 void tell(Severity severity, const std::string& message) {
-  if (!holding) return message_handler.load()(severity, message);
+  if (!holding) return message_handler.load()(severity, abridged(message));
   holding->emplace_back(severity, message);
 }
 

@@ -92,6 +92,19 @@ using IndexMap = std::shared_ptr<const std::vector<std::int32_t>>;
 using ItemSink =
     std::function<void(int64_t first_item, const std::byte* items, DType dtype, int64_t count)>;
 
+/// Kinds of ignored entries that are more than unselected genes, and so have no part in some
+/// totals. See dataset/foreign_entries.h.
+struct Foreign {
+  /// Those of another feature type or genome than the chosen one.
+  bool other_features = false;
+  /// Those that the file has, but not the object that stands for a part of it.
+  bool outside_view = false;
+
+  bool overlaps(Foreign other) const {
+    return (other_features && other.other_features) || (outside_view && other.outside_view);
+  }
+};
+
 /// Where a read puts its rows. Views pass it down, so values are written once, in their final type.
 struct Target {
   /// Its dtype may be a promotion of the column's, to which `put` casts.
@@ -103,6 +116,8 @@ struct Target {
   /// How many derived columns wait for these rows, one above the other. The job runs the finishing
   /// tasks of the most deeply nested first.
   int nesting = 0;
+  /// The entries that are to be read as 0.
+  Foreign zeroed;
 
   /// For the items of a dense column, in memory that the caller keeps.
   static Target borrowing(std::byte* items, DType dtype);

@@ -87,7 +87,7 @@ std::string join(const std::vector<std::string>& items, std::string_view separat
 
 std::string unknown_name(std::string_view what, std::string_view name,
                          const std::vector<std::string>& choices) {
-  std::string text = fmt::format("there is no {} '{}'", what, name);
+  std::string text = fmt::format("there is no {} '{}'", what, abridged(name, 200));
   if (choices.empty()) return text;
   const auto distance = [&](std::string_view choice) {
     // A name given without its group is as near as one with a typing slip.
@@ -149,5 +149,23 @@ std::string printable_lines(std::string_view text) {
   }
   return lines + printable(text);
 }
+
+std::string abridged(std::string_view text, size_t most) {
+  if (text.size() <= most) return std::string(text);
+  constexpr std::string_view kGap = " [...] ";
+  const size_t kept = std::max(most, kGap.size()) - kGap.size();
+  const auto is_inside_character = [&](size_t at) {
+    return at < text.size() && (text[at] & 0xc0) == 0x80;
+  };
+  size_t head = kept / 2;
+  size_t tail = text.size() - (kept - head);
+  while (head > 0 && is_inside_character(head)) --head;
+  while (is_inside_character(tail)) ++tail;
+  return fmt::format("{}{}{}", text.substr(0, head), kGap, text.substr(tail));
+}
+
+std::string message_text(std::string_view message) { return abridged(printable_lines(message)); }
+
+Error::Error(const std::string& message) : std::runtime_error(abridged(message)) {}
 
 }  // namespace batchmill

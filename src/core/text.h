@@ -41,4 +41,11 @@ std::string printable(std::string_view text);
 /// The same for a message, which keeps its line breaks.
 std::string printable_lines(std::string_view text);
 
+/// `text` in at most `most` bytes. It loses its middle, since a message starts with the file and
+/// ends with the cause or the remedy. The default leaves room for a prefix within 1,000.
+std::string abridged(std::string_view text, size_t most = 960);
+
+/// An error or a warning as it is shown: printable, and abridged.
+std::string message_text(std::string_view message);
+
 }  // namespace batchmill

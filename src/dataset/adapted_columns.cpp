@@ -63,6 +63,23 @@ class DenseAsSparse final : public ForwardingColumn {
   }
 };
 
+class NotedColumn final : public ForwardingColumn {
+ public:
+  NotedColumn(const ColumnPtr& base, std::function<void(Layout&)> note)
+      : ForwardingColumn(base->field(), base), note_(std::move(note)) {}
+
+  Layout layout() const override {
+    Layout layout = base().layout();
+    note_(layout);
+    return layout;
+  }
+
+  Identity identity() const override { return base().identity(); }
+
+ private:
+  std::function<void(Layout&)> note_;
+};
+
 class NullableColumn final : public DerivedColumn {
  public:
   using DerivedColumn::DerivedColumn;
@@ -147,6 +164,10 @@ ColumnPtr with_columns(const ColumnPtr& matrix, IndexMap map, Names names) {
   field.shape = {std::ssize(*names)};
   field.columns = std::move(names);
   return concat_column(std::move(field), {{std::move(sparse), std::move(map)}});
+}
+
+ColumnPtr noted_column(const ColumnPtr& column, std::function<void(Layout&)> note) {
+  return std::make_shared<NotedColumn>(column, std::move(note));
 }
 
 ColumnPtr nullable_column(ColumnPtr values, ColumnPtr mask) {

@@ -13,6 +13,9 @@ ColumnPtr as_sparse(ColumnPtr matrix);
 /// columns that are dropped stay in the decoded rows, as ignored entries.
 ColumnPtr with_columns(const ColumnPtr& matrix, IndexMap map, Names names);
 
+/// The same column, whose layout `note` adds to.
+ColumnPtr noted_column(const ColumnPtr& column, std::function<void(Layout&)> note);
+
 /// `values`, but missing where `mask` is not zero. Missing numbers are NaN, so bools become float32
 /// and integers float64.
 ColumnPtr nullable_column(ColumnPtr values, ColumnPtr mask);

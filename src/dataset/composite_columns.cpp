@@ -154,7 +154,10 @@ class CategoricalColumn final : public ForwardingColumn {
                         own = std::make_shared<const std::vector<Run>>(runs.begin(), runs.end())](
                            int64_t first, const std::byte* items, DType dtype, int64_t count) {
       const int64_t classes = std::ssize(*field().categories);
-      auto* out = reinterpret_cast<int64_t*>(target.rows.values.get()) + first;
+      // Codes that have lost their names may be promoted like any integers.
+      std::vector<int64_t> staged(target.takes_raw(DType::Int64) ? 0 : count);
+      auto* out = staged.empty() ? reinterpret_cast<int64_t*>(target.rows.values.get()) + first
+                                 : staged.data();
       visit_integer(dtype, [&]<class In>(In) {
         for (int64_t i = 0; i < count; ++i) {
           const In code = load<In>(items, i);
@@ -166,6 +169,8 @@ class CategoricalColumn final : public ForwardingColumn {
           out[i] = target.renumbering && wide >= 0 ? (*target.renumbering)[wide] : wide;
         }
       });
+      if (staged.empty()) return;
+      target.put(first, reinterpret_cast<const std::byte*>(out), DType::Int64, count);
     };
     base().read(runs, target.diverted_to(store), job);
   }

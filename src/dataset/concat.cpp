@@ -1,54 +1,18 @@
 #include "dataset/concat.h"
 
 #include <algorithm>
-#include <cmath>
-#include <unordered_map>
 
 #include "core/dtype.h"
 #include "core/labels.h"
 #include "core/text.h"
 #include "dataset/adapted_columns.h"
+#include "dataset/categories.h"
 #include "dataset/concat_column.h"
 #include "dataset/memory_columns.h"
+#include "dataset/row_names.h"
 
 namespace batchmill {
 namespace {
-
-// One file's 1 is another's 1.0.
-Label comparable(const Label& label) {
-  const auto* real = std::get_if<double>(&label);
-  const bool whole = real && std::abs(*real) < 0x1p53 && *real == std::trunc(*real);
-  return whole ? Label(static_cast<int64_t>(*real)) : label;
-}
-
-bool is_text(const Label& label) { return std::holds_alternative<std::string>(label); }
-
-// Categories keep the order in which they are first met.
-void unify_categories(Field& field, std::vector<ConcatPart>& parts) {
-  std::vector<Label> labels;
-  std::unordered_map<Label, std::int32_t> codes;
-  const std::vector<Label>* first = nullptr;
-  for (ConcatPart& part : parts) {
-    const Field& own = part.column->field();
-    if (own.categories->empty()) continue;
-    field.ordered = own.ordered && (!first || (field.ordered && *own.categories == *first));
-    if (!first) first = own.categories.get();
-    // "1" and 1 would become two classes that look alike.
-    if (is_text(own.categories->front()) != is_text(first->front())) {
-      fail<ValueError>("{}: its categories are {}, but an earlier file's are {}",
-                       part.column->origin(), is_text(first->front()) ? "numbers" : "text",
-                       is_text(first->front()) ? "text" : "numbers");
-    }
-    std::vector<std::int32_t> map;
-    for (const Label& label : *own.categories) {
-      const auto [entry, is_new] = codes.emplace(comparable(label), labels.size());
-      if (is_new) labels.push_back(label);
-      map.push_back(entry->second);
-    }
-    part.map = std::make_shared<const std::vector<std::int32_t>>(std::move(map));
-  }
-  field.categories = std::make_shared<const std::vector<Label>>(std::move(labels));
-}
 
 // Writers store the same labels as a categorical in one file and plainly in the next, depending on
 // how many repeat. Numbers beside named categories are more likely to be codes, and are refused.
@@ -61,6 +25,28 @@ ColumnPtr as_categorical(const ColumnPtr& column, const Field& like) {
   }
   return categorical_column(memory_column(Array::copy_of(coded.codes), column->origin()),
                             std::move(coded.labels));
+}
+
+// Names that a source merely gave to its integers yield to a part that has the numbers alone, or
+// other names for them that cannot be matched.
+void drop_unshared_names(std::vector<ConcatPart>& parts) {
+  const auto holds_text = [](const ConcatPart& part) {
+    const Field& own = part.column->field();
+    if (!own.categories) return own.kind == Kind::String;
+    return own.categories->empty() || is_text(own.categories->front());
+  };
+  const auto is_like_first = [&](const ConcatPart& part) {
+    const Field& own = part.column->field();
+    return !own.enum_values.empty() && own.enum_values == parts[0].column->field().enum_values;
+  };
+  if (std::ranges::all_of(parts, holds_text) || std::ranges::all_of(parts, is_like_first)) return;
+  for (ConcatPart& part : parts) {
+    const Field& own = part.column->field();
+    if (!own.categories && own.enum_values.empty()) continue;
+    if (!part.column->layout().named_integers) continue;
+    part.column =
+        described_column(part.column, {.kind = own.kind, .dtype = own.dtype, .shape = own.shape});
+  }
 }
 
 // Gives parts that hold the same things in different forms the form that can hold them all.
@@ -83,6 +69,7 @@ void match_forms(std::vector<ConcatPart>& parts) {
 }
 
 ColumnPtr join_columns(std::vector<ConcatPart> parts) {
+  drop_unshared_names(parts);
   match_forms(parts);
   const Column& first = *parts[0].column;
   const Column* named = nullptr;
@@ -123,7 +110,7 @@ Table concat_tables(const std::vector<Table>& tables) {
   if (filled.size() < 2) return filled.empty() ? tables[0] : *filled[0];
 
   const std::vector<std::string> names = filled[0]->names();
-  Table joined;
+  Table joined{.row_names = concat_names(filled)};
   for (const Table* table : filled) {
     if (!std::ranges::is_permutation(table->names(), names)) {
       fail<ValueError>("dataset {} has the fields {}, but dataset {} has {}", table - tables.data(),

@@ -6,6 +6,7 @@
 #include "core/text.h"
 #include "dataset/concat.h"
 #include "dataset/memory_columns.h"
+#include "dataset/row_names.h"
 #include "dataset/take.h"
 #include "dataset/windows.h"
 
@@ -22,7 +23,7 @@ int64_t Dataset::size() const { return table_->rows; }
 
 Dataset Dataset::select(const std::vector<std::string>& fields) const {
   if (fields.empty()) fail<ValueError>("expected at least one field");
-  Table view{{}, table_->rows, table_->segment_ends};
+  Table view{{}, table_->rows, table_->segment_ends, table_->row_names};
   for (const size_t i : select_names(table_->names(), fields))
     view.columns.push_back(table_->columns[i]);
   return Dataset(std::move(view));
@@ -55,7 +56,8 @@ Dataset Dataset::rename(const std::vector<std::pair<std::string, std::string>>& 
       if (columns[i].name.empty()) fail<ValueError>("the new name of '{}' is empty", old);
     }
   }
-  return Dataset(Table{Table::of(std::move(columns)).columns, size(), table_->segment_ends});
+  return Dataset(Table{Table::of(std::move(columns)).columns, size(), table_->segment_ends,
+                       table_->row_names});
 }
 
 Dataset Dataset::windows(
@@ -80,6 +82,7 @@ Dataset zip(const std::vector<Dataset>& datasets) {
   Table joined{.rows = datasets[0].size()};
   std::set<std::string_view> names;
   std::set<int64_t> edges;
+  std::vector<const Table*> tables;
   for (size_t i = 0; i < datasets.size(); ++i) {
     const Table& table = datasets[i].table();
     if (table.rows != joined.rows) {
@@ -95,8 +98,10 @@ Dataset zip(const std::vector<Dataset>& datasets) {
       }
       joined.columns.push_back(column);
     }
+    tables.push_back(&table);
     edges.insert(table.segment_ends.begin(), table.segment_ends.end());
   }
+  joined.row_names = zip_names(tables);
   joined.segment_ends.assign(edges.begin(), edges.end());
   return Dataset(std::move(joined));
 }

@@ -86,7 +86,7 @@ std::string unequal_lengths(const std::vector<NamedColumn>& columns) {
     parts.push_back(fmt::format("{} {} {} rows", join(names, ", ", 5),
                                 names.size() == 1 ? "has" : "have", rows));
   }
-  return join(parts, "; ");
+  return join(parts, "; ", 4);
 }
 
 }  // namespace batchmill

@@ -8,6 +8,7 @@
 // dense ones (composite_columns.h), so they work over any storage. To write a new kind of column,
 // start from base_columns.h or core/derived_column.h.
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -26,6 +27,11 @@ struct Table {
   int64_t rows = 0;
   /// Where each file or episode ends, exclusive and increasing. The last one is `rows`.
   std::vector<int64_t> segment_ends;
+  /// Opens the strings that name the rows, whether or not they are a field. It may be empty, give
+  /// null, or throw FormatError.
+  std::function<ColumnPtr()> row_names;
+  /// Why a reader left out some of its file's fields, until the files are united.
+  std::vector<std::string> left_out;
 
   /// One segment of columns. Throws ValueError if their lengths differ or a name repeats.
   static Table of(std::vector<NamedColumn> columns);

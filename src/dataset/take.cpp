@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/random.h"
+#include "dataset/row_names.h"
 
 namespace batchmill {
 namespace {
@@ -177,6 +178,9 @@ Table take_rows(const Table& table, std::vector<int64_t> rows) {
   for (const auto& [name, column] : table.columns) {
     view.columns.push_back({name, std::make_shared<TakeColumn>(column, shared, key)});
   }
+  view.row_names = view_of_names(table, [shared, key](const ColumnPtr& names) {
+    return std::make_shared<TakeColumn>(names, shared, key);
+  });
   return view;
 }
 
@@ -189,6 +193,9 @@ Table slice_rows(const Table& table, int64_t begin, int64_t end) {
   for (const auto& [name, column] : table.columns) {
     view.columns.push_back({name, std::make_shared<SliceColumn>(column, begin, end)});
   }
+  view.row_names = view_of_names(table, [begin, end](const ColumnPtr& names) {
+    return std::make_shared<SliceColumn>(names, begin, end);
+  });
   return view;
 }
 

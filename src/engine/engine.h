@@ -35,6 +35,9 @@ class Engine {
   /// that it belongs to, and by every later call. An interruption is thrown at once, and once.
   std::optional<Delivery> next();
 
+  /// Gives the warnings that the values of batches have raised, each once. One may throw.
+  void pass_on_warnings() const { setup_->collator->pass_on_warnings(); }
+
   /// Has the latest delivery made again, from the data, since its batch may have been changed.
   void put_back(std::shared_ptr<const Request> request);
 

@@ -124,6 +124,8 @@ std::optional<Batch> Epoch::offer() {
     return std::nullopt;
   }
   state.offered = std::move(delivery->request);
+  // If this throws, the batch is offered again.
+  state.engine->pass_on_warnings();
   state.waited += std::chrono::duration<double>(Clock::now() - asked).count();
   if (state.progress) {
     state.progress->update(state.cursor->position.steps() + state.workers, delivery->batch.size());

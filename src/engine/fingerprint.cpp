@@ -88,7 +88,7 @@ void add_data(const Dataset& dataset, Fingerprint& print) {
     if (field.categories) {
       for (const Label& label : *field.categories) types.add_label(label);
     }
-    if (field.columns) {
+    if (field.columns && !layout.inferred_names) {
       for (const std::string& name : *field.columns) types.add(name);
     }
     if (layout.view_key != 0) view.add(layout.view_key);

@@ -29,7 +29,7 @@ uint64_t digest_of_types(const Dataset& dataset) {
                    label);
       }
     }
-    if (field.columns) {
+    if (field.columns && !dataset.table().column(field.name)->layout().inferred_names) {
       for (const std::string& name : *field.columns) key = key_of_text(name, key);
     }
   }

@@ -37,6 +37,19 @@ def _texts(names: Any) -> list[str]:
     return [str(name) for name in names.tolist()]
 
 
+def _is_nullable(series: Any) -> bool:
+    return not isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf"
+
+
+def _stored_values(series: Any, origin: str) -> CellColumn:
+    dtype = getattr(series.dtype, "numpy_dtype", float)
+    return _values(series.to_numpy(dtype=dtype, na_value=0), origin)
+
+
+def _stored_mask(series: Any, origin: str) -> CellColumn:
+    return _values(series.isna().to_numpy(), origin)
+
+
 def _series(series: Any, origin: str) -> CellColumn:
     if series.dtype.name == "category":
         labels = [
@@ -52,10 +65,9 @@ def _series(series: Any, origin: str) -> CellColumn:
         series = series.convert_dtypes()
         if series.dtype.kind not in "biuf":
             raise TypeError(f"{origin}: expected numbers or strings, found other Python objects")
-    if isinstance(series.dtype, np.dtype) or series.dtype.kind not in "biuf":
+    if not _is_nullable(series):
         return _values(series.to_numpy(), origin)
-    values = series.to_numpy(dtype=getattr(series.dtype, "numpy_dtype", float), na_value=0)
-    return _values(values, origin).with_mask(_values(series.isna().to_numpy(), origin))
+    return _stored_values(series, origin).with_mask(_stored_mask(series, origin))
 
 
 def _on_disk(matrix: Any) -> Dataset | None:
@@ -82,10 +94,14 @@ def _array(array: Any, origin: str) -> CellColumn:
     return _values(array.to_memory() if hasattr(array, "to_memory") else array, origin)
 
 
-def _gene_names(var: Any, column: str | None, origin: str) -> list[str]:
+def _gene_names(var: Any, column: str | None, origin: str) -> CellColumn:
     if column is not None and column not in var.columns and column != var.index.name:
         raise KeyError(f"{origin}: {_core.unknown_name('var column', column, _texts(var.columns))}")
-    return _texts(var[column] if column in var.columns else var.index)
+    names = var[column] if column in var.columns else var.index.to_series()
+    try:
+        return _series(names, origin)
+    except TypeError:
+        return _series(names.map(str, na_action="ignore").astype(object), origin)
 
 
 def _matrix(adata: Any, field: str, gene_column: str | None, origin: str) -> CellColumn:
@@ -119,8 +135,12 @@ def has_matrix(adata: Any) -> bool:
     return "X" in whole.file if whole.isbacked else whole.X is not None
 
 
-def _makers(adata: Any, gene_column: str | None) -> dict[str, _Maker]:
-    """Every field of an object. Nothing is converted until its maker is called."""
+def _makers(adata: Any, gene_column: str | None) -> tuple[dict[str, _Maker], list[str]]:
+    """Every field of an object, and those that only their own names select.
+
+    Nothing is converted until its maker is called.
+    """
+    unlisted: dict[str, _Maker] = {}
     makers: dict[str, _Maker] = {}
     matrices = ["X"] if has_matrix(adata) else []
     matrices += [f"layers/{key}" for key in adata.layers if key is not None]
@@ -130,6 +150,9 @@ def _makers(adata: Any, gene_column: str | None) -> dict[str, _Maker]:
         makers[field] = partial(_matrix, adata, field, gene_column)
     for key, series in adata.obs.items():
         makers[f"obs/{key}"] = partial(_series, series)
+        if _is_nullable(series):
+            unlisted[f"obs/{key}/values"] = partial(_stored_values, series)
+            unlisted[f"obs/{key}/mask"] = partial(_stored_mask, series)
     makers["obs_names"] = lambda origin: _values(np.array(_texts(adata.obs_names), object), origin)
     for key in adata.obsm:
         if is_frame((adata._adata_ref if adata.is_view else adata).obsm[key]):
@@ -137,7 +160,7 @@ def _makers(adata: Any, gene_column: str | None) -> dict[str, _Maker]:
                 makers[f"obsm/{key}/{name}"] = partial(_series, series)
         else:
             makers[f"obsm/{key}"] = partial(_aligned, adata.obsm, key)
-    return makers
+    return makers | unlisted, list(unlisted)
 
 
 def from_anndata(
@@ -164,6 +187,6 @@ def from_anndata(
         raise ValueError("expected at least one field")
 
     settings = native_options(wanted, cast(OpenOptions, options))
-    objects = [(name, _makers(item, options.get("gene_column"))) for name, item in named.items()]
+    objects = [(name, *_makers(item, options.get("gene_column"))) for name, item in named.items()]
     native = _core.from_objects(objects, settings)
     return Dataset(native, partial(from_anndata, named, wanted, **options))

@@ -17,6 +17,7 @@ from batchmill._data.notebook import dataset_html
 from batchmill._data.schema import Schema
 from batchmill._loading.batch import Batch
 from batchmill._loading.output import to_numpy
+from batchmill._messages import shown, warn
 
 
 class Dataset:
@@ -70,7 +71,20 @@ class Dataset:
     def _row_numbers(self, key: Any) -> np.typing.NDArray[np.int64]:
         if isinstance(key, slice):
             self._native.require_plausible(len(range(*key.indices(len(self)))))
-        return _arguments.row_numbers(key, len(self))
+        rows = _arguments.row_numbers(key, len(self))
+        if len(rows) == 0 and not isinstance(key, slice) and np.size(key) > 0:
+            self._warn_of_empty_mask()
+        return rows
+
+    def _warn_of_empty_mask(self) -> None:
+        # NumPy compares integers with a string without complaint, and finds none equal.
+        coded = [name for name, field in self.schema.items() if field.categories]
+        if coded:
+            warn(
+                "the mask selects no rows. A categorical field holds integer codes, which never "
+                "equal a label: compare them with schema[field].categories.index(label), for a "
+                f"field among {shown(coded)}. To select no rows on purpose, pass []"
+            )
 
     def select(self, fields: str | Iterable[str]) -> Dataset:
         """A view of some fields. A group's name selects all the fields below it."""
@@ -106,7 +120,7 @@ class Dataset:
         pairs = []
         for name, steps in named_items("offsets", offsets):
             if not isinstance(steps, Iterable):
-                raise TypeError(f"expected a list of offsets for {name!r}, found {steps!r}")
+                raise TypeError(f"expected a list of offsets for {name!r}, found {shown(steps)}")
             pairs.append((name, [_arguments.integer(f"an offset of {name!r}", n) for n in steps]))
         return Dataset(self._native.windows(pairs), partial(Dataset.windows, self, dict(pairs)))
 
@@ -125,7 +139,7 @@ class Dataset:
         shares = list(fractions.values()) if isinstance(fractions, Mapping) else None
         if shares is None or not all(isinstance(share, Real) for share in shares):
             raise TypeError(
-                f'expected fractions such as {{"train": 0.8, "val": 0.2}}, found {fractions!r}'
+                f'expected fractions such as {{"train": 0.8, "val": 0.2}}, found {shown(fractions)}'
             )
         for name, field in (("by", by), ("stratify", stratify)):
             if field is not None:
@@ -208,14 +222,15 @@ def _remake(recipe: Callable[[], Dataset], rows: int, schema: str) -> Dataset:
         )
     if repr(dataset.schema) != schema:
         raise _core.FormatError(
-            f"the dataset had {schema} when it was pickled, but now has {dataset.schema!r}"
+            f"the dataset had {_core.abridged(schema, 450)} when it was pickled, but now has "
+            f"{_core.abridged(repr(dataset.schema), 450)}"
         )
     return dataset
 
 
 def named_items(name: str, value: Any) -> list[tuple[str, Any]]:
     if not isinstance(value, Mapping) or not all(isinstance(key, str) for key in value):
-        raise TypeError(f"expected a mapping with names as keys for {name}, found {value!r}")
+        raise TypeError(f"expected a mapping with names as keys for {name}, found {shown(value)}")
     return list(value.items())
 
 

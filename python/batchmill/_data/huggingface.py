@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 from batchmill import _arguments
+from batchmill._messages import shown
 
 if TYPE_CHECKING:
     from batchmill._data.dataset import Dataset
@@ -119,9 +120,11 @@ def to_huggingface(dataset: Dataset, features: Mapping[str, Any] | None, streami
         binary = any("binary" in getattr(feature, "dtype", "") for feature in leaves.values())
         nested = dataset.to_arrow(streaming=True, binary=binary).schema.names
         if missing := [name for name in features if name not in nested]:
-            raise KeyError(f"features nest as groups do; expected {nested}, found {missing}")
+            raise KeyError(
+                f"features nest as groups do; expected {shown(nested)}, found {shown(missing)}"
+            )
     else:
-        raise TypeError(f"expected datasets.Features for features, found {features!r}")
+        raise TypeError(f"expected datasets.Features for features, found {shown(features)}")
     tables = _Tables(dataset, hf.Features(features), binary)
     info = hf.DatasetInfo(features=tables.features)
     rows = len(dataset)

@@ -5,6 +5,7 @@ from typing import Any, TypedDict
 
 from batchmill import _arguments, _core
 from batchmill._data.dataset import named_items
+from batchmill._messages import shown
 
 
 class TableOptions(TypedDict, total=False):
@@ -31,7 +32,7 @@ def _add_ragged(native: _core.OpenOptions, name: str, given: Any) -> None:
             return native.add_ragged(name, parts[values], parts[bounds], form)
     raise ValueError(
         f"expected ragged[{name!r}] to give the paths of 'values' and one of 'offsets', 'starts', "
-        f"'ends' and 'lengths', or of 'padded' and 'lengths'; found {given!r}"
+        f"'ends' and 'lengths', or of 'padded' and 'lengths'; found {shown(given)}"
     )
 
 

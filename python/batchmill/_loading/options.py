@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from batchmill import _core
 from batchmill._arguments import choice, integer, member, row_numbers, text
+from batchmill._messages import shown
 from batchmill._transforms.base import Transform
 
 
@@ -50,7 +51,9 @@ class DiskCache:
 
     def __post_init__(self) -> None:
         if not isinstance(self.folder, str | os.PathLike):
-            raise TypeError(f"expected a path for the disk cache's folder, found {self.folder!r}")
+            raise TypeError(
+                f"expected a path for the disk cache's folder, found {shown(self.folder)}"
+            )
         self._native().check()
         # Workers and later epochs may have another working directory.
         object.__setattr__(self, "folder", os.fspath(Path(self.folder).expanduser().absolute()))
@@ -161,7 +164,8 @@ class LoaderOptions:
             options.set_sampler(partial(_row_lists, passes, rows))
         else:
             raise TypeError(
-                f"expected TokenBudget, Pack or row lists for batching, found {self.batching!r}"
+                "expected TokenBudget, Pack or row lists for batching, "
+                f"found {shown(self.batching)}"
             )
 
     def _set_order(self, options: _core.LoaderOptions) -> None:
@@ -198,10 +202,12 @@ def split_transforms(
     for item in transforms if isinstance(transforms, Iterable) else [transforms]:
         if isinstance(item, Transform):
             if callables:
-                raise ValueError(f"{item!r} runs in C++, so it must come before Python callables")
+                raise ValueError(
+                    f"{shown(item)} runs in C++, so it must come before Python callables"
+                )
             native.append(item)
         elif callable(item) and not isinstance(item, type):
             callables.append(item)
         else:
-            raise TypeError(f"expected a transform or a callable, found {item!r}")
+            raise TypeError(f"expected a transform or a callable, found {shown(item)}")
     return tuple(native), tuple(callables)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from batchmill._arguments import choice, optional_module
 from batchmill._loading.device import Transfer
-from batchmill._messages import warn
+from batchmill._messages import shown, warn
 
 Converter: TypeAlias = Callable[[dict[str, Any]], dict[str, Any]]
 
@@ -133,7 +133,7 @@ def check_output(to: str, device: Any) -> None:
         try:
             module.device(device)
         except RuntimeError as error:
-            raise ValueError(f"expected a torch device, found {device!r}: {error}") from None
+            raise ValueError(f"expected a torch device, found {shown(device)}: {error}") from None
 
 
 def converter(to: str, device: Any, densify: bool) -> Converter:

@@ -6,6 +6,7 @@ from typing import Literal
 
 from batchmill import _core
 from batchmill._arguments import member
+from batchmill._messages import shown
 from batchmill._transforms.base import Transform
 
 
@@ -14,15 +15,16 @@ class NormalizeTotal(Transform):
     """Scale each row to sum to `total`. A row that sums to zero is left alone.
 
     The sum is over the selected genes, or with `over="all"` over all that the row's file has.
+    `over="modality"` is the same, but keeps to the `modality` and `genome` that were opened.
     The result is float64 for float64 values, and else float32.
     """
 
     total: float
-    over: Literal["selected", "all"] = "selected"
+    over: Literal["selected", "all", "modality"] = "selected"
 
     def _native(self) -> _core.Transform:
         if isinstance(self.total, bool) or not isinstance(self.total, Real | float):
-            raise TypeError(f"expected a number for total, found {self.total!r}")
+            raise TypeError(f"expected a number for total, found {shown(self.total)}")
         over = member("over", self.over, _core.TotalOver)
         return _core.normalize_total(self.field, float(self.total), over)
 

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from batchmill import _arguments, _core
+from batchmill._messages import shown
 from batchmill._transforms.base import Transform
 
 __all__ = ["ChannelsFirst", "ChannelsLast", "Normalize", "RandomCrop", "RandomFlip"]
@@ -29,7 +30,7 @@ def _pair(name: str, value: Any) -> list[int]:
     items = list(value) if np.ndim(value) else [value, value]
     if len(items) != 2:
         raise ValueError(
-            f"expected one number or (vertical, horizontal) for {name}, found {value!r}"
+            f"expected one number or (vertical, horizontal) for {name}, found {shown(value)}"
         )
     return [_arguments.integer(name, item) for item in items]
 
@@ -37,7 +38,7 @@ def _pair(name: str, value: Any) -> list[int]:
 def _numbers(name: str, value: Any) -> list[float]:
     array = np.asarray(value)
     if array.dtype.kind not in "iuf":
-        raise TypeError(f"expected numbers for {name}, found {value!r}")
+        raise TypeError(f"expected numbers for {name}, found {shown(value)}")
     if array.squeeze().ndim > 1:
         raise ValueError(f"expected at most one axis for {name}, found the shape {array.shape}")
     return [float(item) for item in array.flat]
@@ -45,7 +46,7 @@ def _numbers(name: str, value: Any) -> list[float]:
 
 def _number(name: str, value: Any) -> float:
     if np.ndim(value):
-        raise TypeError(f"expected one number for {name}, found {value!r}")
+        raise TypeError(f"expected one number for {name}, found {shown(value)}")
     return _numbers(name, value)[0]
 
 

@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from batchmill._messages import shown
+
 Converter = Callable[[Any], Any]
 
 
@@ -19,7 +21,7 @@ class OnTop:
 
 def check_convert(convert: Any) -> Any:
     if not (convert is None or callable(convert) or isinstance(convert, Mapping | OnTop)):
-        raise TypeError(f"expected a callable or a dict for convert, found {convert!r}")
+        raise TypeError(f"expected a callable or a dict for convert, found {shown(convert)}")
     return convert
 
 
@@ -31,7 +33,7 @@ def converters_for(convert: Any, field: str) -> list[Converter]:
         if isinstance(convert, Mapping):
             convert = convert.get(key)
     if convert is not None and not callable(convert):
-        raise TypeError(f"expected a callable to convert {field}, found {convert!r}")
+        raise TypeError(f"expected a callable to convert {field}, found {shown(convert)}")
     return [] if convert is None else [convert]
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from batchmill._arguments import integer, row_numbers
+from batchmill._messages import shown
 
 
 def axes_of(index: Any) -> tuple[Any, Any]:
@@ -70,7 +71,7 @@ class Batches:
     ) -> Iterator[tuple[Any, list[int]]]:
         """Batches of cells (axis 0) or genes (axis 1), each with the positions that it holds."""
         if axis not in (0, 1):
-            raise ValueError(f"expected 0 or 1 for axis, found {axis!r}")
+            raise ValueError(f"expected 0 or 1 for axis, found {shown(axis)}")
         batch_size = integer("batch_size", batch_size, 1)
         size = self.shape[axis]
         order = np.random.permutation(size) if shuffle else np.arange(size)

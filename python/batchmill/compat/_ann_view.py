@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from batchmill._arguments import optional_module
+from batchmill._messages import shown
 from batchmill.compat._ann_convert import check_convert, converters_for, has_only_default
 from batchmill.compat._ann_index import Batches, axes_of, positions
 
@@ -27,7 +28,7 @@ class AttributeView(Mapping[str, Any]):
 
     def __getitem__(self, key: str, use_convert: bool = True) -> Any:
         if key not in self._keys:
-            raise KeyError(f"there is no {key!r} in {self._attribute}, only {self._keys}")
+            raise KeyError(f"there is no {key!r} in {self._attribute}, only {shown(self._keys)}")
         return self._view._get(self._attribute, key, use_convert)
 
     def __contains__(self, key: object) -> bool:

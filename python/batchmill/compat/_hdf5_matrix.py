@@ -15,6 +15,7 @@ from batchmill import _core
 from batchmill._arguments import integer
 from batchmill._data.dataset import Dataset
 from batchmill._files.sources import portable
+from batchmill._messages import shown
 from batchmill.compat import _stored
 from batchmill.compat._indexing import plan_read
 
@@ -39,9 +40,11 @@ class HDF5Matrix:
         normalizer: Normalizer | None = None,
     ) -> None:
         if normalizer is not None and not callable(normalizer):
-            raise TypeError(f"expected a function or None for normalizer, found {normalizer!r}")
+            raise TypeError(
+                f"expected a function or None for normalizer, found {shown(normalizer)}"
+            )
         if not isinstance(dataset, str | bytes):
-            raise TypeError(f"expected the name of a dataset, found {dataset!r}")
+            raise TypeError(f"expected the name of a dataset, found {shown(dataset)}")
         path = os.fsdecode(datapath)
         self._name = _stored.decoded(dataset) if isinstance(dataset, bytes) else dataset
         self._start = integer("start", start)

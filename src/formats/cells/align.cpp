@@ -1,6 +1,7 @@
 // Makes many single-cell files fit together.
 
 #include <algorithm>
+#include <set>
 
 #include "core/host.h"
 #include "core/text.h"
@@ -110,6 +111,7 @@ void align_genes(const std::vector<Member>& members, const CellOptions& options,
   const std::vector<std::string> fields = members[0].table->names();
   const auto* rule = std::get_if<GeneJoin>(&options.genes);
   const bool asked = !rule || *rule != GeneJoin::Same || options.gene_mask;
+  std::set<Names> joined_lists;
   for (size_t place = 0; place < fields.size(); ++place) {
     const std::string& field = fields[place];
     if (field != "X" && field != "raw/X" && !field.starts_with("layers/")) continue;
@@ -120,7 +122,11 @@ void align_genes(const std::vector<Member>& members, const CellOptions& options,
     const auto is_named = [](const ColumnPtr& one) { return one->field().columns != nullptr; };
     if (!asked && std::ranges::none_of(matrices, is_named)) continue;
 
-    const std::vector<cells::Joined> joined = cells::join_genes(matrices, options, warnings);
+    // Layers share their genes with X, so they have nothing new to tell.
+    const bool is_new = joined_lists.insert(matrices[0]->field().columns).second;
+    std::vector<std::string> repeated;
+    const std::vector<cells::Joined> joined =
+        cells::join_genes(matrices, options, is_new ? warnings : repeated);
     for (size_t i = 0; i < members.size(); ++i) {
       members[i].table->columns[place].column = joined[i].matrix;
       if (!options.gene_mask) continue;
@@ -132,6 +138,32 @@ void align_genes(const std::vector<Member>& members, const CellOptions& options,
       members[i].add(name, described_column(mask, std::move(described)));
     }
   }
+}
+
+// Labs fill a column of one name with numbers here and text there. Unless it was asked for by name,
+// that need not keep their cells apart. Returns why each such column was left out.
+std::vector<std::string> drop_clashing_columns(const std::vector<Member>& members,
+                                               const OpenOptions& options) {
+  std::vector<std::string> reasons;
+  // Other files have an `obs` too, which holds their main data.
+  if (!members[0].table->row_names) return reasons;
+  for (const std::string& field : members[0].table->names()) {
+    const auto is_it = [&](const std::string& given) { return trim_slashes(given) == field; };
+    const bool named = options.fields && std::ranges::any_of(*options.fields, is_it);
+    if (named || !field.starts_with("obs/") || members[0].table->columns.size() == 1) continue;
+    std::vector<Table> alone;
+    alone.reserve(members.size());
+    for (const Member& member : members) alone.push_back(Table::of({{field, member.find(field)}}));
+    try {
+      concat_tables(alone);
+    } catch (const ValueError& error) {
+      reasons.emplace_back(error.what());
+      for (const Member& member : members) {
+        std::erase_if(member.table->columns, [&](const auto& one) { return one.name == field; });
+      }
+    }
+  }
+  return reasons;
 }
 
 void add_source(const Member& member, const std::string& field) {
@@ -155,8 +187,27 @@ Table unite_tables(std::vector<Table> tables, const std::vector<std::string>& na
   if (const auto& field = options.cells.source_field) {
     for (const Member& member : members) add_source(member, *field);
   }
+  std::vector<std::string> left_out;
+  for (const Member& member : members) {
+    for (std::string& why : std::exchange(member.table->left_out, {})) {
+      left_out.push_back(std::move(why));
+    }
+  }
   for (const std::string& warning : warnings) warn(warning);
-  return concat_tables(tables);
+  Table joined;
+  try {
+    joined = concat_tables(tables);
+  } catch (const ValueError&) {
+    const std::vector<std::string> clashes = drop_clashing_columns(members, options);
+    if (clashes.empty()) throw;
+    left_out.insert(left_out.end(), clashes.begin(), clashes.end());
+    joined = concat_tables(tables);
+  }
+  if (!left_out.empty()) {
+    warn(fmt::format("left out {}. Name the fields that you need with fields=",
+                     join(left_out, "; ", 3)));
+  }
+  return joined;
 }
 
 Dataset join_cells(const std::vector<Dataset>& datasets, const std::vector<std::string>& names,

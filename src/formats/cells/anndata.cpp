@@ -99,7 +99,7 @@ Entries entries_at(const Node& root, const CellOptions& options) {
   entries.push_back(group_entry("layers", [=] {
     Entries layers;
     const auto group = present(root, "layers");
-    for (const std::string& name : group ? group->names() : std::vector<std::string>{}) {
+    for (const std::string& name : group ? matrix_keys(*group) : std::vector<std::string>{}) {
       layers.push_back(genes.entry(name, "layers/" + name));
     }
     return layers;

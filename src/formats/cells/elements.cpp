@@ -48,7 +48,7 @@ Opened nullable(const Node& group) {
 }
 
 Entry member_entry(const Node& array, const std::string& name) {
-  return field_entry(name, [=] { return column_of(array, {.members = {name}}); });
+  return field_entry(name, [=] { return supported_column(array, {.members = {name}}); });
 }
 
 Entry link_entry(const Node& group, const std::string& name) {
@@ -73,14 +73,16 @@ std::vector<std::string> members_of(const Node& node) {
 
 ColumnPtr with_categories(ColumnPtr codes, const Node& categories, bool ordered) {
   const bool masked = categories.is_group() && categories.find("mask");
-  const ColumnPtr stored = column_of(masked ? categories["values"] : categories);
+  const ColumnPtr stored = supported_column(masked ? categories["values"] : categories);
   if (!holds_labels(stored->field())) {
-    fail<FormatError>("{}: expected a list of categories, found {}", stored->origin(),
+    fail<Unsupported>("{}: expected a list of categories, found {}", stored->origin(),
                       type_text(stored->field()));
   }
+  std::vector<std::optional<Label>> read = read_labels(*stored);
   std::vector<Label> labels;
-  for (auto& label : read_labels(*stored)) {
-    if (!label) fail<FormatError>("{}: category {} is NaN", stored->origin(), labels.size());
+  labels.reserve(read.size());
+  for (auto& label : read) {
+    if (!label) fail<Unsupported>("{}: category {} is NaN", stored->origin(), labels.size());
     labels.push_back(*std::move(label));
   }
   return categorical_column(std::move(codes), std::move(labels), ordered);
@@ -147,7 +149,7 @@ Opened open_element(const Node& node) {
   Entries parts;
   if (!node.is_group()) {
     for (const std::string& name : members_of(node)) parts.push_back(member_entry(node, name));
-    return {parts.empty() ? column_of(node) : nullptr, std::move(parts)};
+    return {parts.empty() ? supported_column(node) : nullptr, std::move(parts)};
   }
   if (is_frame(node)) return {nullptr, frame_entries(node)};
   const std::string encoding = node.text_attribute("encoding-type").value_or("");
@@ -156,21 +158,46 @@ Opened open_element(const Node& node) {
       const std::string format = sparse_format(node);
       if (format == "csr_matrix" || format == "csr" || format == "csc_matrix" || format == "csc")
         return {sparse_matrix(node)};
-      fail<FormatError>("{}: expected a CSR or CSC matrix, found '{}'", node.origin(), format);
+      fail<Unsupported>("{}: expected a CSR or CSC matrix, found '{}'", node.origin(), format);
     }
-    if (encoding == "categorical" || node.find("codes")) {
+    if (encoding == "categorical" || (node.find("codes") && node.find("categories"))) {
       return {with_categories(column_of(node["codes"]), node["categories"], is_ordered(node))};
     }
     if (encoding.starts_with("nullable-") || (node.find("mask") && node.find("values"))) {
       return nullable(node);
     }
     if (!encoding.empty()) {
-      fail<FormatError>("{}: the encoding '{}' is not supported; leave it out with fields=",
-                        node.origin(), encoding);
+      fail<Unsupported>("{}: the encoding '{}' is not supported", node.origin(), encoding);
     }
   }
   for (const std::string& name : node.names()) parts.push_back(link_entry(node, name));
   return {nullptr, std::move(parts)};
+}
+
+std::vector<std::string> matrix_keys(const Node& group, int depth) {
+  if (depth > kMostDepth) fail<FormatError>("{}: its groups nest too deeply", group.origin());
+  const bool is_matrix = depth > 0 && group.find("indptr");
+  std::vector<std::string> keys;
+  for (const std::string& name : group.names()) {
+    if (is_matrix && (name == "data" || name == "indices" || name == "indptr")) continue;
+    std::optional<Node> inner;
+    try {
+      inner = group[name];
+      if (!inner->is_group()) inner.reset();
+    } catch (const FormatError&) {
+      inner.reset();  // A broken link is reported if it is selected.
+    }
+    const bool is_sparse = inner && inner->find("indptr");
+    const bool is_path =
+        inner && !is_sparse && inner->text_attribute("encoding-type").value_or("dict") == "dict";
+    if (!is_path) keys.push_back(name);
+    if (!is_path && !is_sparse) continue;
+    for (const std::string& key : matrix_keys(*inner, depth + 1)) {
+      keys.push_back(fmt::format("{}/{}", name, key));
+    }
+    if (std::ssize(keys) > kMostFields) fail<FormatError>("{}: too many layers", group.origin());
+  }
+  return keys;
 }
 
 ColumnPtr element_column(const Node& node) {

@@ -10,6 +10,10 @@ namespace batchmill::cells {
 /// data frame or a compound array.
 Opened open_element(const Node& node);
 
+/// The keys of a group of layers. A key with a slash is stored as a path, which may lead through
+/// another layer's group.
+std::vector<std::string> matrix_keys(const Node& group, int depth = 0);
+
 /// Like `open_element`, but throws FormatError for a group.
 ColumnPtr element_column(const Node& node);
 

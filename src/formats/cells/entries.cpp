@@ -12,7 +12,8 @@ constexpr int kMostLevels = 8;
 
 // Adds the fields at or below `wanted`, and returns whether there is such a field or group.
 bool collect(const Entries& entries, const std::string& prefix, std::string_view wanted,
-             std::vector<NamedColumn>& out, int level = 0) {
+             Table& table, int level = 0) {
+  std::vector<NamedColumn>& out = table.columns;
   if (level > kMostLevels) fail<FormatError>("the groups at {} nest too deeply", prefix);
   bool found = false;
   for (const Entry& entry : entries) {
@@ -21,11 +22,21 @@ bool collect(const Entries& entries, const std::string& prefix, std::string_view
     if (!selected && !is_within(wanted, name)) continue;
     found |= selected;
     if (selected && std::ranges::find(out, name, &NamedColumn::name) != out.end()) continue;
-    const Opened opened = entry.open();
+    const bool may_leave_out = selected && name != wanted;
+    Opened opened;
+    try {
+      opened = entry.open();
+    } catch (const Error& error) {
+      // It is a TypeError where the value is an object's and not a file's.
+      const bool is_odd =
+          dynamic_cast<const Unsupported*>(&error) || dynamic_cast<const TypeError*>(&error);
+      if (!is_odd || !may_leave_out) throw;
+      table.left_out.emplace_back(error.what());
+    }
     if (selected && opened.column) {
       out.push_back({name, opened.column});
     } else {
-      found |= collect(opened.parts, name + "/", wanted, out, level + 1);
+      found |= collect(opened.parts, name + "/", wanted, table, level + 1);
     }
   }
   return found;
@@ -48,6 +59,14 @@ std::vector<std::string> offered(const Entries& entries) {
   return names;
 }
 
+ColumnPtr supported_column(const Node& array, Selection selection) {
+  if (!array.is_array()) fail<Unsupported>("{}: expected an array", array.origin());
+  if (const std::string problem = column_problem(*array.array(), selection); !problem.empty()) {
+    fail<Unsupported>("{}: {}", member_name(array.origin(), selection.members), problem);
+  }
+  return column_of(array, std::move(selection));
+}
+
 Entry field_entry(std::string name, std::function<ColumnPtr()> open) {
   return {std::move(name), [open = std::move(open)] { return Opened{open()}; }, true, true};
 }
@@ -58,11 +77,12 @@ Entry group_entry(std::string name, std::function<Entries()> list) {
 
 Table select_entries(const Entries& entries, const OpenOptions& options, const std::string& file,
                      IfNone if_none) {
-  std::vector<NamedColumn> columns;
+  Table collected;
+  std::vector<NamedColumn>& columns = collected.columns;
   bool may_be_empty = !options.fields || if_none == IfNone::CellNames;
   for (const std::string& given : options.fields.value_or(std::vector<std::string>{"X", "obs"})) {
     const std::string_view wanted = trim_slashes(given);
-    const bool found = collect(entries, "", wanted, columns);
+    const bool found = collect(entries, "", wanted, collected);
     // Another file may have such a column.
     const bool optional = options.cells.join_obs == ObsJoin::Outer && is_within(wanted, "obs");
     may_be_empty |= optional;
@@ -71,14 +91,28 @@ Table select_entries(const Entries& entries, const OpenOptions& options, const s
     }
   }
   if (columns.empty() && !may_be_empty) {
+    if (!collected.left_out.empty()) throw FormatError(collected.left_out[0]);
     fail<KeyError>("{}: it has no fields in {}", file, join(options.fields.value()));
   }
   // Something has to tell the number of cells.
-  if (columns.empty()) collect(entries, "", "obs_names", columns);
+  if (columns.empty()) collect(entries, "", "obs_names", collected);
   if (const std::string lengths = unequal_lengths(columns); !lengths.empty()) {
     fail<FormatError>("{}: expected one row a cell in every field, but {}", file, lengths);
   }
-  return Table::of(std::move(columns));
+  Table table = Table::of(std::move(columns));
+  table.left_out = std::move(collected.left_out);
+  if (const auto names = std::ranges::find(entries, "obs_names", &Entry::name);
+      names != entries.end()) {
+    table.row_names = [open = names->open, rows = table.rows]() -> ColumnPtr {
+      try {
+        ColumnPtr column = open().column;
+        return column->rows() == rows && column->field().shape.empty() ? column : nullptr;
+      } catch (const KeyError&) {
+        return nullptr;  // Its `obs` has no index.
+      }
+    };
+  }
+  return table;
 }
 
 std::string choose(const Node& root, std::string_view option,

@@ -12,6 +12,15 @@
 /// What a single-cell file offers, as a tree that is opened only where fields are selected.
 namespace batchmill::cells {
 
+/// A field that is sound but has no column form. It is left out of a group that is selected whole.
+class Unsupported : public FormatError {
+ public:
+  using FormatError::FormatError;
+};
+
+/// `column_of`, which throws Unsupported for a type or shape that has no column form.
+ColumnPtr supported_column(const Node& array, Selection selection = {});
+
 struct Entry;
 using Entries = std::vector<Entry>;
 
@@ -40,7 +49,8 @@ std::vector<std::string> offered(const Entries& entries);
 /// What a selection gives whose names are all of empty groups.
 enum class IfNone : std::uint8_t { Refuse, CellNames };
 
-/// The table of the fields that the options select: by default `X` and the `obs` columns.
+/// The table of the fields that the options select: by default `X` and the `obs` columns. The entry
+/// `obs_names` outlives the call, as the table's `row_names`.
 Table select_entries(const Entries& entries, const OpenOptions& options, const std::string& file,
                      IfNone if_none = IfNone::Refuse);
 

@@ -26,6 +26,20 @@ const List& genes_of(const Column& matrix) {
   return *matrix.field().columns;
 }
 
+// A gene whose name is missing has an empty one.
+size_t count_named(const List& genes) { return genes.size() - std::ranges::count(genes, ""); }
+
+// "3 in a.h5ad: X, 1 in b.h5ad: X"; empty if all genes have names.
+std::string missing_names(const std::vector<const Column*>& lists) {
+  List counts;
+  for (const Column* matrix : lists) {
+    const Names& genes = matrix->field().columns;
+    const size_t missing = genes ? genes->size() - count_named(*genes) : 0;
+    if (missing > 0) counts.push_back(fmt::format("{} in {}", missing, matrix->origin()));
+  }
+  return join(counts, ", ", 3);
+}
+
 // Most files of a collection share a list of genes, so work is done for one file with each list.
 std::vector<const Column*> distinct_lists(const std::vector<ColumnPtr>& matrices) {
   std::unordered_set<const List*> seen;
@@ -48,7 +62,8 @@ std::string difference(const Field& own, const Field& first) {
                      printable(*theirs));
 }
 
-// Each name once, in the order first met, if at least `least` of the lists have it.
+// Each name but the missing one once, in the order first met, if at least `least` of the lists have
+// it.
 List merge_lists(const std::vector<const Column*>& lists, size_t least) {
   struct Tally {
     size_t lists = 0;
@@ -58,6 +73,7 @@ List merge_lists(const std::vector<const Column*>& lists, size_t least) {
   List merged;
   for (const Column* matrix : lists) {
     for (const std::string& gene : genes_of(*matrix)) {
+      if (gene.empty()) continue;
       Tally& tally = tallies[gene];
       if (tally.lists == 0) merged.push_back(gene);
       if (std::exchange(tally.last, matrix) != matrix) ++tally.lists;
@@ -69,9 +85,9 @@ List merge_lists(const std::vector<const Column*>& lists, size_t least) {
 
 Places places_of(const List& genes) {
   Places places(genes.size());
-  for (const std::string& gene : genes) {
-    if (!places.emplace(gene, places.size()).second) {
-      fail<ValueError>("genes lists '{}' more than once", printable(gene));
+  for (size_t i = 0; i < genes.size(); ++i) {
+    if (!genes[i].empty() && !places.emplace(genes[i], i).second) {
+      fail<ValueError>("genes lists '{}' more than once", printable(genes[i]));
     }
   }
   return places;
@@ -84,11 +100,12 @@ struct Mapping {
   int64_t found = 0;
 };
 
-Mapping map_genes(const Column& matrix, const Places& places, DuplicateGenes duplicates) {
+Mapping map_genes(const Column& matrix, const Places& places, size_t width,
+                  DuplicateGenes duplicates) {
   const List& own = genes_of(matrix);
   std::vector<std::int32_t> map(own.size(), -1);
-  std::vector<bool> measured(places.size());
-  bool unchanged = own.size() == places.size();
+  std::vector<bool> measured(width);
+  bool unchanged = own.size() == width;
   for (size_t i = 0; i < own.size(); ++i) {
     if (const auto place = places.find(own[i]); place != places.end()) {
       const bool again = measured[place->second];
@@ -110,13 +127,14 @@ Mapping map_genes(const Column& matrix, const Places& places, DuplicateGenes dup
 // Files that name their genes differently share few, and would otherwise join without a sign.
 void check_overlap(const std::vector<const Column*>& lists, std::vector<std::string>& warnings) {
   const List& first = genes_of(*lists[0]);
-  const std::unordered_set<std::string_view> known(first.begin(), first.end());
+  std::unordered_set<std::string_view> known(first.begin(), first.end());
+  known.erase("");
   List poor;
   for (const Column* matrix : std::span(lists).subspan(1)) {
     const List& own = genes_of(*matrix);
     const size_t shared =
         std::ranges::count_if(own, [&](const std::string& gene) { return known.contains(gene); });
-    if (2 * shared >= std::min(own.size(), first.size())) continue;
+    if (2 * shared >= std::min(count_named(own), count_named(first))) continue;
     poor.push_back(fmt::format("{} shares only {} of its {} genes", matrix->origin(),
                                count_text(static_cast<int64_t>(shared)),
                                count_text(std::ssize(own))));
@@ -129,8 +147,9 @@ void check_overlap(const std::vector<const Column*>& lists, std::vector<std::str
 void check_inner(const std::vector<const Column*>& lists, const List& joined,
                  std::vector<std::string>& warnings) {
   size_t fewest = SIZE_MAX;
-  for (const Column* matrix : lists) fewest = std::min(fewest, genes_of(*matrix).size());
-  if (joined.empty() && fewest > 0) {
+  for (const Column* matrix : lists) fewest = std::min(fewest, count_named(genes_of(*matrix)));
+  const auto is_empty = [](const Column* matrix) { return genes_of(*matrix).empty(); };
+  if (joined.empty() && std::ranges::none_of(lists, is_empty)) {
     fail<ValueError>("{} and the other files have no gene in common; {}", lists[0]->origin(),
                      kMatchingHint);
   }
@@ -201,8 +220,23 @@ std::vector<Joined> join_genes(const std::vector<ColumnPtr>& matrices, const Cel
           matrix->origin(), lists[0]->origin(), differs);
     }
   }
-  if (same && !listed && options.duplicate_genes == DuplicateGenes::Error) {
+  const std::string missing = listed ? "" : missing_names(lists);
+  const bool pairs_missing = !missing.empty() && matrices.size() > 1;
+  if (same && !listed && options.duplicate_genes == DuplicateGenes::Error &&
+      (!pairs_missing || is(GeneJoin::Same))) {
+    if (pairs_missing) {
+      warnings.push_back(
+          fmt::format("genes with a missing name ({}) are joined by position; leave them out with "
+                      "genes=\"inner\", or match on another var column with gene_column=",
+                      missing));
+    }
     return unchanged(matrices);
+  }
+  if (!missing.empty()) {
+    warnings.push_back(fmt::format(
+        "left out the genes with a missing name ({}), which match nothing; to keep them, match on "
+        "another var column with gene_column=",
+        missing));
   }
 
   if (listed && listed->empty()) fail<ValueError>("expected at least one name in genes");
@@ -213,7 +247,8 @@ std::vector<Joined> join_genes(const std::vector<ColumnPtr>& matrices, const Cel
   const Places places = places_of(*genes);
   std::map<const List*, Mapping> mappings;
   for (const Column* matrix : lists) {
-    mappings[&genes_of(*matrix)] = map_genes(*matrix, places, options.duplicate_genes);
+    mappings[&genes_of(*matrix)] =
+        map_genes(*matrix, places, genes->size(), options.duplicate_genes);
   }
   if (listed) check_listed(lists, *genes, mappings, warnings);
 

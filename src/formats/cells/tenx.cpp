@@ -1,12 +1,11 @@
 // Cell Ranger's matrices. They are CSC with genes as rows, which is CSR with cells as rows.
 
 #include <algorithm>
-#include <set>
 
 #include "core/text.h"
-#include "dataset/adapted_columns.h"
 #include "formats/cells/cell_formats.h"
 #include "formats/cells/elements.h"
+#include "formats/cells/features.h"
 #include "formats/cells/names.h"
 
 namespace batchmill::cells {
@@ -25,6 +24,9 @@ Names gene_column(const Node& group, const std::string& name) {
   std::string stored = name;
   if (name == "name" && !features) stored = "gene_names";
   if (name == "id" || name == "gene_ids") stored = features ? "id" : "genes";
+  // In a matrix of probes, `id` is the probe's.
+  if (name == "gene_ids" && features && features->find("gene_id")) stored = "gene_id";
+  if (name == "probe_ids" && features && features->find("gene_id")) stored = "id";
   if (name == "feature_types") stored = "feature_type";
   const std::vector<std::string> choices =
       features ? features->names() : std::vector<std::string>{"gene_names", "genes"};
@@ -34,38 +36,12 @@ Names gene_column(const Node& group, const std::string& name) {
   return read_names(*column_of(features.value_or(group)[stored]));
 }
 
-// Version 3 keeps all genomes and feature types in one matrix.
-ColumnPtr keep_features(const Node& group, const ColumnPtr& matrix, const CellOptions& options) {
-  const std::vector<std::string>& genes = *matrix->field().columns;
-  std::vector<std::int32_t> map(genes.size());
-  const auto keep = [&](const char* column, const char* option, const auto& wanted) {
-    if (!wanted) return;
-    const Names values = gene_column(group, column);
-    if (values->size() != genes.size()) {
-      fail<FormatError>("{}: features/{} has {} entries, but there are {} features", group.origin(),
-                        column, values->size(), genes.size());
-    }
-    const std::set distinct(values->begin(), values->end());
-    const std::string chosen = choose(group, option, wanted, {distinct.begin(), distinct.end()});
-    for (size_t i = 0; i < map.size(); ++i) map[i] = (*values)[i] == chosen ? map[i] : -1;
-  };
-  keep("feature_type", "modality", options.modality);
-  keep("genome", "genome", options.genome);
-  std::vector<std::string> kept;
-  for (size_t i = 0; i < map.size(); ++i) {
-    if (map[i] < 0) continue;
-    map[i] = static_cast<std::int32_t>(kept.size());
-    kept.push_back(genes[i]);
-  }
-  if (kept.size() == genes.size()) return matrix;
-  return with_columns(matrix, std::make_shared<const std::vector<std::int32_t>>(std::move(map)),
-                      shared_names(std::move(kept)));
-}
-
 ColumnPtr counts(const Node& group, const CellOptions& options) {
   const ColumnPtr matrix =
       with_names(sparse_matrix(group), gene_column(group, options.gene_column.value_or("name")));
-  return group.find("features") ? keep_features(group, matrix, options) : matrix;
+  if (!group.find("features")) return matrix;
+  return chosen_features(matrix, options, group.find("features/feature_type").has_value(),
+                         [&](const std::string& name) { return gene_column(group, name); });
 }
 
 // Version 2 has a group for each genome.
@@ -87,9 +63,17 @@ bool is_tenx(const Node& root) try {
 Entries tenx_entries(const Node& root, const CellOptions& options) {
   const Node group = is_version_3(root) ? root["matrix"] : genome_group(root, options);
   const auto none = [] { return Entries{}; };
+  // A raw matrix of probes tells which barcodes are cells.
+  const auto obs = [group] {
+    const std::string name = "filtered_barcodes";
+    if (!group.find(name)) return Entries{};
+    Entry flags = field_entry(name, [=] { return column_of(group[name]); });
+    flags.listed = false;
+    return Entries{flags};
+  };
   return {field_entry("X", [group, &options] { return counts(group, options); }),
           field_entry("obs_names", [=] { return as_names(column_of(group["barcodes"])); }),
-          group_entry("obs", none), group_entry("obsm", none), group_entry("layers", none)};
+          group_entry("obs", obs), group_entry("obsm", none), group_entry("layers", none)};
 }
 
 }  // namespace

@@ -5,11 +5,13 @@
 #include "batchmill/dataset.h"
 #include "containers/hdf5/dataset.h"
 #include "dataset/adapted_columns.h"
+#include "dataset/foreign_entries.h"
 #include "dataset/memory_columns.h"
 #include "dataset/ragged_parts.h"
 #include "dataset/take.h"
 #include "dataset/transposed_column.h"
 #include "dataset/windows.h"
+#include "formats/cells/loom_text.h"
 #include "memory_container.h"
 #include "sample_file.h"
 #include "zarr_store.h"
@@ -199,6 +201,25 @@ std::vector<Subject> view_subjects() {
        [](int64_t row) { return Numbers{row >= 2, 1, row + 1 < kRows}; }}};
 }
 
+std::vector<Subject> cell_subjects() {
+  const auto kept = [] {
+    const std::vector<std::int32_t> map{1, -1, -1, 0, -1};
+    return without_foreign(by_column(), std::make_shared<const std::vector<std::int32_t>>(map),
+                           std::make_shared<const std::vector<std::string>>(2),
+                           {.other_features = true});
+  };
+  const auto zeroed = [kept] { return zeroing_foreign(kept(), {.other_features = true}); };
+  const auto kept_row = [](int64_t row) {
+    return Numbers{by_column_row(row)[3], by_column_row(row)[0]};
+  };
+  return {
+      {"NotedColumn", [] { return noted_column(stored({kRows}, {7}), [](Layout&) {}); }, itself},
+      {"WithoutForeign", kept, kept_row},
+      {"ZeroingForeignOverZeroedColumn", zeroed, kept_row},
+      {"UnescapedColumn",
+       [] { return cells::unescaped(column_of(memory_root({{{"x", texts()}}})["x"])); }, text}};
+}
+
 }  // namespace
 
 Numbers counting(int64_t first, int64_t count, int64_t step) {
@@ -209,7 +230,8 @@ Numbers counting(int64_t first, int64_t count, int64_t step) {
 
 std::vector<Subject> column_subjects() {
   std::vector<Subject> all;
-  for (const auto& some : {stored_subjects(), composed_subjects(), view_subjects()}) {
+  for (const auto& some :
+       {stored_subjects(), composed_subjects(), view_subjects(), cell_subjects()}) {
     all.insert(all.end(), some.begin(), some.end());
   }
   return all;

@@ -165,3 +165,36 @@ def test_class_labels_keep_their_names_and_their_values():
         unnamed = bm.from_arrays({"meta/y": np.zeros(3, np.int64)})
         bm.Loader(ds.select("meta"), 1).load_state_dict(bm.Loader(unnamed, 1).state_dict())
     assert ours.select("y").to_huggingface().features["y"] == label
+
+
+def labelled(values, feature):
+    return bm.from_arrow(datasets.Dataset.from_dict({"y": values}, Features(y=feature)))
+
+
+@pytest.mark.parametrize("plain", [np.int64([7, 0]), np.uint8([7, 0]), np.float32([0.5, 1])])
+def test_class_names_yield_to_plain_numbers_in_a_concat(plain):
+    named = labelled([1, -1, 0], ClassLabel(names=["neg", "pos"]))
+    other = bm.from_arrays({"y": plain})
+    for parts, values in [
+        ([named, other], [[1, -1, 0], plain]),
+        ([other, named], [plain, [1, -1, 0]]),
+    ]:
+        ds = bm.concat(parts)
+        assert ds.schema["y"].categories is None
+        assert ds[:]["y"].dtype == np.concatenate(values).dtype
+        assert ds[:]["y"].tolist() == np.concatenate(values).tolist()
+
+
+def test_lists_of_class_labels_concatenate_with_any_integers():
+    tags = labelled([[0, 1], [1]], List(ClassLabel(names=["O", "B"])))
+    assert bm.concat([tags, tags]).schema["y"].enum == {"O": 0, "B": 1}
+    for feature in (Value("int64"), ClassLabel(names=["x", "y", "z"])):
+        ds = bm.concat([tags, labelled([[2]], List(feature))])
+        assert ds.schema["y"].enum is None
+        assert [row.tolist() for row in ds[:]["y"]] == [[0, 1], [1], [2]]
+
+
+def test_class_labels_are_still_numbers_to_a_transform():
+    named = labelled([1, 0], ClassLabel(names=["neg", "pos"]))
+    (batch,) = bm.Loader(named, 2, transforms=[bm.Log1p("y")])
+    np.testing.assert_allclose(batch["y"], np.log1p([1, 0]), rtol=1e-6)

@@ -36,6 +36,7 @@ def test_normalize_and_log_equal_numpy(dtype, form, sparse):
     assert_same(ds[:]["X"], matrix)
 
 
+@pytest.mark.filterwarnings("ignore:Log1p.*-1 or less")
 def test_log1p_is_accurate_over_all_of_float32():
     rng = np.random.default_rng(0)
     spread = rng.integers(0, 2**32, 100_000, np.uint32).view(np.float32)
@@ -97,3 +98,10 @@ def test_unsuitable_fields_and_arguments_are_refused():
             bm.NormalizeTotal("X", total)
     with pytest.raises(ValueError, match="selected"):
         bm.NormalizeTotal("X", 1, over="file")
+
+
+def test_a_negative_zero_survives_a_selection_of_genes():
+    adata = cells(np.float32([[1, 2, 3]]), "abc")
+    adata.X.data[0] = -0.0
+    found = bm.from_anndata(adata, genes=["c", "a"])[0]["X"]
+    assert found.tobytes() == np.float32([3, -0.0]).tobytes()

@@ -156,7 +156,7 @@ def test_each_row_keeps_its_label_whatever_the_files_categories(files):
 def test_columns_that_cannot_be_joined_are_named(files):
     paths = files(cells(counts(1, 1), k=pd.Categorical(["T"])), cells(counts(1, 1), k=[0]))
     with pytest.raises(ValueError, match=r"1.h5ad: obs/k is .*int64.*0.h5ad: obs/k"):
-        bm.open(paths)
+        bm.open(paths, ["X", "obs/k"])
 
 
 def test_obs_columns_that_only_some_files_have(files):

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "dataset/table.h"
+
+/// `Table::row_names` through views. Nothing opens them but the check of a zip.
+namespace batchmill {
+
+using RowNames = std::function<ColumnPtr()>;
+
+/// The names of a view that makes `view` of each column.
+RowNames view_of_names(const Table& table, Column::Replace view);
+
+/// Those of each table in turn.
+RowNames concat_names(const std::vector<const Table*>& tables);
+
+/// Those of the first of these equally long tables that has names. It warns if another's differ.
+RowNames zip_names(const std::vector<const Table*>& tables);
+
+}  // namespace batchmill

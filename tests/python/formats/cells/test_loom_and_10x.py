@@ -1,0 +1,137 @@
+"""Loom and 10x files as loompy, SCENIC and Cell Ranger write them."""
+
+import h5py
+import numpy as np
+import pytest
+import scipy.sparse
+from cell_support import counts
+from support import assert_same
+
+import batchmill as bm
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+MATRIX = counts(3, 2, density=1)
+
+
+def loom(path, genes=(), cells=()):
+    with h5py.File(path, "w") as file:
+        file["matrix"] = MATRIX.T
+        file.create_group("row_attrs").update(genes)
+        file.create_group("col_attrs").update(cells)
+    return path
+
+
+@pytest.mark.parametrize("attribute", ["gene_name", "Accession", "features of ours"])
+def test_loom_genes_are_joined_by_name_under_any_attribute(tmp_path, attribute):
+    paths = [
+        loom(tmp_path / f"{i}.loom", {attribute: names, "Chromosome": [b"1", b"1"], "gene": [5, 6]})
+        for i, names in enumerate([[b"A", b"B"], [b"B", b"A"]])
+    ]
+    with pytest.raises(ValueError, match="other genes"):
+        bm.open(paths)
+    ds = bm.open(paths, genes="inner")
+    assert ds.schema["X"].columns == ["A", "B"]
+    assert_same(ds[:]["X"], np.vstack([MATRIX, MATRIX[:, ::-1]]))
+
+
+def test_inferred_gene_names_are_no_part_of_a_state(tmp_path):
+    """So a state from when the file had none still loads."""
+    bare = bm.Loader(bm.open(loom(tmp_path / "a.loom")), 1)
+    next(iter(bare))
+    named = bm.Loader(bm.open(loom(tmp_path / "b.loom", {"gene_name": [b"A", b"B"]})), 1)
+    named.load_state_dict(bare.state_dict())
+    assert [batch.rows.tolist() for batch in named] == [[1], [2]]
+
+
+def test_loom_cells_are_named_under_other_attributes(tmp_path):
+    path = loom(tmp_path / "a.loom", cells={"cell_names": [b"p", b"q", b"r"]})
+    batch = bm.open(path, ["obs_names", "obs"])[:]
+    assert list(batch["obs_names"]) == list(batch["obs/cell_names"]) == ["p", "q", "r"]
+
+
+def test_the_members_of_a_compound_attribute_are_fields(tmp_path):
+    points = np.array([(1, 2), (3, 4), (5, 6)], [("_X", "f4"), ("_Y", "f4")])
+    scores = np.array([(0.5,), (0,), (0.25,)], [("Sox2(+)", "f8")])
+    regulons = np.array([(1,), (0,)], [("Sox2(+)", "i8")])
+    path = loom(
+        tmp_path / "a.loom",
+        {"Gene": [b"A", b"B"], "Regulons": regulons},
+        {"Embedding": points, "RegulonsAUC": scores},
+    )
+    batch = bm.open(path)[:]
+    assert list(batch) == ["X", "obs/Embedding/_X", "obs/Embedding/_Y", "obs/RegulonsAUC/Sox2(+)"]
+    assert_same(batch["obs/Embedding/_Y"], points["_Y"])
+    assert_same(batch["obs/RegulonsAUC/Sox2(+)"], scores["Sox2(+)"])
+    assert list(bm.open(path, "obs/Embedding/_X").schema) == ["obs/Embedding/_X"]
+
+
+def test_loom_text_has_its_character_references_decoded(tmp_path):
+    def stored(texts):
+        return np.array([text.encode("ascii", "xmlcharrefreplace") for text in texts])
+
+    genes, kinds = ["TNF\u03b1", "R&D"], ["\u03b3\u03b4 T <1%", "B & T", ""]
+    ds = bm.open(loom(tmp_path / "a.loom", {"Gene": stored(genes)}, {"kind": stored(kinds)}))
+    assert ds.schema["X"].columns == genes
+    assert list(ds[[2, 0, 1, 0]]["obs/kind"]) == [kinds[row] for row in (2, 0, 1, 0)]
+    assert [batch["obs/kind"][0] for batch in bm.Loader(ds, 1)] == kinds
+
+
+COUNTS = counts(6, 4, dtype=np.int32, density=0.9)
+
+
+def tenx(path, **features):
+    matrix = scipy.sparse.csr_matrix(COUNTS)
+    with h5py.File(path, "w") as file:
+        group = file.create_group("matrix")
+        group.update(data=matrix.data, indices=matrix.indices, indptr=matrix.indptr, shape=[4, 6])
+        group["barcodes"] = list("ACGTUV")
+        group["filtered_barcodes"] = np.arange(6) < 2
+        group.create_group("features").update(features)
+    return path
+
+
+def test_a_matrix_of_probes_has_the_ids_of_genes_and_of_probes(tmp_path):
+    probes = ["E1|a", "E1|b", "E2|a", "E3|a"]
+    path = tenx(tmp_path / "a.h5", name=probes, id=probes, gene_id=["E1", "E1", "E2", "E3"])
+    assert bm.open(path, gene_column="probe_ids").schema["X"].columns == probes
+    ds = bm.open(path, gene_column="gene_ids", duplicate_genes="sum")
+    assert ds.schema["X"].columns == ["E1", "E2", "E3"]
+    assert ds[:]["X"].tolist() == np.add.reduceat(COUNTS, [0, 2, 3], axis=1).tolist()
+    assert bm.open(path, "obs/filtered_barcodes")[:]["obs/filtered_barcodes"].sum() == 2
+
+
+GENES = {"modality": "Gene Expression"}
+
+
+@pytest.mark.parametrize(
+    ("options", "over", "served", "summed", "warning"),
+    [
+        (GENES, "all", [0, 2, 3], [0, 1, 2, 3], 'over="modality"'),
+        (GENES, "modality", [0, 2, 3], [0, 2, 3], None),
+        (GENES | {"genes": ["c", "a"]}, "modality", [3, 0], [0, 2, 3], None),
+        (GENES, "selected", [0, 2, 3], [0, 2, 3], None),
+        ({}, "selected", [0, 1, 2, 3], [0, 1, 2, 3], 'modality="Gene Expression"'),
+        ({"genes": ["c", "a"]}, "all", [3, 0], [0, 1, 2, 3], 'modality="Gene Expression"'),
+        ({"genes": ["c", "a"]}, "selected", [3, 0], [0, 3], None),
+        ({"genes": ["CD3"]}, "selected", [1], [1], None),
+    ],
+)
+@pytest.mark.parametrize("cache", ["none", "memory", "disk"])
+def test_a_total_tells_genes_from_antibodies(
+    tmp_path, options, over, served, summed, warning, cache, recwarn
+):
+    types = ["Gene Expression", "Antibody Capture", "Gene Expression", "Gene Expression"]
+    path = tenx(tmp_path / "a.h5", name=["a", "CD3", "b", "c"], feature_type=types)
+    ds = bm.open([path, path], **options).take(np.arange(1, 12))
+    expected = COUNTS[:, served] / np.maximum(1, COUNTS[:, summed].sum(1, keepdims=True))
+    loader = bm.Loader(
+        ds,
+        4,
+        shuffle=True,
+        cache=bm.DiskCache(tmp_path / "cache") if cache == "disk" else cache == "memory",
+        transforms=[bm.NormalizeTotal("X", 1, over=over)],
+    )
+    for batch in [*loader, *loader]:
+        np.testing.assert_allclose(batch["X"], expected[(batch.rows + 1) % 6], rtol=1e-6)
+    assert [warning in str(given.message) for given in recwarn] == [True] * bool(warning)
