@@ -81,11 +81,12 @@ void add_data(const Dataset& dataset, Fingerprint& print) {
   Digest view;
   for (const Field& field : dataset.schema()) {
     names.add(field.name);
-    types.add(key_of(field.kind, field.dtype, field.shape.size(),
-                     field.categories ? field.categories->size() + 1 : 0));
-    for (const int64_t size : field.shape) types.add(size);
     const Layout layout = dataset.table().column(field.name)->layout();
-    if (field.categories) {
+    const bool is_categorical = field.categories && !layout.named_integers;
+    types.add(key_of(field.kind, field.dtype, field.shape.size(),
+                     is_categorical ? field.categories->size() + 1 : 0));
+    for (const int64_t size : field.shape) types.add(size);
+    if (is_categorical) {
       for (const Label& label : *field.categories) types.add_label(label);
     }
     if (field.columns && !layout.inferred_names) {
