@@ -199,7 +199,7 @@ def test_text_and_numeric_categories_do_not_mix(tmp_path):
     labels = {"a.h5ad": ["0", "1"], "b.h5ad": [0, 1]}
     paths = [write_h5ad(tmp_path / name, np.ones((2, 2)), own) for name, own in labels.items()]
     with pytest.raises(ValueError, match=r"b\.h5ad: obs/label.*numbers.*text"):
-        bm.open(paths)
+        bm.open(paths, "obs/label")
 
 
 def test_stop_iteration_in_a_transform_does_not_pass_for_the_end():
