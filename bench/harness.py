@@ -68,6 +68,10 @@ class Meter:
             self._labels.append(labels)
         return seconds
 
+    def added_mib(self) -> float:
+        """The most memory so far, beyond what the process held at the start."""
+        return _status_mib("VmHWM") - self._idle_mib
+
     def __exit__(self, *error: object) -> None:
         seconds = time.perf_counter() - self._start
         self.figures.update(
@@ -75,7 +79,7 @@ class Meter:
             cpu_s=_cpu_seconds() - self._cpu,
             rows=self._rows,
             rows_per_s=self._rows / seconds,
-            peak_mib=_status_mib("VmHWM") - self._idle_mib,
+            peak_mib=self.added_mib(),
         )
 
     def compare_entropy(self, all_labels: Any) -> None:

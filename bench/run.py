@@ -14,6 +14,7 @@ MODULES = [
     "atlas",
     "disk_cache",
     "zarr_cells",
+    "many_files",
     "single_cell",
     "images",
     "tables",

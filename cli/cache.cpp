@@ -6,6 +6,7 @@
 #include "command.h"
 #include "core/host.h"
 #include "dataset/table.h"
+#include "formats/deferred/table_summary.h"
 
 namespace batchmill::cli {
 namespace {
@@ -40,11 +41,18 @@ void print_contents(const CacheFolder& folder, bool as_json) {
                        {"entries", entries}});
   }
   std::vector<std::vector<std::string>> rows{{"source", "rows", "size"}};
+  int64_t fact_bytes = 0;
   for (const Json& entry : entries) {
+    if (entry["source"] == std::string(deferred::kFactLabel)) {
+      fact_bytes += entry["bytes"].get<int64_t>();
+      continue;
+    }
     rows.push_back({entry["source"].is_null() ? "(damaged, or of another format)" : entry["source"],
                     count_text(entry["cached_rows"]) + " of " + count_text(entry["rows"]),
                     bytes_text(entry["bytes"])});
   }
+  if (fact_bytes > 0)
+    rows.push_back({std::string(deferred::kFactLabel), "", bytes_text(fact_bytes)});
   if (!entries.empty()) print_table(rows);
   fmt::print("{} holds {}\n", printable(folder.path()), bytes_text(folder.used_bytes()));
 }
@@ -105,7 +113,9 @@ class Fill final : public Command {
     const auto size = size_.empty() ? std::nullopt : std::optional(byte_size("--size", size_));
     const int64_t memory = byte_size("--memory", memory_);
     const auto folder = std::make_shared<CacheFolder>(folder_, size);
-    const Dataset dataset = open(opening_.sources(), opening_.options());
+    OpenOptions options = opening_.options();
+    if (!options.disk_cache) options.disk_cache = DiskCache{folder_, size};
+    const Dataset dataset = open(opening_.sources(), options);
     Traffic traffic;
     for (const auto& [name, column] : dataset.table().columns) {
       const Layout layout = column->layout();

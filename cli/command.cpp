@@ -15,6 +15,7 @@ std::vector<Argument> Opening::arguments(std::vector<Argument> more) {
        {"--group", "HDF5, Zarr: a group, or a pattern whose matches are concatenated", &group},
        {"--split", "Archives: train or test", &split},
        {"--genes", "AnnData: same, inner or outer", &genes},
+       {"--cache", "A disk cache for what is learned about single-cell files", &cache},
        {"--allow-outside-links", "Follow links out of a file's folder", &allow_outside_links},
        {"--requester-pays", "Pay where a bucket charges its readers", &requester_pays}});
   return more;
@@ -30,6 +31,7 @@ OpenOptions Opening::options() const {
         "--genes", genes,
         {{"same", GeneJoin::Same}, {"inner", GeneJoin::Inner}, {"outer", GeneJoin::Outer}});
   }
+  if (!cache.empty()) options.disk_cache = DiskCache{cache};
   options.allow_outside_links = allow_outside_links;
   options.requester_pays = requester_pays;
   return options;

@@ -53,6 +53,7 @@ struct Opening {
   std::string group;
   std::string split;
   std::string genes;
+  std::string cache;
   bool allow_outside_links = false;
   bool requester_pays = false;
 

@@ -26,6 +26,7 @@ void bind_options(nb::module_& module) {
       .def_rw("split", &OpenOptions::split)
       .def_rw("allow_outside_links", &OpenOptions::allow_outside_links)
       .def_rw("requester_pays", &OpenOptions::requester_pays)
+      .def_rw("disk_cache", &OpenOptions::disk_cache)
       .def_rw("group", &OpenOptions::group)
       .def("add_ragged",
            [](OpenOptions& self, const std::string& name, const std::string& values,

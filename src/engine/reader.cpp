@@ -43,9 +43,14 @@ bool Reader::try_read(Executor::Guard& guard) {
 }
 
 Stages seal(ReadJob& job, const EngineSetup& setup) {
+  // Looking at thousands of files would take longer than the read, so they take turns.
+  constexpr size_t kMostWatched = 64;
+  const size_t turns = setup.resident->sources.size() / kMostWatched + 1;
+  thread_local size_t reads = 0;
+  size_t turn = reads++;
   for (const SourcePtr& source : setup.resident->sources) {
     // Asking a server would cost a round trip for rows that are already here.
-    if (!source->remote()) job.watch(source);
+    if (turn++ % turns == 0 && !source->remote()) job.watch(source);
   }
   return job.seal();
 }

@@ -48,6 +48,12 @@ const Format* format_of(const Input& input) {
   return nullptr;
 }
 
+const Format* format_named(std::string_view name) {
+  const std::vector<const Format*> formats = known_formats();
+  const auto found = std::ranges::find(formats, name, &Format::name);
+  return found == formats.end() ? nullptr : *found;
+}
+
 void refuse_format(const Input& input) {
   if (input.head.empty()) fail<FormatError>("{}: the file is empty", input.name);
   fail<FormatError>("{}: not HDF5 or any other format that batchmill reads; it starts with \"{}\"",

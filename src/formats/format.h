@@ -88,6 +88,9 @@ void add_format(Format format);
 /// The first format that matches; null if none does.
 const Format* format_of(const Input& input);
 
+/// Null if there is none of that name.
+const Format* format_named(std::string_view name);
+
 /// Throws the FormatError for a file of no known format.
 [[noreturn]] void refuse_format(const Input& input);
 

@@ -8,6 +8,7 @@
 #include "core/held_messages.h"
 #include "core/host.h"
 #include "core/text.h"
+#include "formats/deferred/file_opener.h"
 #include "formats/group_source.h"
 #include "formats/stores.h"
 #include "io/archives/unpack.h"
@@ -34,7 +35,9 @@ void attempt(Input& input, OnError on_error, const std::function<void()>& work) 
 void open_hdf5(Input& input, const OpenOptions& options) {
   const auto group = std::dynamic_pointer_cast<const GroupSource>(input.source);
   if (group) input.source = group->file();
-  input.root = hdf5::open_root(input.source, options.allow_outside_links);
+  input.format = group ? nullptr : deferred::remembered_format(input, options);
+  input.root = (input.format ? hdf5::known_root : hdf5::open_root)(input.source,
+                                                                   options.allow_outside_links);
   if (group) {
     input.root = hdf5::as_root((*input.root)[group->path()]);
     input.name = input.root->origin();
@@ -48,6 +51,7 @@ void open_hdf5(Input& input, const OpenOptions& options) {
 
 // Reads its head, opens it as a container if it is one, and picks its format.
 void identify(Input& input, const OpenOptions& options) {
+  input.format = nullptr;
   if (const SourcePtr& file = input.source) {
     input.head.resize(std::min<int64_t>(file->size(), 512));
     if (!input.head.empty()) file->read(0, std::as_writable_bytes(std::span(input.head)));
@@ -55,7 +59,7 @@ void identify(Input& input, const OpenOptions& options) {
     if (!is_tar(input.head) && hdf5::has_signature(*file)) open_hdf5(input, options);
   }
   if (!input.root) open_store(input);
-  input.format = format_of(input);
+  if (!input.format) input.format = format_of(input);
 }
 
 // `named` stands for one source. It gives itself if it is a file or a whole folder, or has failed.
@@ -178,12 +182,17 @@ void add_usable(std::span<Input> files, const OpenOptions& options, std::vector<
 
 }  // namespace
 
-void for_each_file(size_t begin, size_t end, bool remote, const std::function<void(size_t)>& work) {
+void for_each_on_threads(size_t begin, size_t end, int threads,
+                         const std::function<void(size_t)>& work) {
   std::vector<HeldMessages> messages(end - std::min(begin, end));
-  parallel_for(std::ssize(messages), remote ? kRemoteOpeners : 1, [&](int64_t i) {
-    remote ? messages[i].collect([&] { work(begin + i); }) : work(begin + i);
+  parallel_for(std::ssize(messages), threads, [&](int64_t i) {
+    threads > 1 ? messages[i].collect([&] { work(begin + i); }) : work(begin + i);
   });
   for (const HeldMessages& held : messages) held.pass_on();
+}
+
+void for_each_file(size_t begin, size_t end, bool remote, const std::function<void(size_t)>& work) {
+  for_each_on_threads(begin, end, remote ? kRemoteOpeners : 1, work);
 }
 
 std::vector<Input> identify_inputs(const std::vector<Source>& sources, const OpenOptions& options,

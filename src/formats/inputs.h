@@ -26,5 +26,7 @@ Dataset open_inputs(const std::vector<Input>& inputs, const OpenOptions& options
 /// Calls `work` with each number from `begin` up to `end`: on many threads if it waits for a
 /// network. Its error is that of the lowest number.
 void for_each_file(size_t begin, size_t end, bool remote, const std::function<void(size_t)>& work);
+void for_each_on_threads(size_t begin, size_t end, int threads,
+                         const std::function<void(size_t)>& work);
 
 }  // namespace batchmill

@@ -4,6 +4,7 @@
 
 #include "core/text.h"
 #include "formats/cells/cell_formats.h"
+#include "formats/deferred/file_opener.h"
 #include "formats/inputs.h"
 #include "formats/parts.h"
 
@@ -14,10 +15,18 @@ namespace {
 void add_inputs(Parts& parts, const std::vector<Input>& inputs, const OpenOptions& options,
                 std::string_view split = {}) {
   if (options.fields && options.fields->empty()) fail<ValueError>("expected at least one field");
+  deferred::FileOpener opener(options, inputs.size());
   std::vector<Part> files;
+  files.reserve(inputs.size());
   for (const Input& input : inputs) {
     const Format* format = input.format;
     if (format) check_options(input, options);
+    // The columns of single-cell files may differ, and `unite_tables` settles them.
+    if (deferred::FileOpener::takes(input)) {
+      const auto open_cells = [&](const OpenOptions&) { return opener.open(input); };
+      files.push_back({input.name, open_cells, false, input.remote, true});
+      continue;
+    }
     const auto open_file = [&, format](OpenOptions own) {
       if (!format) return Table();
       // An archive holds both splits, and would give its default one under any name.
@@ -25,10 +34,10 @@ void add_inputs(Parts& parts, const std::vector<Input>& inputs, const OpenOption
         own.split = split;
       return format->open(input, own);
     };
-    // The columns of single-cell files may differ, and `unite_tables` settles them.
     files.push_back({input.name, open_file, !format || !format->cell_entries, input.remote});
   }
   parts.add(files);
+  opener.warn_of_cache();
 }
 
 Dataset unite(Parts& parts, const OpenOptions& options) {

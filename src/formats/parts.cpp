@@ -7,6 +7,12 @@
 #include "formats/inputs.h"
 
 namespace batchmill {
+namespace {
+
+// More would only wait for libhdf5's lock, and close each other's files.
+constexpr int kMostLocalOpeners = 16;
+
+}  // namespace
 
 void Parts::add(std::span<const Part> parts) {
   size_t next = 0;
@@ -15,8 +21,13 @@ void Parts::add(std::span<const Part> parts) {
     keep(parts[next], open_part(parts[next]));
   }
   std::vector<Table> tables(parts.size());
-  for_each_file(next, parts.size(), std::ranges::any_of(parts, &Part::remote),
-                [&](size_t i) { tables[i] = open_part(parts[i]); });
+  const auto open = [&](size_t i) { tables[i] = open_part(parts[i]); };
+  const bool remote = std::ranges::any_of(parts, &Part::remote);
+  if (!remote && std::ranges::all_of(parts, &Part::in_parallel)) {
+    for_each_on_threads(next, parts.size(), std::min(usable_threads(), kMostLocalOpeners), open);
+  } else {
+    for_each_file(next, parts.size(), remote, open);
+  }
   for (; next < parts.size(); ++next) keep(parts[next], std::move(tables[next]));
 }
 

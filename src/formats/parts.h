@@ -18,6 +18,8 @@ struct Part {
   /// Without this it is opened with the options as they came, and its fields may differ.
   bool shares_fields = true;
   bool remote = false;
+  /// Whether much of its opening is outside any lock, so that local ones gain from threads.
+  bool in_parallel = false;
 };
 
 /// Opens the parts of one dataset. The first one that has rows settles the fields, and empty ones

@@ -11,12 +11,14 @@ from batchmill._data.dataset import Dataset, named_items
 from batchmill._files.cell_options import CellOptions, native_cell_options
 from batchmill._files.sources import Source, listed, native_sources, portable
 from batchmill._files.table_options import TableOptions, set_table_options
+from batchmill._loading.options import DiskCache
 
 
 class OpenOptions(CellOptions, TableOptions, total=False):
     split: str | None
     allow_outside_links: bool
     requester_pays: bool
+    cache: DiskCache | None
 
 
 def native_options(fields: list[str] | None, options: OpenOptions) -> _core.OpenOptions:
@@ -31,6 +33,10 @@ def native_options(fields: list[str] | None, options: OpenOptions) -> _core.Open
         native.split = split
     native.allow_outside_links = bool(options.get("allow_outside_links"))
     native.requester_pays = bool(options.get("requester_pays"))
+    if (cache := options.get("cache")) is not None:
+        if not isinstance(cache, DiskCache):
+            raise TypeError(f"expected a bm.DiskCache for cache, found {cache!r}")
+        native.disk_cache = cache._native()
     native.cells = native_cell_options(options)
     set_table_options(native, options)
     return native
@@ -49,6 +55,9 @@ def open(
     For HDF5 and Zarr, `group` is the group that holds the fields, or a pattern of episodes;
     `ragged` declares fields that are stored as two arrays; and `slices` cuts the rows of a field.
     An option that does not apply to a file's format is an error.
+
+    `cache`, a `DiskCache`, keeps what is learned about each single-cell HDF5 file, so that
+    thousands of them open at once in later runs.
     """
     sources = listed(source)
     names = None if fields is None else _arguments.names("fields", fields)

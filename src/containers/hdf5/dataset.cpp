@@ -51,6 +51,7 @@ void Dataset::describe_storage(hid_t dataset, hid_t creation) {
   if (layout != H5D_CONTIGUOUS || check(H5Pget_external_count(creation), kAction) > 0) {
     cut_into_slabs(is_virtual ? 2 * kMiB : 512 * kKiB);
     draws_on_others_ = layout != H5D_COMPACT;
+    if (draws_on_others_) file().note_reaching_out();
     storage_text = is_virtual ? "virtual" : layout == H5D_COMPACT ? "compact" : "external";
     library_reason_ = fmt::format("its storage is {}", storage_text);
     return;

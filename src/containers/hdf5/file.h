@@ -30,6 +30,10 @@ class File {
   /// The file that a link in this one calls `name`.
   std::shared_ptr<File> linked(const std::string& name);
 
+  /// Whether any object that was opened so far draws on another file.
+  bool reaches_out() const { return reaches_out_ || !linked_.empty(); }
+  void note_reaching_out() { reaches_out_ = true; }
+
  private:
   // The source outlives the file, so that a call that is repeated finds the blocks fetched for it.
   struct Link {
@@ -40,6 +44,7 @@ class File {
   SourcePtr source_;
   bool allow_outside_links_;
   bool is_growing_ = false;
+  bool reaches_out_ = false;
   std::map<std::string, Link> linked_;
 };
 

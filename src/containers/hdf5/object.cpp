@@ -60,12 +60,23 @@ H5I_type_t type_of(File& file, const std::string& path) try {
 
 }  // namespace
 
-Node open_root(const SourcePtr& source, bool allow_outside_links) {
+Node known_root(const SourcePtr& source, bool allow_outside_links) {
   std::string name = source->name();
   const auto file = naming([&] { return name; },
                            [&] { return std::make_shared<File>(source, allow_outside_links); });
-  locked_naming([&] { return name; }, [&] { file->object("/"); });
   return {std::move(name), std::make_shared<Object>(file)};
+}
+
+Node open_root(const SourcePtr& source, bool allow_outside_links) {
+  Node root = known_root(source, allow_outside_links);
+  locked_naming([&] { return root.origin(); }, [&] { Object::of(root).file().object("/"); });
+  return root;
+}
+
+bool lies_in(const Node& root, const SourcePtr& source) {
+  const auto* object = dynamic_cast<const Object*>(&root.object());
+  return object && object->file().source() == source &&
+         !locked([&] { return object->file().reaches_out(); });
 }
 
 Node as_root(const Node& group) {
@@ -166,7 +177,8 @@ std::vector<std::string> Object::attribute_names() const {
 }
 
 ArrayPtr Object::array(std::string origin) const {
-  return locked([&] { return std::make_shared<const Dataset>(*this, origin); });
+  // Its node keeps a weak pointer, which would pin the memory of a `make_shared`.
+  return locked([&] { return std::make_unique<const Dataset>(*this, origin); });
 }
 
 }  // namespace batchmill::hdf5

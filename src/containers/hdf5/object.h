@@ -19,6 +19,12 @@ class File;
 
 Node open_root(const SourcePtr& source, bool allow_outside_links);
 
+/// The same for a file that is known to open. It leaves libhdf5 alone until the node is used.
+Node known_root(const SourcePtr& source, bool allow_outside_links);
+
+/// Whether `root` is HDF5, and all that was opened of it so far lies in `source`.
+bool lies_in(const Node& root, const SourcePtr& source);
+
 /// A group of such a tree as the root of one of its own.
 Node as_root(const Node& group);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/dtype.h"
+#include "core/interruption.h"
 #include "core/text.h"
 #include "formats/cells/cell_formats.h"
 #include "formats/cells/elements.h"
@@ -72,17 +73,17 @@ class GeneAxis {
 
  private:
   ColumnPtr named(ColumnPtr matrix) const {
-    if (!*names_) {
-      if (!column_ && !root_.find(var_)) return matrix;
-      *names_ = read_names(*annotation(root_, root_[var_], column_));
-    }
-    return with_names(std::move(matrix), *names_);
+    const Names& names = names_->get([&] {
+      const bool has_none = !column_ && !root_.find(var_);
+      return has_none ? nullptr : read_names(*annotation(root_, root_[var_], column_));
+    });
+    return names ? with_names(std::move(matrix), names) : matrix;
   }
 
   Node root_;
   std::string var_;
   std::optional<std::string> column_;
-  std::shared_ptr<Names> names_ = std::make_shared<Names>();
+  std::shared_ptr<SlowLazy<Names>> names_ = std::make_shared<SlowLazy<Names>>();
 };
 
 Entries entries_at(const Node& root, const CellOptions& options) {

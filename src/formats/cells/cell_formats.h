@@ -13,7 +13,8 @@
 
 namespace batchmill {
 
-/// The format whose files offer these entries. The options outlive them.
+/// The format whose files offer these entries. The options outlive them. An entry may be opened
+/// again later, and on several threads at once.
 Format cell_format(std::string name, decltype(Format::matches) matches,
                    decltype(Format::cell_entries) entries);
 

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "formats/deferred/table_summary.h"
+#include "formats/format.h"
+
+namespace batchmill::deferred {
+
+/// The format of a file whose summary is in the options' disk cache; else null.
+const Format* remembered_format(const Input& input, const OpenOptions& options);
+
+/// Opens the single-cell containers of one dataset, as their formats would. It is safe to share.
+class FileOpener {
+ public:
+  /// `files` is how many the dataset has.
+  FileOpener(const OpenOptions& options, size_t files);
+
+  static bool takes(const Input& input) {
+    return input.format && input.format->cell_entries && input.root;
+  }
+
+  Table open(const Input& input);
+
+  /// Gives the disk cache's warning, if it has one. Call it on the caller's thread.
+  void warn_of_cache() const;
+
+ private:
+  std::shared_ptr<const OpenOptions> options_;
+  bool is_many_;
+  cache::CacheFolderPtr folder_;
+  std::optional<SummaryStore> summaries_;
+};
+
+}  // namespace batchmill::deferred
