@@ -10,6 +10,8 @@ import pandas as pd
 import pytest
 from cache_support import entries
 from cell_support import assert_equals_anndata, cells, counts, replace, saved
+from network import *  # noqa: F403
+from servers import files
 from support import assert_epoch_equals, assert_same
 
 import batchmill as bm
@@ -91,6 +93,18 @@ def test_a_file_that_changes_before_it_is_read_is_refused(tmp_path, cache):
     for field in "X", "obs/kind":
         with pytest.raises(bm.FormatError, match="after it was opened"):
             ds.select(field)[0]
+
+
+def test_a_url_is_remembered_by_its_etag_and_without_its_secrets(tmp_path, cache, serve):
+    contents = {}
+    url = serve(files(contents)).url.replace("//", "//ada:sesame@") + "/a.h5ad"
+    for matrix in MATRIX, MATRIX, MATRIX[::-1]:
+        contents["a.h5ad"] = written(tmp_path / "a.h5ad", matrix).read_bytes()
+        ds = bm.open(url + "?X-Amz-Signature=sesame", cache=cache)
+        assert_epoch_equals(bm.Loader(ds, 50), {"X": matrix, "obs/kind": np.arange(300) % 3})
+    kept = entries(tmp_path / "cache")
+    assert len(kept) == 3
+    assert not any(b"sesame" in entry.read_bytes() for entry in kept)
 
 
 def test_a_file_that_links_to_another_is_not_remembered(tmp_path, cache):
