@@ -167,11 +167,38 @@ class CachedColumn final : public FillingColumn {
   }
 };
 
-template <class Wrapper>
-ColumnPtr wrap(const CacheFolderPtr& folder, const ColumnPtr& column, Unselected unselected) {
+// What the reads of a ProbingColumn have found.
+struct Probe {
+  bool has_entry = false;
+  bool lacks_rows = false;
+};
+
+// It reads no rows, and only notes whether they are at hand.
+class ProbingColumn final : public ForwardingColumn {
+ public:
+  ProbingColumn(const CacheFolderPtr& folder, const ColumnPtr& base, const Identity& identity,
+                Unselected /*unselected*/, Probe* probe)
+      : ForwardingColumn(base->field(), base),
+        open_(Entry(folder, identity, rows(), origin()).open()),
+        probe_(probe) {
+    probe->has_entry = open_ && open_->seems_in_memory();
+  }
+
+  void read(std::span<const Run> runs, const Target& /*target*/, ReadJob& /*job*/) const override {
+    probe_->lacks_rows |= !open_->part({runs.begin(), runs.end()}).missing.empty();
+  }
+
+ private:
+  std::shared_ptr<OpenEntry> open_;
+  Probe* probe_;
+};
+
+template <class Wrapper, class... More>
+ColumnPtr wrap(const CacheFolderPtr& folder, const ColumnPtr& column, Unselected unselected,
+               More... more) {
   bool wrapped = false;
   const ColumnPtr view = column->with_base([&](const ColumnPtr& base) {
-    const ColumnPtr inner = wrap<Wrapper>(folder, base, unselected);
+    const ColumnPtr inner = wrap<Wrapper>(folder, base, unselected, more...);
     wrapped = inner != nullptr;
     return wrapped ? inner : base;
   });
@@ -183,7 +210,7 @@ ColumnPtr wrap(const CacheFolderPtr& folder, const ColumnPtr& column, Unselected
   // With no entries to leave out, one entry serves all transforms.
   if (!identity.ignores_entries()) unselected = Unselected::Keep;
   identity.add(unselected);
-  return std::make_shared<Wrapper>(folder, column, identity, unselected);
+  return std::make_shared<Wrapper>(folder, column, identity, unselected, more...);
 }
 
 }  // namespace
@@ -196,6 +223,20 @@ ColumnPtr cached_column(const CacheFolderPtr& folder, const ColumnPtr& column,
 ColumnPtr filling_column(const CacheFolderPtr& folder, const ColumnPtr& column,
                          Unselected unselected) {
   return wrap<FillingColumn>(folder, column, unselected);
+}
+
+bool is_at_hand(const CacheFolderPtr& folder, const ColumnPtr& column, Unselected unselected) {
+  constexpr int64_t kStepRows = 1 << 16;
+  Probe probe;
+  const ColumnPtr probing = wrap<ProbingColumn>(folder, column, unselected, &probe);
+  if (!probe.has_entry) return false;
+  ReadJob job(heap());
+  for (int64_t row = 0; row < column->rows() && !probe.lacks_rows; row += kStepRows) {
+    check_interrupt();
+    const Run run{row, std::min(kStepRows, column->rows() - row), 0};
+    probing->read({&run, 1}, {}, job);
+  }
+  return !probe.lacks_rows;
 }
 
 std::string uncached_text(const Column& column) {

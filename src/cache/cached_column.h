@@ -27,7 +27,11 @@ ColumnPtr cached_column(const CacheFolderPtr& folder, const ColumnPtr& column,
 ColumnPtr filling_column(const CacheFolderPtr& folder, const ColumnPtr& column,
                          codec::Unselected unselected);
 
-/// For people: why that is so for a column.
+/// Whether the folder has all the rows of `column`, and the system seems to hold them in memory.
+bool is_at_hand(const CacheFolderPtr& folder, const ColumnPtr& column,
+                codec::Unselected unselected);
+
+/// For people: why a column has no `cached_column`.
 std::string uncached_text(const Column& column);
 
 }  // namespace batchmill::cache

@@ -4,6 +4,7 @@
 #include <array>
 #include <cerrno>
 #include <cstddef>
+#include <random>
 
 #include "core/random.h"
 
@@ -65,6 +66,18 @@ Parted OpenEntry::part(std::vector<Run> runs) {
     }
   }
   return parted;
+}
+
+bool OpenEntry::seems_in_memory() const {
+  constexpr int kSamples = 64;
+  const int64_t begin = place_offset(rows_);
+  const int64_t bytes = file_.size() - begin;
+  // Asking for a byte fetches it, so the next sample has to lie elsewhere.
+  Random random(std::random_device{}());
+  for (int i = 0; i < kSamples; ++i) {
+    if (bytes <= 0 || !file_.is_in_memory(begin + random.below(bytes))) return false;
+  }
+  return true;
 }
 
 // Formats have files of their own, so that two releases can share a folder.

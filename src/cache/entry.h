@@ -30,6 +30,9 @@ class OpenEntry {
   /// is held can still turn out to be damaged.
   Parted part(std::vector<Run> runs);
 
+  /// Whether the system holds the records in memory, by a sample.
+  bool seems_in_memory() const;
+
  private:
   bool was_seen(int64_t row) const;
   void look_at_page(int64_t page);

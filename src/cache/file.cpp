@@ -80,15 +80,22 @@ void File::read(int64_t offset, std::span<std::byte> out) const {
   std::ranges::fill(out, std::byte{0});
 }
 
+bool File::is_in_memory([[maybe_unused]] int64_t offset) const {
+#ifdef RWF_NOWAIT
+  char byte = 0;
+  const iovec one{&byte, 1};
+  return preadv2(descriptor_, &one, 1, offset, RWF_NOWAIT) == 1;
+#else
+  return false;
+#endif
+}
+
 void File::will_read([[maybe_unused]] std::span<const ByteRange> ranges) const {
 #ifdef RWF_NOWAIT
-  const auto is_in_memory = [&](const ByteRange& range) {
-    char byte = 0;
-    const iovec one{&byte, 1};
-    return preadv2(descriptor_, &one, 1, range.address + range.size / 2, RWF_NOWAIT) == 1;
+  const auto has = [&](const ByteRange& range) {
+    return is_in_memory(range.address + range.size / 2);
   };
-  if (ranges.size() < 2) return;
-  if (is_in_memory(ranges.back()) && is_in_memory(ranges[(ranges.size() - 1) / 2])) return;
+  if (ranges.size() < 2 || (has(ranges.back()) && has(ranges[(ranges.size() - 1) / 2]))) return;
   for (const ByteRange& range : ranges) {
     posix_fadvise(descriptor_, range.address, range.size, POSIX_FADV_WILLNEED);
   }

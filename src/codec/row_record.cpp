@@ -62,11 +62,16 @@ Rows allocate_for_records(const Field& field, std::span<const std::byte* const> 
   offset[0] = 0;
   for (int64_t i = 0; i < count; ++i) offset[i + 1] = offset[i] + length_of(field, records[i]);
   if (field.kind != Kind::Sparse) return Rows::allocate(field, count, offsets.data, memory);
-  return {.count = count,
+  return allocate_unpacked(field, offsets, memory);
+}
+
+Rows allocate_unpacked(const Field& field, const Array& offsets, Allocator& memory) {
+  const Shape entries{offsets.values<int64_t>().back()};
+  return {.count = offsets.size() - 1,
           .dtype = field.dtype,
-          .values = memory.array(field.dtype, {offset[count]}).data,
+          .values = memory.array(field.dtype, entries).data,
           .offsets_data = offsets.data,
-          .indices = memory.array(DType::UInt32, {offset[count]}).data};
+          .indices = memory.array(DType::UInt32, entries).data};
 }
 
 const std::byte* read_record(const Field& field, const std::byte* record, const Rows& rows,

@@ -20,6 +20,9 @@ int64_t write_record(const Field& field, const Rows& rows, int64_t slot, Unselec
 Rows allocate_for_records(const Field& field, std::span<const std::byte* const> records,
                           Allocator& memory);
 
+/// Room for sparse rows with these int64 offsets. Their indices are as wide as a CSR matrix's.
+Rows allocate_unpacked(const Field& field, const Array& offsets, Allocator& memory);
+
 /// Fills a slot that `allocate_for_records` made for this record. Returns the record's end.
 const std::byte* read_record(const Field& field, const std::byte* record, const Rows& rows,
                              int64_t slot);

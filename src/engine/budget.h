@@ -41,6 +41,8 @@ struct Budget {
   int windows = 2;
   int64_t window_bytes = 0;
   PoolSizes pool;
+  /// Whether each window is one batch, whose sparse rows are read in the form that it hands out.
+  bool reads_batches = false;
 
   bool packs(size_t column) const { return !packed.empty() && packed[column]; }
 

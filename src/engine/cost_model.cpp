@@ -31,6 +31,7 @@ bool CostModel::holds_everything() const {
 // gives the first batch sooner, and stays in the cache.
 int64_t CostModel::useful_window_bytes(const Order& order) const {
   if (budget.pool.bytes > 0) return budget.window_bytes;
+  if (budget.reads_batches) return 0;
   double bytes = 0;
   bool all_apart = true;
   for (size_t i = 0; i < columns.size(); ++i) {

@@ -20,6 +20,8 @@ constexpr double kLeastKeptRowBytes = 64;
 constexpr size_t kMostColumns = 128;
 // From this size on, rows in the cache gain nothing from being read with their neighbours.
 constexpr double kLeastApartRowBytes = kKiB;
+// From this size on, a batch is worth a read of its own.
+constexpr int64_t kLeastOwnBatchBytes = 256 * kKiB;
 
 // The columns that go through the cache, the heaviest first.
 std::vector<size_t> columns_to_cache(const CostModel& model) {
@@ -101,8 +103,25 @@ Traffic Planner::fill_cache(const CostModel& model) const {
   return traffic;
 }
 
-// Where each row is read alone, neither a pool nor a large window saves anything, and a small
-// window stays in the processor's cache.
+// A disk gives blocks much faster than single rows, so an order of blocks keeps to them unless the
+// rows are in the system's memory.
+bool Planner::reads_rows_from_cache(const CostModel& model, const Order& order) const {
+  if (cache_is_whole_ && order.kind == Order::Kind::Exact) return true;
+  if (!disk_cache_ || model.holds_everything()) return false;
+  const std::vector<size_t> cached = columns_to_cache(model_);
+  for (size_t i = 0; i < model.columns.size(); ++i) {
+    const ColumnCost& cost = model.costs.columns[i];
+    if (model.budget.resident[i] || cost.layout.in_memory) continue;
+    if (cost.row_bytes < kLeastApartRowBytes || std::ranges::count(cached, i) == 0 ||
+        !cache::is_at_hand(disk_cache_, model.columns[i], collator_->unselected(i))) {
+      return false;
+    }
+  }
+  return true;
+}
+
+// Where each row is read alone, neither a pool nor a large window saves anything. A small window
+// stays in the processor's cache, and one that is a batch needs no gathering.
 CostModel Planner::over_whole_cache(CostModel model) const {
   for (const size_t i : columns_to_cache(model_)) {
     Layout& layout = model.costs.columns[i].layout;
@@ -112,9 +131,18 @@ CostModel Planner::over_whole_cache(CostModel model) const {
   for (size_t i = 0; i < model.columns.size(); ++i) {
     if (!model.budget.resident[i] && !reads_alone(model.costs.columns[i])) return model;
   }
-  if (model.heaviest().row_bytes >= kLeastApartRowBytes) {
-    const int64_t enough = std::max(2 * kMiB, 2 * model.costs.batch_input) * model.cores;
-    model.budget.window_bytes = std::min(model.budget.window_bytes, enough);
+  if (model.heaviest().row_bytes < kLeastApartRowBytes) return model;
+  Budget& budget = model.budget;
+  const int64_t batch = model.costs.batch_input;
+  // Indices that are handed out are up to twice as wide, and their buffers are rounded up.
+  const int64_t fitting = budget.windows * budget.window_bytes / (2 * batch);
+  if (batch >= kLeastOwnBatchBytes && fitting >= 2) {
+    budget.reads_batches = true;
+    budget.windows = static_cast<int>(std::min<int64_t>(fitting, model.cores + 1));
+    budget.window_bytes = 2 * batch;
+  } else {
+    budget.window_bytes =
+        std::min(budget.window_bytes, std::max(2 * kMiB, 2 * batch) * model.cores);
   }
   return model;
 }

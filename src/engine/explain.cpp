@@ -120,7 +120,7 @@ std::vector<std::string> advise(const Planner& planner, const CostModel& model,
         "the view scatters each chunk's rows; sorted rows, or shuffle=True, would not");
   } else if (repeats >= 2) {
     advice.push_back(fmt::format(
-        "a band of chunks holds {} rows ({}), so it is decoded more than once; {} would avoid "
+        "a row of chunks holds {} rows ({}), so it is decoded more than once; {} would avoid "
         "that, as would chunks of fewer rows",
         count_text(std::llround(chunk)), bytes_text(std::llround(model.bytes_of(chunk))),
         memory_for(kWellMixedBlocks * chunk)));

@@ -157,8 +157,7 @@ std::shared_ptr<const EngineSetup> Planner::setup(const Order& saved,
   CostModel model = resident->packed ? model_ : plain_model_;
   for (size_t i = 0; i < model.columns.size(); ++i) model.budget.resident[i] = resident->holds(i);
   const Order order = read_order(saved);
-  const bool from_cache = cache_is_whole_ && order.kind == Order::Kind::Exact;
-  model = from_cache ? over_whole_cache(model) : model.for_order(order);
+  model = reads_rows_from_cache(model, order) ? over_whole_cache(model) : model.for_order(order);
   std::shared_ptr<const Blocks> blocks;
   if (const PoolSizes& pool = model.budget.pool; pool.bytes > 0) {
     blocks =

@@ -59,6 +59,7 @@ class Planner {
   bool fills_cache() const;
   bool expects_whole_cache() const;
   Traffic fill_cache(const CostModel& model) const;
+  bool reads_rows_from_cache(const CostModel& model, const Order& order) const;
   CostModel over_whole_cache(CostModel model) const;
   std::string explain_cache() const;
 

@@ -2,6 +2,7 @@
 #include <list>
 #include <numeric>
 
+#include "codec/row_record.h"
 #include "engine/supply.h"
 #include "engine/wanted_rows.h"
 
@@ -43,6 +44,18 @@ std::vector<Run> place_rows(Window& window, int64_t dataset_rows) {
   sort_by_row(wanted, dataset_rows);
   return assign_slots(wanted,
                       [&](const Wanted& one, int64_t slot) { window.slots[one.place] = slot; });
+}
+
+// Room for rows that a batch can hand out as they lie.
+Rows own_rows(const Column& column, std::span<const int64_t> rows, Allocator& memory) {
+  const int64_t count = std::ssize(rows);
+  if (column.field().kind == Kind::Dense) return Rows::allocate(column.field(), count, {}, memory);
+  const Array offsets = memory.array(DType::Int64, {count + 1});
+  const std::span<int64_t> ends = offsets.values<int64_t>();
+  ends[0] = 0;
+  column.lengths(rows, ends.data() + 1);
+  std::partial_sum(ends.begin(), ends.end(), ends.begin());
+  return codec::allocate_unpacked(column.field(), offsets, memory);
 }
 
 class WindowSupply final : public Supply {
@@ -106,7 +119,9 @@ class WindowSupply final : public Supply {
   static bool is_open(const Window& window) { return window.started < window.requests.size(); }
 
   bool is_own(const Window& window, size_t column) const {
-    return window.requests.size() == 1 && setup_.costs.columns[column].is_dense;
+    const Kind kind = setup_.collator->columns()[column]->field().kind;
+    return window.requests.size() == 1 &&
+           (kind == Kind::Dense || (kind == Kind::Sparse && setup_.budget.reads_batches));
   }
 
   Stages plan(Window& window) const {
@@ -133,8 +148,9 @@ class WindowSupply final : public Supply {
     window.columns.resize(columns.size());
     const std::vector<Run> runs = place_rows(window, setup_.costs.rows);
     for (const size_t i : read) {
-      window.columns[i] =
-          allocate_rows(*columns[i], runs, is_own(window, i) ? batches_ : window.arena);
+      window.columns[i] = is_own(window, i)
+                              ? own_rows(*columns[i], window.requests[0]->planned.rows, batches_)
+                              : allocate_rows(*columns[i], runs, window.arena);
       if (!runs.empty()) columns[i]->read(runs, {window.columns[i]}, *window.job);
     }
     return seal(*window.job, setup_);

@@ -167,6 +167,32 @@ def test_sparse_rows_come_back_in_about_two_bytes_a_value(tmp_path, folder, form
         assert (batch["X"] != x[batch.rows]).nnz == 0
 
 
+@pytest.mark.parametrize("shuffle", [True, "exact"])
+@pytest.mark.parametrize("genes", [slice(None), slice(1000, 2000)], ids=["all", "some"])
+def test_large_sparse_rows_come_straight_from_a_whole_cache(tmp_path, folder, shuffle, genes):
+    x = counts(1500, 6000)
+    names = [f"g{i}" for i in range(6000)]
+    path = saved(cells(x, names), tmp_path / "a.h5ad")
+    ds = bm.open(path, "X", genes=names[genes]).take(np.arange(1, 1500))
+    options = {"shuffle": shuffle, "sparse": "csr", "memory": "6MiB", "threads": 2}
+    expected = [batch.rows for batch in bm.Loader(ds, 32, **options)]
+
+    def bytes_read():
+        loader = bm.Loader(ds, 32, cache=bm.DiskCache(folder), **options)
+        for batch, rows in zip(list(loader), expected, strict=True):
+            assert batch["X"].has_canonical_format
+            assert np.array_equal(batch["X"].toarray(), x[1 + rows, genes])
+        return loader.stats()["bytes_read"]
+
+    assert bytes_read() > 0
+    assert bytes_read() == 0
+    with entries(folder)[0].open("r+b") as file:
+        file.seek(-50_000, io.SEEK_END)
+        file.write(bytes(10_000))
+    assert bytes_read() > 0
+    assert bytes_read() == 0
+
+
 def test_joined_genes_and_totals_over_all_genes_are_right(tmp_path, folder):
     x = counts(300, 120)
     x[::2] /= 3
