@@ -30,16 +30,30 @@ Handle share_handle(hid_t id) {
   return {id, "share an identifier"};
 }
 
-Handle dataset_access(const ByteSource& source) {
+Handle dataset_access(const ByteSource& source, bool is_external) {
   Handle access(H5Pcreate(H5P_DATASET_ACCESS), "open it");
   // Each H5Dread of ours takes all that is wanted from a chunk, so a cache would only hold memory.
   check(H5Pset_chunk_cache(access, 1, 0, 1), "open it");
   const std::string folder = std::filesystem::path(source.location()).parent_path();
   if (folder.starts_with('/')) {
     check(H5Pset_virtual_prefix(access, folder.c_str()), "open it");
-    check(H5Pset_efile_prefix(access, folder.c_str()), "open it");
+    if (is_external) check(H5Pset_efile_prefix(access, folder.c_str()), "open it");
   }
   return access;
+}
+
+// Only a dataset with external files gets a prefix for them. libhdf5 opens the sources of a virtual
+// dataset with none, and reads the fill value in place of one that is open with another.
+hid_t open_dataset(hid_t file, const std::string& path, const ByteSource& source) {
+  const hid_t dataset = H5Dopen2(file, path.c_str(), dataset_access(source, false));
+  if (dataset >= 0) {
+    const hid_t creation = H5Dget_create_plist(dataset);
+    if (creation < 0 || H5Pget_external_count(Handle(creation, "open it")) <= 0) return dataset;
+    H5Dclose(dataset);
+  }
+  // The first try also fails for one that is open already, with the prefix, under another name.
+  throw_deferred();
+  return H5Dopen2(file, path.c_str(), dataset_access(source, true));
 }
 
 }  // namespace
@@ -81,7 +95,7 @@ Handle File::object(const std::string& path) {
     return share_handle(known->second);
   }
   if (objects.size() >= kMostOpenObjects) objects.clear();
-  const hid_t dataset = H5Dopen2(file, path.c_str(), dataset_access(*source_));
+  const hid_t dataset = open_dataset(file, path, *source_);
   if (dataset < 0) throw_deferred();
   Handle opened(dataset >= 0 ? dataset : H5Oopen(file, path.c_str(), H5P_DEFAULT), "open it");
   return share_handle(objects.emplace(path, std::move(opened)).first->second);

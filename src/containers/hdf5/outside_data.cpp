@@ -69,7 +69,13 @@ void add_virtual(const Object& node, hid_t creation, std::vector<SourcePtr>& sou
     const SourcePtr source = file_name == "." ? file.source() : open_beside(file, file_name);
     const auto found = open_root(source, file.allow_outside_links()).find(path);
     if (!found) fail<Damage>("its source '{}' does not exist in {}", path, source->name());
-    std::ranges::move(found->array()->require_readable(), std::back_inserter(sources));
+    const ArrayPtr array = found->array();
+    const std::vector<SourcePtr> own = array->require_readable();
+    // libhdf5 would give the fill value whenever that dataset is open too.
+    if (file_name == "." && !array->is_virtual && own.size() > 1) {
+      fail<Damage>("its source '{}' has external storage, which is not supported; read that", path);
+    }
+    sources.insert(sources.end(), own.begin(), own.end());
   }
 }
 

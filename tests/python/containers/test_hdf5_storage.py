@@ -191,6 +191,22 @@ class TestOtherFiles:
         assert_same(bm.open(path, "x", allow_outside_links=True)[:]["x"], VALUES)
 
 
+@pytest.mark.parametrize("external", [False, True])
+def test_a_virtual_dataset_and_its_source_are_read_side_by_side(path, external):
+    storage = {"external": [(path.with_name("raw"), 0, VALUES.nbytes)]} if external else {}
+    with h5py.File(path, "w") as file:
+        layout = h5py.VirtualLayout(VALUES.shape, VALUES.dtype)
+        layout[:] = h5py.VirtualSource(file.create_dataset("x", data=VALUES, **storage))
+        file.create_virtual_dataset("view", layout)
+        file["alias"] = file["x"]
+    assert_same(bm.open(path, ["x", "alias"])[:]["alias"], VALUES)
+    if external:
+        with pytest.raises(bm.FormatError, match="has external storage"):
+            bm.open(path, ["x", "view"])[:]
+    else:
+        assert_same(bm.open(path)[:]["view"], VALUES)
+
+
 def test_a_virtual_source_that_lacks_its_dataset_is_an_error(path):
     write_outside("virtual", path, "other")
     h5py.File(path.parent / "other", "w").close()
