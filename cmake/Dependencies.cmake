@@ -11,7 +11,7 @@ endmacro()
 
 # For libraries that ship no CMake package on some systems.
 macro(batchmill_find_library name header debian_package)
-  find_path(BATCHMILL_${name}_INCLUDE ${header} PATH_SUFFIXES lib${name})
+  find_path(BATCHMILL_${name}_INCLUDE ${header} PATH_SUFFIXES lib${name} ${name})
   find_library(BATCHMILL_${name}_LIBRARY ${name})
   if(NOT BATCHMILL_${name}_INCLUDE OR NOT BATCHMILL_${name}_LIBRARY)
     list(APPEND batchmill_missing ${debian_package})
@@ -38,6 +38,7 @@ batchmill_find_library(zstd zstd.h libzstd-dev)
 batchmill_find_library(lz4 lz4.h liblz4-dev)
 batchmill_find_library(lzf lzf.h liblzf-dev)
 batchmill_find_library(blosc blosc.h libblosc-dev)
+batchmill_find_library(jsoncpp json/reader.h libjsoncpp-dev)
 batchmill_find_library(isal isa-l/crc.h libisal-dev)
 if(PROJECT_NAME STREQUAL "batchmill")
   batchmill_find_package(CLI11 libcli11-dev)
@@ -55,7 +56,7 @@ endif()
 set(BATCHMILL_LIBRARIES
   Threads::Threads HDF5::HDF5 fmt::fmt nlohmann_json::nlohmann_json CURL::libcurl OpenSSL::Crypto
   pugixml::pugixml ZLIB::ZLIB batchmill::archive batchmill::deflate batchmill::zstd batchmill::lz4
-  batchmill::lzf batchmill::blosc batchmill::isal batchmill::minizip)
+  batchmill::lzf batchmill::blosc batchmill::isal batchmill::jsoncpp batchmill::minizip)
 
 # HDF5's blosc2 filter is built in only where the system has its library, as Debian 13 does.
 find_path(BATCHMILL_blosc2_INCLUDE b2nd.h)

@@ -29,6 +29,11 @@ class ChunkIndex {
   /// that names the array where it cannot tell: a chunk is never called unwritten on a guess.
   virtual std::vector<ChunkPlace> locate(std::span<const Shape> origins) const = 0;
 
+  /// The same for chunks that will be read whole, which a server can send as it is asked for them.
+  virtual std::vector<ChunkPlace> locate_whole(std::span<const Shape> origins) const {
+    return locate(origins);
+  }
+
   /// What its container calls the chunk at `origin`, if chunks have names there.
   virtual std::string name_of(const Shape& /*origin*/) const { return {}; }
 };

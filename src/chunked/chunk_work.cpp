@@ -235,7 +235,16 @@ void read_chunks_directly(const StoredArray& array, std::span<const ChunkWork> w
   std::vector<Shape> origins;
   origins.reserve(work.size());
   for (const ChunkWork& chunk : work) origins.push_back(chunk.origin);
-  const std::vector<ChunkPlace> places = array.index->locate(origins);
+  const auto is_whole = [&](const ChunkWork& chunk) {
+    if (!array.filters.empty()) return Tile(array, array.chunk, chunk).head_bytes() == 0;
+    int64_t rows = 0;
+    for (const Piece& piece : chunk.pieces) rows += piece.count;
+    return 2 * rows > array.chunk[chunk.pieces[0].request->view->row_axis];
+  };
+  const std::vector<ChunkPlace> places =
+      array.source->remote() && std::ranges::all_of(work, is_whole)
+          ? array.index->locate_whole(origins)
+          : array.index->locate(origins);
 
   // Remote planes are fetched in the file's order instead, since requests cost more than copies.
   const int64_t planes = array.source->remote() ? 1 : interleaved_planes(array);

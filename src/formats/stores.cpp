@@ -72,11 +72,18 @@ void pass_over_stores(std::vector<Input>& inputs,
   for (const Input& input : inputs) {
     if (input.folder) folders.insert(input.name);
   }
+  std::set<std::string> stems;
+  for (const Input& input : inputs) {
+    if (input.root && !input.is_store) stems.insert(input.name.substr(0, input.name.rfind('.')));
+  }
   std::vector<std::string> skipped;
+  bool all_are_twins = true;
   std::erase_if(inputs, [&](const Input& input) {
     if (!yields(input)) return false;
     if (others) {
-      if (input.is_store || input.name.ends_with(".zarr")) skipped.push_back(input.name);
+      if (!input.is_store && !input.name.ends_with(".zarr")) return true;
+      skipped.push_back(input.name);
+      all_are_twins &= stems.contains(input.name.substr(0, input.name.rfind(".zarr")));
       return true;
     }
     const std::string stem = input.name.substr(0, input.name.rfind('.'));
@@ -89,7 +96,8 @@ void pass_over_stores(std::vector<Input>& inputs,
   const std::string message =
       fmt::format("{}: skipped, as HDF5 files come first; to read both, give them in a list",
                   join(skipped, ", ", 5));
-  inputs[0].incidental ? notice(message) : warn(message);
+  // A store that is named like one of the files is taken for its converted copy.
+  inputs[0].incidental && all_are_twins ? notice(message) : warn(message);
 }
 
 std::vector<Input> collection_parts(const Input& input) {

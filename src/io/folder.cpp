@@ -6,6 +6,7 @@
 #include "core/host.h"
 #include "core/text.h"
 #include "io/file_source.h"
+#include "io/remote_source.h"
 #include "io/s3.h"
 #include "io/sources.h"
 
@@ -69,6 +70,12 @@ class HttpFolder final : public Folder {
     return nullptr;
   }
 
+  SourcePtr open_to_read(const std::string& path, int64_t first_bytes) const override try {
+    return remote_source_holding(remote_object(location_in(url_, inside(path))), first_bytes);
+  } catch (const FileNotFoundError&) {
+    return nullptr;
+  }
+
  private:
   std::string url_;
 };
@@ -120,6 +127,18 @@ std::vector<SourcePtr> Folder::open_all(const std::vector<Entry>& entries) const
     fail<FileNotFoundError>("{}: {} was listed there, but is gone", name_, entry.path);
   }
   return files;
+}
+
+void Folder::visit_stamps(const std::string& prefix, const StampVisitor& visit) const {
+  for (const Entry& entry : list(prefix, Depth::AllLevels)) {
+    check_interrupt();
+    if (const SourcePtr file = open(entry)) visit(entry.path, stamp_of(*file));
+  }
+}
+
+std::string stamp_of(const ByteSource& file) {
+  const std::string validator = file.validator();
+  return validator.empty() ? "" : fmt::format("{} {}", file.size(), validator);
 }
 
 std::string Folder::inside(const std::string& path) const {

@@ -51,6 +51,17 @@ class Folder {
   /// Null if there is no such file. A file that may be there and cannot be opened is an error.
   virtual SourcePtr open(const Entry& entry) const = 0;
 
+  /// The same for one who will read its `first_bytes`. A server sends those with the answer that
+  /// tells whether the file exists, and the source holds them.
+  virtual SourcePtr open_to_read(const std::string& path, int64_t /*first_bytes*/) const {
+    return open({path});
+  }
+
+  /// Visits the files at all levels whose paths start with `prefix`. A file's *stamp* changes when
+  /// its bytes do, and is empty if that cannot be told.
+  using StampVisitor = std::function<void(const std::string& path, const std::string& stamp)>;
+  virtual void visit_stamps(const std::string& prefix, const StampVisitor& visit) const;
+
   /// Opens the listed files whose paths are `wanted`, in natural order.
   std::vector<SourcePtr> open_all(const std::string& prefix, Depth depth,
                                   const std::function<bool(const std::string&)>& wanted = {}) const;
@@ -67,6 +78,9 @@ class Folder {
 };
 
 using FolderPtr = std::shared_ptr<const Folder>;
+
+/// The stamp of a file that is open.
+std::string stamp_of(const ByteSource& file);
 
 /// The folder at a path, or at an http, https, s3 or gs URL. It need not exist, and nothing is
 /// sent.

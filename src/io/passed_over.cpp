@@ -43,7 +43,10 @@ void warn_of_matched_folders(const std::string& pattern, std::vector<std::string
          at.increment(error), ++seen, --left) {
       const std::string& path = at->path().native();
       if (at->path().filename().native().starts_with('.')) at.disable_recursion_pending();
-      if (!is_named_as_hdf5(path) || std::ranges::binary_search(paths, path)) continue;
+      const bool is_store = path.ends_with(".zarr");
+      if (is_store) at.disable_recursion_pending();
+      if (!is_store && !is_named_as_hdf5(path)) continue;
+      if (std::ranges::binary_search(paths, is_store ? path + "/" : path)) continue;
       examples.push_back(path);
       break;
     }

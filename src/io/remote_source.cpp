@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "core/executor.h"
+#include "core/memory.h"
 #include "core/sync.h"
 #include "io/block_cache.h"
 #include "io/ranges.h"
@@ -43,6 +44,12 @@ class RemoteSource final : public ByteSource, public std::enable_shared_from_thi
                         count, offset, size());
     }
     check_unchanged();
+    if (offset < held_bytes_) {
+      const int64_t part = std::min(count, held_bytes_ - offset);
+      std::copy_n(held_.get() + offset, part, out.data());
+      if (part < count) read(held_bytes_, out.subspan(part));
+      return;
+    }
     if (read_from_cache(*this, offset, out)) return;
     if (offset + count <= kHeadBytes) {
       std::copy_n(read_head().data() + offset, count, out.data());
@@ -81,6 +88,12 @@ class RemoteSource final : public ByteSource, public std::enable_shared_from_thi
     head.resize(std::min(kHeadBytes, size()));
     add_to_cache(shared_from_this(), 0, head);
     return head;
+  }
+
+  void hold(int64_t first_bytes) {
+    held_ = heap().allocate(first_bytes);
+    fetch(0, {held_.get(), static_cast<size_t>(first_bytes)});
+    held_bytes_ = std::min(first_bytes, size());
   }
 
  private:
@@ -178,6 +191,8 @@ class RemoteSource final : public ByteSource, public std::enable_shared_from_thi
 
   ObjectPtr object_;
   std::string name_;
+  Buffer held_;
+  int64_t held_bytes_ = 0;
   mutable std::atomic<int64_t> size_;
   mutable Mutex mutex_;
   mutable std::optional<Response> first_;
@@ -198,6 +213,12 @@ ObjectPtr remote_object(const std::string& url, const RemoteOptions& options) {
 SourcePtr remote_source(ObjectPtr object, std::optional<int64_t> size) {
   auto source = std::make_shared<RemoteSource>(std::move(object), size);
   if (!size) source->read_head();
+  return source;
+}
+
+SourcePtr remote_source_holding(ObjectPtr object, int64_t first_bytes) {
+  auto source = std::make_shared<RemoteSource>(std::move(object), std::nullopt);
+  source->hold(first_bytes);
   return source;
 }
 

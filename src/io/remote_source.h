@@ -14,6 +14,9 @@ ObjectPtr remote_object(const std::string& url, const RemoteOptions& options = {
 /// Reads an object by range requests. Unless its `size` is given, the first one is sent now.
 SourcePtr remote_source(ObjectPtr object, std::optional<int64_t> size = std::nullopt);
 
+/// The same, where the first request is for the object's `first_bytes`, which the source keeps.
+SourcePtr remote_source_holding(ObjectPtr object, int64_t first_bytes);
+
 /// Those that `source` was opened with. Pass them on to open a file that it refers to.
 RemoteOptions remote_options(const ByteSource& source);
 

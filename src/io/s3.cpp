@@ -34,8 +34,38 @@ class S3Folder final : public Folder {
       : Folder(public_name(top.bucket.url_of(top.key))), top_(std::move(top)) {}
 
   std::vector<Entry> list(const std::string& prefix, Depth depth) const override {
-    const std::string start = top_.key + inside(prefix);
     std::vector<Entry> entries;
+    visit_pages(prefix, depth, [&](pugi::xml_node page) { add_entries(page, entries); });
+    return entries;
+  }
+
+  void visit_stamps(const std::string& prefix, const StampVisitor& visit) const override {
+    visit_pages(prefix, Depth::AllLevels, [&](pugi::xml_node page) {
+      for (const pugi::xml_node object : page.children("Contents")) {
+        std::string stamp = object.child_value("ETag");
+        if (stamp.empty()) stamp = object.child_value("LastModified");
+        if (!stamp.empty()) stamp += object.child_value("Size");
+        visit(path_of(object.child_value("Key")), stamp);
+      }
+    });
+  }
+
+  SourcePtr open(const Entry& entry) const override try {
+    return remote_source(bucket_object(access_, top_.key + inside(entry.path)), entry.size);
+  } catch (const FileNotFoundError&) {
+    return nullptr;
+  }
+
+  SourcePtr open_to_read(const std::string& path, int64_t first_bytes) const override try {
+    return remote_source_holding(bucket_object(access_, top_.key + inside(path)), first_bytes);
+  } catch (const FileNotFoundError&) {
+    return nullptr;
+  }
+
+ private:
+  void visit_pages(const std::string& prefix, Depth depth,
+                   const std::function<void(pugi::xml_node)>& visit) const {
+    const std::string start = top_.key + inside(prefix);
     std::set<std::string> tokens;
     for (std::string token;;) {
       const ObjectPtr request = bucket_object(
@@ -46,8 +76,8 @@ class S3Folder final : public Folder {
       try {
         const pugi::xml_document document = read_page(*request);
         const pugi::xml_node page = document.child("ListBucketResult");
-        add_entries(page, entries);
-        if (!page.child("IsTruncated").text().as_bool()) return entries;
+        visit(page);
+        if (!page.child("IsTruncated").text().as_bool()) return;
         token = page.child_value("NextContinuationToken");
         if (token.empty() || !tokens.insert(token).second) {
           throw HttpError("its listing is cut short and does not say how to go on", Outlook::Final);
@@ -58,18 +88,12 @@ class S3Folder final : public Folder {
     }
   }
 
-  SourcePtr open(const Entry& entry) const override try {
-    return remote_source(bucket_object(access_, top_.key + inside(entry.path)), entry.size);
-  } catch (const FileNotFoundError&) {
-    return nullptr;
+  std::string path_of(const std::string& key) const {
+    if (key.starts_with(top_.key)) return key.substr(top_.key.size());
+    throw HttpError("its listing strays to " + key, Outlook::Final);
   }
 
- private:
   void add_entries(pugi::xml_node page, std::vector<Entry>& entries) const {
-    const auto path_of = [&](const std::string& key) {
-      if (key.starts_with(top_.key)) return key.substr(top_.key.size());
-      throw HttpError("its listing strays to " + key, Outlook::Final);
-    };
     for (const pugi::xml_node object : page.children("Contents")) {
       const std::string key = object.child_value("Key");
       const auto size = parse_count(object.child_value("Size"));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 
 #include "core/base.h"
 #include "core/host.h"
@@ -28,6 +29,27 @@ void refuse_mangled(const std::string& path) {
   if (meant.empty() || fs::exists(path, ignored)) return;
   fail<FileNotFoundError>("{}: no such file; for a URL, pass a string that starts with {}://",
                           public_name(path), scheme_of(meant));
+}
+
+// A deep pattern that matches a store may also match all that is in it.
+bool lies_in_store(const std::string& path, const std::function<bool(const std::string&)>& matched) {
+  constexpr std::string_view kEnd = ".zarr/";
+  for (size_t at = path.find(kEnd); at != path.npos; at = path.find(kEnd, at + 1)) {
+    const size_t end = at + kEnd.size();
+    if (end < path.size() && matched(path.substr(0, end))) return !is_named_as_hdf5(path);
+  }
+  return false;
+}
+
+// A listing of all levels has no folders. Those of stores show in the keys of their documents.
+void add_store_folders(std::vector<Folder::Entry>& entries) {
+  std::set<std::string> folders;
+  for (const Folder::Entry& entry : entries) {
+    for (const char* name : {"/zarr.json", "/.zgroup", "/.zarray"}) {
+      if (entry.path.ends_with(name)) folders.insert(entry.path.substr(0, entry.path.rfind('/') + 1));
+    }
+  }
+  for (const std::string& folder : folders) entries.push_back({folder});
 }
 
 // What the entries of `folder` that are `wanted` stand for. Unset if there are none.
@@ -63,7 +85,9 @@ FoundFiles glob_files(const std::string& pattern) {
   warn_of_matched_folders(pattern, paths);
   if (paths.empty()) fail<FileNotFoundError>("{}: no file matches this pattern", pattern);
   FoundFiles found;
+  const std::set<std::string_view> matched(paths.begin(), paths.end());
   for (const std::string& path : paths) {
+    if (lies_in_store(path, [&](const std::string& top) { return matched.contains(top); })) continue;
     if (path.ends_with('/')) found.folders.push_back(folder_at(path));
     if (!path.ends_with('/')) found.files.push_back(open_source(path));
   }
@@ -78,8 +102,12 @@ std::optional<FoundFiles> matching_objects(const S3Path& path, size_t wildcard) 
                     path.key.find(kAnyDepth) != std::string::npos;
   const auto depth = deep ? Folder::Depth::AllLevels : Folder::Depth::OneLevel;
   const FolderPtr bucket = s3_folder({path.bucket});
-  return listed_files(*bucket, bucket->list(path.key.substr(0, wildcard), depth), matches,
-                      path.bucket.options);
+  std::vector<Folder::Entry> entries = bucket->list(path.key.substr(0, wildcard), depth);
+  if (deep) add_store_folders(entries);
+  const auto wanted = [&](const std::string& key) {
+    return matches(key) && !lies_in_store(key, matches);
+  };
+  return listed_files(*bucket, std::move(entries), wanted, path.bucket.options);
 }
 
 std::optional<FoundFiles> find_on_s3(const S3Path& path, const TakeWhole& take_whole) {
@@ -179,8 +207,9 @@ FoundFiles find_files(const std::string& pattern, const TakeWhole& take_whole,
   std::error_code ignored;
   if (fs::is_directory(pattern, ignored)) {
     if (auto found = folder_files(folder_at(pattern), take_whole)) return *std::move(found);
-    fail<FileNotFoundError>("{}: the folder holds no files; {} matches those in its subfolders",
-                            pattern, location_in(pattern, "**/*"));
+    fail<FileNotFoundError>("{}: the folder holds no files; {} matches those in its subfolders, and {} "
+                            "subfolders that are Zarr stores",
+                            pattern, location_in(pattern, "**/*"), location_in(pattern, "*"));
   }
   const bool is_glob =
       pattern.find_first_of(kWildcards) != pattern.npos && !fs::exists(pattern, ignored);

@@ -43,8 +43,21 @@ Array::Array(std::string name, Place place, SourcePtr document, std::string docu
                   product(chunk) * type.size >= kLeastBytesForHeads;
 }
 
-SourcePtr Array::open_file(const std::string& key) const {
-  if (SourcePtr file = place_.folder->open({place_.path + key})) return file;
+// Before its version 2.8, zarr-python could nest keys and not say so. All chunks would seem missing.
+void Array::refuse_nested_key(std::string key) const {
+  if (!metadata_.separator_is_assumed || shape.size() < 2 || source->remote()) return;
+  std::ranges::replace(key, '.', '/');
+  if (!place_.folder->open({place_.path + key})) return;
+  fail<Damage>(R"(it lies at {}; add "dimension_separator": "/" to the array's .zarray)", key);
+}
+
+SourcePtr Array::open_file(const std::string& key, int64_t first_bytes) const {
+  const std::string path = place_.path + key;
+  if (SourcePtr file = first_bytes > 0 ? place_.folder->open_to_read(path, first_bytes)
+                                       : place_.folder->open({path})) {
+    return file;
+  }
+  refuse_nested_key(key);
   if (!source->remote() && !place_.folder->open({document_key_})) {
     fail<Damage>("the store was moved or deleted after it was opened");
   }
@@ -143,7 +156,7 @@ std::vector<Range> Array::rows_without_files() const {
     std::vector<char> exists(probes);
     parallel_for(probes, kProbesAtOnce, [&](int64_t i) {
       const std::string key = metadata_.key_of({number_of(i) * rows});
-      exists[i] = place_.folder->open({place_.path + key}) ? 1 : 0;
+      exists[i] = place_.folder->open_to_read(place_.path + key, 1) ? 1 : 0;
     });
     for (int64_t i = 0; i < probes; ++i) {
       if (exists[i] == 0) add_gap(number_of(i), number_of(i) + 1);

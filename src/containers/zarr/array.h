@@ -25,15 +25,19 @@ class Array final : public StoredArray {
   const Metadata& metadata() const { return metadata_; }
 
   /// The file with a key of `Metadata::key_of`. Null if there is none, as for a chunk that holds
-  /// only the fill value. Throws Damage where it is certain that the file was lost.
-  SourcePtr open_file(const std::string& key) const;
+  /// only the fill value. Throws Damage where it is certain that the file was lost. With
+  /// `first_bytes`, it is opened as by `Folder::open_to_read`.
+  SourcePtr open_file(const std::string& key, int64_t first_bytes) const;
 
+  Identity identity() const override;
   std::vector<SourcePtr> require_readable() const override;
   ColumnPtr variable_column(Selection selection) const override;
   int64_t container_bytes(int64_t enough) const override;
   std::vector<Range> rows_without_files() const override;
 
  private:
+  Identity present_identity() const;
+  void refuse_nested_key(std::string key) const;
   int64_t file_count() const;
   std::vector<int64_t> numbers_of_files() const;
   int64_t listed_bytes(const std::string& path, int64_t enough) const;
@@ -42,6 +46,7 @@ class Array final : public StoredArray {
   std::string document_key_;
   Metadata metadata_;
 
+  Lazy<Identity> identity_;
   mutable Mutex mutex_;
   /// The answer of `rows_without_files`, once it was asked for.
   mutable std::optional<std::vector<Range>> gaps_;

@@ -14,6 +14,8 @@ namespace {
 constexpr int64_t kMostShardBytes = 16 * kMiB;
 constexpr int64_t kMostLocalShards = 32;
 constexpr int64_t kMostRemoteShards = 4096;
+// The most of a chunk that comes with the answer that opens its file. It lies outside the budget.
+constexpr int64_t kMostHeldBytes = 4 * kMiB;
 
 struct Shard {
   SourcePtr source;
@@ -63,29 +65,40 @@ class KeyIndex final : public ChunkIndex {
   std::string name_of(const Shape& origin) const override { return metadata_.key_of(origin); }
 
   std::vector<ChunkPlace> locate(std::span<const Shape> origins) const override {
-    std::vector<ChunkPlace> places;
-    places.reserve(origins.size());
-    Recent recent;
-    for (const Shape& origin : origins) {
-      naming([&] { return fmt::format("{}: the chunk {}", array_.origin, name_of(origin)); },
-             [&] { places.push_back(checked(find(origin, recent))); });
-    }
-    return places;
+    return locate_all(origins, 0);
+  }
+
+  std::vector<ChunkPlace> locate_whole(std::span<const Shape> origins) const override {
+    const int64_t plain = product(metadata_.chunk) * metadata_.type.size;
+    const int64_t bound =
+        metadata_.type.is_variable() ? kMostHeldBytes : codec::size_bound(metadata_.filters, plain);
+    return locate_all(origins, std::min(bound, kMostHeldBytes));
   }
 
  private:
   // The shards that one call has looked up, and so need not look at again. Null if there is none.
   using Recent = std::map<std::string, ShardPtr>;
 
-  ChunkPlace whole_file(const std::string& key) const {
-    SourcePtr file = array_.open_file(key);
+  std::vector<ChunkPlace> locate_all(std::span<const Shape> origins, int64_t first_bytes) const {
+    std::vector<ChunkPlace> places;
+    places.reserve(origins.size());
+    Recent recent;
+    for (const Shape& origin : origins) {
+      naming([&] { return fmt::format("{}: the chunk {}", array_.origin, name_of(origin)); },
+             [&] { places.push_back(checked(find(origin, first_bytes, recent))); });
+    }
+    return places;
+  }
+
+  ChunkPlace whole_file(const std::string& key, int64_t first_bytes = 0) const {
+    SourcePtr file = array_.open_file(key, first_bytes);
     const int64_t size = file ? file->size() : 0;
     return {std::move(file), {0, size}};
   }
 
-  ChunkPlace find(const Shape& origin, Recent& recent) const {
+  ChunkPlace find(const Shape& origin, int64_t first_bytes, Recent& recent) const {
     std::string key = metadata_.key_of(origin);
-    if (metadata_.shardings.empty()) return whole_file(key);
+    if (metadata_.shardings.empty()) return whole_file(key, first_bytes);
     ChunkPlace place;
     const Shape* box = &metadata_.file;
     for (const Sharding& sharding : metadata_.shardings) {

@@ -256,7 +256,9 @@ void parse_codecs_of_version_2(const Json& document, Metadata& out) {
   const Json& compressor = optional_member(document, "compressor");
   if (!compressor.is_null()) codecs.push_back(compressor);
   const Json& dtype = member(document, "dtype");
-  if (dtype != "|O" || codecs.empty()) {
+  // zarr-python 3.0 gave strings a fixed type, and stored them with variable length all the same.
+  const auto is_variable = [](const Json& id) { return id == "vlen-utf8" || id == "vlen-bytes"; };
+  if (codecs.empty() || (dtype != "|O" && !is_variable(optional_member(codecs[0], "id")))) {
     out.type = type_of_version_2(dtype);
     return Chain(out).add_version_2(document, codecs);
   }

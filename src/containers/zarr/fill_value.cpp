@@ -53,7 +53,7 @@ std::string digits_of(const Json& value) {
   if (value.is_string())
     return value == "NaT" ? std::to_string(INT64_MIN) : value.get<std::string>();
   if (value.is_boolean()) return value == true ? "1" : "0";
-  if (!value.is_number_float()) return value.dump();
+  if (!value.is_number_float()) return json_text(value);
   const auto number = value.get<double>();
   return number == 0 ? "0" : fmt::format("{:.{}f}", number, number == std::floor(number) ? 0 : 1);
 }
@@ -126,7 +126,7 @@ void store_element(const Json& value, const Type& type, std::byte* out) {
 Bytes fill_bytes(const Json& value, const Type& type) {
   if (type.kind == Class::VariableString) {
     if (value.is_null()) return {};
-    const std::string text = value.is_string() ? value.get<std::string>() : value.dump();
+    const std::string text = value.is_string() ? value.get<std::string>() : json_text(value);
     const auto bytes = std::as_bytes(std::span(text));
     return {bytes.begin(), bytes.end()};
   }

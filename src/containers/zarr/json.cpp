@@ -1,8 +1,9 @@
 #include "containers/zarr/json.h"
 
+#include <json/reader.h>
+
 #include <algorithm>
 #include <cmath>
-#include <limits>
 
 #include "core/text.h"
 
@@ -10,90 +11,56 @@ namespace batchmill::zarr {
 namespace {
 
 constexpr int kMostNesting = 100;
-constexpr size_t kMostAxes = 32;
+// Each value takes about 100 bytes once it is parsed.
+constexpr int64_t kMostCommas = int64_t{1} << 22;
 
-// JSON has no word for these, so they pass through the parser as strings that start with a null.
-constexpr std::pair<std::string_view, double> kBareWords[] = {
-    {"NaN", std::numeric_limits<double>::quiet_NaN()},
-    {"Infinity", std::numeric_limits<double>::infinity()},
-    {"-Infinity", -std::numeric_limits<double>::infinity()}};
-
-std::string with_words_quoted(std::string_view text) {
-  std::string out;
-  size_t copied = 0;
-  int depth = 0;
-  bool in_string = false;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char c = text[i];
-    if (c == '"') in_string = !in_string;
-    if (c == '\\') ++i;
-    if (in_string) continue;
-    if (c == ']' || c == '}') depth = std::max(0, depth - 1);
-    if ((c == '[' || c == '{') && ++depth > kMostNesting) {
-      fail<Damage>("it is nested over {} levels deep", kMostNesting);
-    }
-    for (const auto& [word, number] : kBareWords) {
-      if (c != word[0] || text.substr(i, word.size()) != word) continue;
-      out.append(text.substr(copied, i - copied)).append("\"\\u0000").append(word).append("\"");
-      copied = i + word.size();
-      i = copied - 1;
-    }
+// JsonCpp parses, since nlohmann's library cannot read the bare NaN that Python writes.
+Json converted(const ::Json::Value& value) {
+  if (value.isString()) return value.asString();
+  if (value.isBool()) return value.asBool();
+  if (value.type() == ::Json::realValue) return value.asDouble();
+  if (value.isUInt64()) return value.asUInt64();
+  if (value.isInt64()) return value.asInt64();
+  if (value.isNull()) return nullptr;
+  Json out = value.isArray() ? Json::array() : Json::object();
+  for (auto at = value.begin(); at != value.end(); ++at) {
+    (value.isArray() ? out.emplace_back() : out[at.name()]) = converted(*at);
   }
-  return out.append(text.substr(copied));
-}
-
-void restore_words(Json& value) {
-  if (value.is_structured()) {
-    for (Json& part : value) restore_words(part);
-  }
-  const auto* text = value.get_ptr<const std::string*>();
-  if (!text || !text->starts_with('\0')) return;
-  const auto* bare = std::ranges::find(kBareWords, std::string_view(*text).substr(1),
-                                       &std::pair<std::string_view, double>::first);
-  if (bare != std::end(kBareWords)) value = bare->second;
-}
-
-// Whether `value` is a box of that shape. Its leaves go to `items`.
-bool flatten(const Json& value, std::span<const int64_t> shape, std::vector<const Json*>& items) {
-  if (shape.empty()) {
-    items.push_back(&value);
-    return true;
-  }
-  return value.is_array() && std::cmp_equal(value.size(), shape[0]) &&
-         std::all_of(value.begin(), value.end(),
-                     [&](const Json& part) { return flatten(part, shape.subspan(1), items); });
-}
-
-template <class T>
-Array numbers_of(const std::vector<const Json*>& items, DType dtype, const Shape& shape) {
-  const Array array = Array::empty(dtype, shape);
-  std::ranges::transform(items, array.values<T>().begin(),
-                         [](const Json* item) { return item->get<T>(); });
-  return array;
-}
-
-Strings strings_of(const std::vector<std::string>& texts, Shape shape) {
-  Strings strings = Strings::copy_of(texts);
-  strings.shape = std::move(shape);
-  return strings;
-}
-
-bool is_int64(const Json* value) {
-  return value->is_number_unsigned() ? value->get<uint64_t>() <= INT64_MAX
-                                     : value->is_number_integer();
+  return out;
 }
 
 }  // namespace
 
 Json parse_document(std::string_view text) try {
-  const std::string quoted = with_words_quoted(text);
-  Json document = Json::parse(quoted);
-  if (quoted.size() > text.size()) restore_words(document);
+  if (std::ranges::count(text, ',') > kMostCommas) {
+    fail<Damage>("it is over the limit of {} commas", count_text(kMostCommas));
+  }
+  ::Json::CharReaderBuilder options;
+  options["allowSpecialFloats"] = options["failIfExtra"] = true;
+  options["allowComments"] = false;
+  options["stackLimit"] = kMostNesting;
+  ::Json::Value parsed;
+  std::string cause;
+  const std::unique_ptr<::Json::CharReader> reader(options.newCharReader());
+  if (!reader->parse(text.data(), text.data() + text.size(), &parsed, &cause)) {
+    // The first error is "* Line 1, Column 2", and its reason on the next line.
+    cause.replace(cause.find('\n'), 2, ":");
+    fail<Damage>("it is not valid JSON: {:.200}", printable(cause.substr(2, cause.find('\n') - 2)));
+  }
+  Json document = converted(parsed);
   if (!document.is_object()) refuse("a JSON object", document);
   return document;
-} catch (const Json::exception& error) {
-  const std::string_view cause = error.what();
-  fail<Damage>("it is not valid JSON:{}", printable(cause.substr(cause.find(']') + 1, 200)));
+} catch (const ::Json::Exception&) {
+  fail<Damage>("it is nested over {} levels deep", kMostNesting);
+}
+
+std::string json_text(const Json& value) {
+  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+bool is_int64(const Json* value) {
+  return value->is_number_unsigned() ? value->get<uint64_t>() <= INT64_MAX
+                                     : value->is_number_integer();
 }
 
 const Json& optional_member(const Json& object, const std::string& name) {
@@ -109,7 +76,7 @@ const Json& member(const Json& object, const char* name) {
 }
 
 void refuse(std::string_view wanted, const Json& found) {
-  const std::string text = found.dump(-1, ' ', true);
+  const std::string text = found.dump(-1, ' ', true, Json::error_handler_t::replace);
   fail<Damage>("expected {}, found {:.80}{}", wanted, text, text.size() > 80 ? "..." : "");
 }
 
@@ -147,25 +114,5 @@ const Json::array_t& list_of(const Json& value, std::string_view what) {
 Extension::Extension(const Json& value, std::string_view what)
     : name(text_of(value.is_object() ? optional_member(value, "name") : value, what)),
       configuration(optional_member(value, "configuration")) {}
-
-Value attribute_value(const Json& value) {
-  Shape shape;
-  for (const Json* at = &value; at->is_array(); at = &at->front()) {
-    shape.push_back(static_cast<int64_t>(at->size()));
-    if (at->empty()) break;
-  }
-  std::vector<const Json*> items;
-  const bool is_box = shape.size() <= kMostAxes && flatten(value, shape, items);
-  const auto all = [&](auto test) { return is_box && std::ranges::all_of(items, test); };
-  if (all(is_int64)) return numbers_of<int64_t>(items, DType::Int64, shape);
-  if (all(&Json::is_number_unsigned)) return numbers_of<uint64_t>(items, DType::UInt64, shape);
-  if (all(&Json::is_number)) return numbers_of<double>(items, DType::Float64, shape);
-  if (all(&Json::is_boolean)) return numbers_of<bool>(items, DType::Bool, shape);
-  if (!all(&Json::is_string)) return strings_of({value.dump()}, {});
-  std::vector<std::string> texts;
-  texts.reserve(items.size());
-  for (const Json* item : items) texts.push_back(item->get<std::string>());
-  return strings_of(texts, shape);
-}
 
 }  // namespace batchmill::zarr

@@ -12,8 +12,14 @@ namespace batchmill::zarr {
 
 using Json = nlohmann::json;
 
+inline constexpr size_t kMostAxes = 32;
+
 /// Also takes the bare NaN and Infinity that Python writes. Refuses deep nesting.
 Json parse_document(std::string_view text);
+
+std::string json_text(const Json& value);
+
+bool is_int64(const Json* value);
 
 /// A member that must be there.
 const Json& member(const Json& object, const char* name);

@@ -22,7 +22,9 @@ char separator_of(const Json& value, char usual) {
 
 void parse_version_2(const Json& document, Metadata& out) {
   out.file = box_of(member(document, "chunks"), out.shape);
-  out.separator = separator_of(optional_member(document, "dimension_separator"), '.');
+  const Json& separator = optional_member(document, "dimension_separator");
+  out.separator = separator_of(separator, '.');
+  out.separator_is_assumed = separator.is_null();
   parse_codecs_of_version_2(document, out);
 }
 

@@ -36,6 +36,7 @@ struct Metadata {
   Shape file;
   std::string key_prefix;
   char separator = '.';
+  bool separator_is_assumed = false;
   /// Outermost first.
   std::vector<Sharding> shardings;
 

@@ -42,6 +42,7 @@ class VariableColumn final : public Column {
   VariableColumn(Field field, std::shared_ptr<const Array> array, const RowCut& cut)
       : Column(std::move(field), array->shape[0], array->origin),
         array_(std::move(array)),
+        cut_(cut.identity()),
         height_(array_->chunk[0]),
         item_bytes_(item_size(this->field().dtype)) {
     const Shape& chunk = array_->chunk;
@@ -74,6 +75,8 @@ class VariableColumn final : public Column {
     layout.notes.push_back(array_->storage_text + "; read directly on all threads");
     return layout;
   }
+
+  Identity identity() const override { return Identity::of("variable", array_->identity(), cut_); }
 
   Blocks blocks(int64_t block_rows) const override {
     return Blocks::regular(rows(), band_rows(), block_rows);
@@ -124,7 +127,7 @@ class VariableColumn final : public Column {
       origin[0] = number * height_;
       Scratch& memory = band.memory[band.tiles.size()];
       auto& values = band.tiles.emplace_back();
-      const ChunkPlace place = array_->index->locate({&origin, 1})[0];
+      const ChunkPlace place = array_->index->locate_whole({&origin, 1})[0];
       if (!place.source) continue;
       const codec::Output stored = memory.stored.take(place.range.size);
       place.source->read(place.range.address, stored);
@@ -205,6 +208,7 @@ class VariableColumn final : public Column {
   }
 
   std::shared_ptr<const Array> array_;
+  Identity cut_;
   int64_t height_;
   int64_t item_bytes_;
   // The origins of the chunks that hold the first row, and the values of a row in order.

@@ -231,6 +231,7 @@ class MemberSource final : public ByteSource {
   int64_t size() const override { return member_.bytes; }
   bool remote() const override { return folder_->archive().remote(); }
   void check_unchanged() const override { folder_->archive().check_unchanged(); }
+  std::string validator() const override { return stamp_of(folder_->archive()); }
   bool is_deflated() const { return member_.method == Z_DEFLATED; }
 
   void read(int64_t offset, Bytes out) const override {

@@ -238,9 +238,10 @@ def test_metadata_that_cannot_be_right_is_refused(path, changes, cause):
         ("[" * 1_000_000, "nested over 100 levels"),
         ('{"zarr_format": 3, "node_', "not valid JSON"),
         ("", "not valid JSON"),
+        ("[" + "0," * 5_000_000, "over the limit of 4,194,304 commas"),
         ("[]", "expected a JSON object"),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_a_document_that_is_not_json_is_named(path, text, cause):
     (write_store(path, x=X) / "x/zarr.json").write_text(text)

@@ -50,10 +50,36 @@ def test_hdf5_files_come_before_the_stores_beside_them(tmp_path):
     with pytest.warns(UserWarning, match=r"b\.zarr: skipped, as HDF5 files come first"):
         assert_same(rows_of(tmp_path / "[ab].*"), X)
     zipped(store, tmp_path / "c.zip")
-    assert_same(rows_of(tmp_path), X)
+    with pytest.warns(UserWarning, match=r"b\.zarr.*: skipped"):
+        assert_same(rows_of(tmp_path), X)
     write_h5(store / "inside.h5", x=X * 3)
     assert_same(rows_of(store), X * 3)
     assert_same(rows_of(zipped(store, tmp_path / "d.zip")), X * 3)
+
+
+def test_stores_in_subfolders_are_named_and_two_stars_read_each_once(tmp_path):
+    write_store(tmp_path / "a.zarr", x=X)
+    write_store(tmp_path / "more/b.zarr", 2, x=-X)
+    with pytest.warns(UserWarning, match=r"such as .*more/b\.zarr.*\*\*/\*\.zarr"):
+        assert_same(rows_of(tmp_path), X)
+    for pattern in ("**", "**/*.zarr"):
+        assert_same(rows_of(tmp_path / pattern), np.concatenate([X, -X]))
+
+
+def test_nested_keys_that_the_metadata_does_not_tell_of_are_not_zeros(tmp_path):
+    keys = {"chunk_key_encoding": {"name": "v2", "separator": "/"}}
+    store = write_store(tmp_path / "s.zarr", 2, options=keys, x=X)
+    edit(store / "x/.zarray", dimension_separator=None)
+    with pytest.raises(bm.FormatError, match='it lies at 0/0; add "dimension_separator"'):
+        rows_of(store)
+
+
+def test_strings_of_variable_length_may_have_a_fixed_type(tmp_path):
+    """As zarr-python 3.0 wrote them in version 2."""
+    words = ["a", "", "日本"]
+    store = write_store(tmp_path / "s.zarr", 2, x=np.array(words, "T"))
+    edit(store / "x/.zarray", dtype="<U2")
+    assert rows_of(store) == words
 
 
 def test_a_store_among_others_that_has_no_metadata_is_an_error(tmp_path):
@@ -198,6 +224,22 @@ class TestHttp:
         assert_epoch_equals(bm.Loader(ds, 3, shuffle=True), {"g/x": values, "y": X})
         assert bm.check(url).ok
 
+    @pytest.mark.parametrize("compressors", ["auto", None])
+    def test_a_chunk_costs_one_request(self, tmp_path, serve, compressors):
+        values = np.random.default_rng(0).integers(0, 256, (12, 50_000), "u1")
+        store = write_store(tmp_path / "s", 3, True, {"compressors": compressors}, x=values)
+        server, url = served(serve, store)
+        ds = bm.open(url)
+        server.requests.clear()
+        assert_same(ds[:]["x"], values)
+        assert len(server.requests) == 3
+
+    def test_a_chunk_may_be_longer_than_the_first_answer(self, tmp_path, serve):
+        values = np.random.default_rng(0).integers(0, 256, (4, 1_100_000), "u1")
+        server, url = served(serve, write_store(tmp_path / "s", 3, True, x=values))
+        assert_same(rows_of(url), values)
+        assert server.sent < 1.01 * values.nbytes
+
     def test_without_it_the_arrays_have_to_be_named(self, tmp_path, serve):
         _, url = served(serve, write_store(tmp_path / "s", x=X, options={"shards": (8, 3)}))
         assert_same(rows_of(url, fields="x"), X)
@@ -230,7 +272,7 @@ def test_stores_on_s3_are_listed_and_matched(tmp_path, seaweedfs, fence, monkeyp
         for key, data in contents(store).items():
             seaweedfs.put(f"public/stores/v{version}.zarr/{key}", data)
     assert_same(rows_of("s3://public/stores/v2.zarr"), (X - 1) // 12 * 2)
-    for source in ("s3://public/stores/*.zarr", "s3://public/stores/"):
+    for source in [f"s3://public/{end}" for end in ("stores/*.zarr", "stores/", "sto*/v?.zarr", "stores/**")]:
         assert_same(rows_of(source), np.concatenate([(X - 1) // 12 * 2, (X - 1) // 12 * 3]))
     with pytest.raises(bm.Error, match="403"):
         bm.open("s3://private/s.zarr")
