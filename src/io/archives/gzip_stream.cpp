@@ -10,9 +10,19 @@ GzipStream::GzipStream(const ByteSource& source) : source_(source) {
   if (inflateInit2(&state_, MAX_WBITS + kGzipWrapper) != Z_OK) throw std::bad_alloc();
 }
 
+GzipStream::GzipStream(const GzipStream& other)
+    : source_(other.source_),
+      offset_(other.offset_ - other.state_.avail_in),
+      first_offset_(offset_),
+      between_members_(other.between_members_) {
+  if (inflateCopy(&state_, const_cast<z_stream*>(&other.state_)) != Z_OK) throw std::bad_alloc();
+  state_.avail_in = 0;
+}
+
 bool GzipStream::refill() {
   // Reads start small, since most callers only want to know what the file holds.
-  block_.resize(std::min(source_.size() - offset_, std::clamp(offset_, 64 * kKiB, 8 * kMiB)));
+  const int64_t wanted = std::clamp(offset_ - first_offset_, 64 * kKiB, 8 * kMiB);
+  block_.resize(std::min(source_.size() - offset_, wanted));
   if (block_.empty()) return false;
   source_.read(offset_, block_);
   offset_ += std::ssize(block_);

@@ -14,7 +14,8 @@ namespace batchmill {
 class GzipStream {
  public:
   explicit GzipStream(const ByteSource& source);
-  GzipStream(const GzipStream&) = delete;
+  /// It goes on from the same place by itself, and takes about 40 KiB until it does.
+  GzipStream(const GzipStream& other);
   GzipStream& operator=(const GzipStream&) = delete;
   ~GzipStream() { inflateEnd(&state_); }
 
@@ -27,6 +28,7 @@ class GzipStream {
   const ByteSource& source_;
   std::vector<std::byte> block_;
   int64_t offset_ = 0;
+  int64_t first_offset_ = 0;
   bool between_members_ = false;
   z_stream state_{};
 };

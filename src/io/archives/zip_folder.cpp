@@ -4,6 +4,7 @@
 #include <minizip/unzip.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <exception>
 #include <filesystem>
@@ -239,6 +240,8 @@ class MemberSource final : public ByteSource {
   }
 
  private:
+  friend class GzipSource;
+
   void read_checked(int64_t offset, Bytes out) const {
     if (offset < 0 || std::ssize(out) > size() - offset) {
       fail<Damage>("the file is truncated: it ends before byte {}", offset + std::ssize(out));
@@ -301,6 +304,36 @@ class MemberSource final : public ByteSource {
   Lazy<Buffer> inflated_;
 };
 
+class GzipSource final : public ByteSource {
+ public:
+  explicit GzipSource(std::shared_ptr<const MemberSource> file) : file_(std::move(file)) {}
+
+  std::string name() const override { return file_->name(); }
+  int64_t size() const override { return kHeader.size() + file_->member_.stored_bytes + 8; }
+
+  void read(int64_t offset, Bytes out) const override {
+    const Member& member = file_->member_;
+    if (member.encrypted) fail<Damage>("it is encrypted");
+    const uint64_t trailer = static_cast<uint64_t>(member.bytes) << 32 | member.checksum;
+    for (size_t count = 1; !out.empty(); out = out.subspan(count), offset += count, count = 1) {
+      const int64_t at = offset - std::ssize(kHeader);
+      if (at < 0) {
+        out[0] = std::byte{kHeader[offset]};
+      } else if (at >= member.stored_bytes) {
+        out[0] = static_cast<std::byte>(trailer >> 8 * (at - member.stored_bytes));
+      } else {
+        count = std::min(std::ssize(out), member.stored_bytes - at);
+        file_->folder_->archive().read(file_->folder_->address_of(member) + at, out.first(count));
+      }
+    }
+  }
+
+ private:
+  static constexpr std::array<std::uint8_t, 10> kHeader{0x1f, 0x8b, Z_DEFLATED};
+
+  std::shared_ptr<const MemberSource> file_;
+};
+
 SourcePtr ZipFolder::open(const Entry& entry) const {
   const auto found = members_.find(inside(entry.path));
   if (found == members_.end()) return nullptr;
@@ -310,6 +343,10 @@ SourcePtr ZipFolder::open(const Entry& entry) const {
 }  // namespace
 
 FolderPtr zip_folder(SourcePtr archive) { return std::make_shared<ZipFolder>(std::move(archive)); }
+
+SourcePtr as_gzip(const SourcePtr& deflated) {
+  return std::make_shared<GzipSource>(std::dynamic_pointer_cast<const MemberSource>(deflated));
+}
 
 bool is_inflated_in_memory(const ByteSource& source) {
   const auto* member = dynamic_cast<const MemberSource*>(&source);

@@ -12,4 +12,7 @@ FolderPtr zip_folder(SourcePtr archive);
 /// Whether it is a deflated file of such a folder, which holds its bytes for as long as it lives.
 bool is_inflated_in_memory(const ByteSource& source);
 
+/// The stored bytes of such a file, between the header and the checksum that make them a gzip file.
+SourcePtr as_gzip(const SourcePtr& deflated);
+
 }  // namespace batchmill
