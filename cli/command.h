@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -25,7 +26,9 @@ class UsageError : public ValueError {
 struct Argument {
   std::string name;
   std::string help;
-  std::variant<bool*, std::int64_t*, std::string*, std::vector<std::string>*> value;
+  std::variant<bool*, std::int64_t*, std::optional<std::int64_t>*, std::string*,
+               std::vector<std::string>*>
+      value;
   bool required = false;
 };
 
@@ -54,6 +57,10 @@ struct Opening {
   std::string split;
   std::string genes;
   std::string cache;
+  std::string dtype;
+  std::int64_t header_bytes = 0;
+  std::optional<std::int64_t> sequence_length;
+  std::optional<std::int64_t> separator;
   bool allow_outside_links = false;
   bool requester_pays = false;
 

@@ -32,7 +32,7 @@ void add(CLI::App& parser, const Argument& argument, T* value) {
       // A list option takes one word each time, so that it cannot swallow the files after it.
       if (argument.name.starts_with('-')) option->allow_extra_args(false);
       if (argument.name.ends_with("--fields")) option->delimiter(',');
-    } else {
+    } else if constexpr (!std::is_same_v<T, std::optional<std::int64_t>>) {
       option->capture_default_str();
     }
   }

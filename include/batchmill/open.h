@@ -68,6 +68,12 @@ struct OpenOptions {
   bool requester_pays = false;
   /// Keeps what is learned about each single-cell HDF5 file, so that it opens at once next time.
   std::optional<DiskCache> disk_cache;
+  /// For a flat file of tokens: their integer type, and the bytes before the first.
+  std::optional<DType> dtype;
+  std::int64_t header_bytes = 0;
+  /// It takes one of these too: the tokens in each row, or the token that ends each row.
+  std::optional<std::int64_t> sequence_length;
+  std::optional<std::int64_t> separator;
 };
 
 /// Opens files as one dataset, telling each one's format by its content. A list is read in its

@@ -27,6 +27,11 @@ void bind_options(nb::module_& module) {
       .def_rw("allow_outside_links", &OpenOptions::allow_outside_links)
       .def_rw("requester_pays", &OpenOptions::requester_pays)
       .def_rw("disk_cache", &OpenOptions::disk_cache)
+      .def("set_dtype",
+           [](OpenOptions& self, const std::string& name) { self.dtype = parse_dtype(name); })
+      .def_rw("header_bytes", &OpenOptions::header_bytes)
+      .def_rw("sequence_length", &OpenOptions::sequence_length)
+      .def_rw("separator", &OpenOptions::separator)
       .def_rw("group", &OpenOptions::group)
       .def("add_ragged",
            [](OpenOptions& self, const std::string& name, const std::string& values,

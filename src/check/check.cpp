@@ -6,6 +6,7 @@
 #include "check/fields.h"
 #include "check/file_scan.h"
 #include "core/executor.h"
+#include "core/extents.h"
 #include "core/host.h"
 #include "core/progress.h"
 #include "core/text.h"
@@ -17,6 +18,7 @@ namespace {
 
 // Most of a remote read is waiting.
 constexpr int kRemoteThreads = 16;
+constexpr int64_t kStepBytes = 64 * kMiB;
 
 std::string extension_of(const std::string& name) {
   return std::filesystem::path(name).extension();
@@ -55,21 +57,32 @@ int64_t bytes_in(const Input& input) {
   return bytes;
 }
 
+// The rows that are read at a time.
+int64_t step_rows(const Column& column) {
+  int64_t elements = 0;
+  scan_rows(column.field().kind == Kind::Dense ? 0 : column.rows(), [&](auto rows) {
+    elements += extent_of(column, rows).elements;
+    return true;
+  });
+  const int64_t bytes = decoded_bytes(column.field(), column.rows(), elements);
+  return std::max<int64_t>(1, share(column.rows(), kStepBytes, std::max(bytes, kStepBytes)));
+}
+
 void read_table(const Table& table, CheckedFile& file) {
   for (const auto& [name, column] : table.columns) {
-    const int64_t step = ceil_div(kMiB, std::max<int64_t>(1, width_of(column->field())));
-    for (int64_t row = 0; row < table.rows; row += step) {
-      const Rows rows = read_range(*column, row, std::min(table.rows, row + step));
+    const Blocks steps = column->blocks(step_rows(*column));
+    for (int64_t i = 0; i < steps.count(); ++i) {
+      const Rows rows = read_range(*column, steps.begin(i), steps.ends[i]);
       file.bytes_decoded += rows.at(rows.count) - rows.at(0);
     }
     ++file.arrays;
   }
 }
 
-// For a format that is no container: reads the table of each split that it has.
+// For an archive: reads the table of each split that it has.
 void check_splits(const Input& input, OpenOptions options, CheckedFile& file, Findings& findings) {
   std::vector<std::optional<std::string>> splits{options.split};
-  if (!options.split && input.format->takes("split")) splits = {"train", "test", std::nullopt};
+  if (!options.split) splits = {"train", "test", std::nullopt};
   bool any = false;
   for (const auto& split : splits) {
     // A file that belongs to no split opens only if none is asked for.
@@ -135,8 +148,10 @@ class Checker {
         report_.files.pop_back();
       } else if (file.format = input.format->name; input.root) {
         check_container(input, weight, file, findings);
-      } else {
+      } else if (input.format->takes("split")) {
         check_splits(input, options_.open, file, findings);
+      } else {
+        check_table(input, file, findings);
       }
     } catch (const FormatError& error) {
       findings.refusal("", error);
@@ -146,6 +161,14 @@ class Checker {
     const int64_t end = bytes_done_ + weight;
     for (const Input& member : members) check_input(member, weight / std::ssize(members));
     show_progress(bytes_done_ = end);
+  }
+
+  // For a file that is one table, and no container.
+  void check_table(const Input& input, CheckedFile& file, Findings& findings) {
+    const Table table = open_inputs({input}, options_.open).table();
+    read_table(table, file);
+    if (table.rows == 0) return findings.note("", "it has no rows");
+    fields_.push_back({file.name, input.format->cell_entries != nullptr, table.columns});
   }
 
   void check_container(const Input& input, int64_t weight, CheckedFile& file, Findings& findings) {

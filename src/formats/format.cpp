@@ -5,6 +5,8 @@
 
 #include "core/sync.h"
 #include "core/text.h"
+#include "formats/arrays/array_formats.h"
+#include "formats/cells/matrix_market.h"
 
 namespace batchmill {
 namespace {
@@ -14,8 +16,11 @@ struct Registry {
 
   Mutex mutex;
   // A MuData file has an AnnData file's `obs` and `var` too, and any container is a plain table.
-  std::deque<Format> formats{cells::mudata_format(), cells::anndata_format(), cells::loom_format(),
-                             cells::tenx_format(),   store_format(),          table_format()};
+  std::deque<Format> formats{
+      flat_tokens_format(),          numpy_format(),          scipy_format(),
+      cells::mudata_format(),        cells::anndata_format(), cells::loom_format(),
+      cells::tenx_format(),          store_format(),          table_format(),
+      cells::matrix_market_format(), megatron_format()};
 };
 
 Registry& registry() {
@@ -56,8 +61,13 @@ const Format* format_named(std::string_view name) {
 
 void refuse_format(const Input& input) {
   if (input.head.empty()) fail<FormatError>("{}: the file is empty", input.name);
-  fail<FormatError>("{}: not HDF5 or any other format that batchmill reads; it starts with \"{}\"",
-                    input.name, printable(std::string_view(input.head).substr(0, 24)));
+  if (is_parquet(input.head)) {
+    fail<FormatError>("{}: Parquet is read through pyarrow, so only from Python: batchmill.open",
+                      input.name);
+  }
+  fail<FormatError>(
+      "{}: not HDF5 or any other format that batchmill reads; it starts with \"{}\". {}",
+      input.name, printable(std::string_view(input.head).substr(0, 24)), advice_for(input));
 }
 
 void check_options(const Input& input, const OpenOptions& options) {

@@ -8,7 +8,8 @@
 // its inputs, the options that it takes, and how to read them. A *part* is the table of one input
 // or episode, before the tables are united.
 //
-// Read inputs.cpp and parts.h next. The formats themselves are in cells/, tables/ and archives/.
+// Read inputs.cpp and parts.h next. The formats themselves are in cells/, tables/, arrays/ and
+// archives/.
 
 #include <functional>
 #include <optional>
@@ -16,6 +17,7 @@
 #include <string_view>
 #include <vector>
 
+#include "batchmill/inspect.h"
 #include "formats/cells/entries.h"
 #include "io/folder.h"
 
@@ -36,6 +38,10 @@ struct Input {
   std::optional<Node> root;
   /// Whether that is Zarr.
   bool is_store = false;
+  /// Set for NumPy's files. It is the root too, unless the file is one sparse matrix.
+  std::optional<Node> numpy;
+  /// Whether the options say that it is a flat file of tokens.
+  bool holds_tokens = false;
   /// Null if it is of none.
   const Format* format = nullptr;
   bool remote = false;
@@ -67,6 +73,8 @@ struct Format {
   std::function<Table(const Input&, const OpenOptions&)> open;
   /// Set by the single-cell formats, whose files may differ in their fields.
   std::function<cells::Entries(const Input&, const CellOptions&)> cell_entries;
+  /// What `inspect` lists of an input that is no container.
+  std::function<std::vector<StoredItem>(const Input&, const OpenOptions&)> items;
 
   bool takes(std::string_view option) const;
 };

@@ -9,6 +9,8 @@
 #include "core/host.h"
 #include "core/text.h"
 #include "formats/deferred/file_opener.h"
+#include "formats/arrays/array_formats.h"
+#include "formats/cells/matrix_market.h"
 #include "formats/group_source.h"
 #include "formats/stores.h"
 #include "io/archives/unpack.h"
@@ -59,7 +61,17 @@ void identify(Input& input, const OpenOptions& options) {
     if (!is_tar(input.head) && hdf5::has_signature(*file)) open_hdf5(input, options);
   }
   if (!input.root) open_store(input);
+  if (!input.root) open_arrays(input, options);
   if (!input.format) input.format = format_of(input);
+}
+
+// Makes a folder that is Cell Ranger's stand for its matrix.
+void take_matrix(Input& input, const OpenOptions& options) {
+  input.source = cells::matrix_in(*input.folder);
+  if (!input.source) return;
+  input.name = input.source->name();
+  input.folder = nullptr;
+  identify(input, options);
 }
 
 // `named` stands for one source. It gives itself if it is a file or a whole folder, or has failed.
@@ -69,12 +81,22 @@ std::vector<Input> expand(Input named, const Source& source, const OpenOptions& 
     named.folder = folder;
     identify(named, options);
     if (named.is_store) named.name = named.root->origin();
+    // Any other folder is listed, since it may hold more.
+    const bool cannot_list = named.location.starts_with("http") && named.remote;
+    if (!named.format && cannot_list && named.location.ends_with('/')) take_matrix(named, options);
     return named.format != nullptr;
   };
   FoundFiles found;
   if (const auto* pattern = std::get_if<std::string>(&source)) {
-    attempt(named, on_error,
-            [&] { found = find_files(*pattern, take_whole, {options.requester_pays}); });
+    attempt(named, on_error, [&] {
+      try {
+        found = find_files(*pattern, take_whole, {options.requester_pays});
+      } catch (const FileNotFoundError&) {
+        const SourcePtr file = file_of_prefix(*pattern, {options.requester_pays});
+        if (!file) throw;
+        found.files = {file};
+      }
+    });
   }
   if (found.files.empty() && found.folders.empty()) return {named};
   std::vector<Input> files;
@@ -102,17 +124,20 @@ std::vector<Input> expand(Input named, const Source& source, const OpenOptions& 
 std::vector<Input> with_stores(std::vector<Input> inputs, const OpenOptions& options,
                                OnError on_error) {
   Input nothing{.name = inputs[0].location, .source_number = inputs[0].source_number};
-  pass_over_stores(inputs, [&](const Input& file) {
-    if (file.error || file.root) return true;
+  const auto holds_data = [&](const Input& file) {
+    if (file.error || (file.root && !file.numpy)) return true;
     return file.format ? file.format->takes("split")
                        : !unpack_inputs(file, options, on_error).empty();
-  });
+  };
+  settle_precedence(inputs, holds_data);
+  pass_over_stores(inputs, holds_data);
   if (std::ranges::any_of(inputs, is_unidentified_folder)) {
     for_each_file(0, inputs.size(), inputs[0].remote, [&](size_t i) {
       Input& input = inputs[i];
       if (!is_unidentified_folder(input)) return;
       attempt(input, on_error, [&] {
         identify(input, options);
+        if (!input.format && !input.incidental) take_matrix(input, options);
         if (input.format || !input.name.ends_with(".zarr")) return;
         fail<FormatError>("{}: it has no zarr.json, .zgroup or .zarray", input.name);
       });

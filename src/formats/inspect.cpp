@@ -47,6 +47,7 @@ std::vector<FileContents> inspect(const std::vector<Source>& sources, const Open
   std::vector<FileContents> files;
   for (const Input& input : single_inputs(sources, options)) {
     auto& items = files.emplace_back(FileContents{input.name, input.format->name}).items;
+    if (input.format->items) items = input.format->items(input, options);
     if (!input.root) continue;
     const std::string pattern = options.group.value_or("");
     const std::vector<Node> groups = match_groups(*input.root, pattern);

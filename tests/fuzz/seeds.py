@@ -169,6 +169,41 @@ def zarr_strings():
     yield struct.pack("<BBI", 1, 0, 3) + zlib.compress(chunk, wbits=31)
 
 
+def npy():
+    record = [
+        ("a", "<i2", (2,)),
+        ("", "|V1"),
+        (("title", "\xe9\t"), [("b", ">U1"), ("c", "<M8[s]")]),
+    ]
+    for version, descr, shape in [(1, "<f4", (2, 3)), (2, record, (1,)), (3, "|O", ())]:
+        text = repr({"descr": descr, "fortran_order": version == 1, "shape": shape}).encode()
+        size = len(text).to_bytes(2 if version == 1 else 4, "little")
+        yield b"\x93NUMPY" + bytes([version, 0]) + size + text + bytes(24)
+
+
+def megatron():
+    yield b"MMIDIDX\0\0" + struct.pack("<QBQQ3i3q2q", 1, 8, 3, 2, 4, 0, 1, 0, 8, 8, 0, 3)
+    yield b"MMIDIDX\0\0" + struct.pack("<QBQQq", 1, 4, 0, 1, 0)
+
+
+def saved_texts(text):
+    yield text.encode()
+    yield text.replace("\n", "\r\n").encode("utf-16")
+    yield zlib.compress(text.encode("utf-8-sig"), wbits=31)
+
+
+def market():
+    for kind, value in [("integer", " 1e+05"), ("real", ';"-0.5"'), ("pattern", "")]:
+        banner = f"%%MatrixMarket matrix coordinate {kind} general\n%\n3 2 2\n"
+        for text in saved_texts(f"{banner}3 1{value}\n1 2{value}\n"):
+            yield b"\1" + text
+
+
+def name_lists():
+    yield from saved_texts("ID1\tA\tGene Expression\nID2\tB\tPeaks\tchr1\n")
+    yield from saved_texts(';"ID1";"a ""b"""\n\n; ID2 ;\xa0c;\n')
+
+
 if __name__ == "__main__":
     targets = {
         "pickle": pickles,
@@ -181,6 +216,10 @@ if __name__ == "__main__":
         "zarr_metadata": zarr_metadata,
         "zarr_shard": zarr_shard,
         "zarr_strings": zarr_strings,
+        "npy": npy,
+        "megatron": megatron,
+        "market": market,
+        "name_lists": name_lists,
     }
     for target, inputs in targets.items():
         folder = Path(sys.argv[1], target)

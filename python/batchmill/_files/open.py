@@ -12,9 +12,10 @@ from batchmill._files.cell_options import CellOptions, native_cell_options
 from batchmill._files.sources import Source, listed, native_sources, portable
 from batchmill._files.table_options import TableOptions, set_table_options
 from batchmill._loading.options import DiskCache
+from batchmill._files.token_options import TokenOptions, set_token_options
 
 
-class OpenOptions(CellOptions, TableOptions, total=False):
+class OpenOptions(CellOptions, TableOptions, TokenOptions, total=False):
     split: str | None
     allow_outside_links: bool
     requester_pays: bool
@@ -39,6 +40,7 @@ def native_options(fields: list[str] | None, options: OpenOptions) -> _core.Open
         native.disk_cache = cache._native()
     native.cells = native_cell_options(options)
     set_table_options(native, options)
+    set_token_options(native, options)
     return native
 
 
@@ -58,6 +60,9 @@ def open(
 
     `cache`, a `DiskCache`, keeps what is learned about each single-cell HDF5 file, so that
     thousands of them open at once in later runs.
+
+    A flat file of tokens takes `dtype` and `header_bytes`, with `sequence_length` for rows of that
+    many tokens or `separator` for documents that end with that token.
     """
     sources = listed(source)
     names = None if fields is None else _arguments.names("fields", fields)

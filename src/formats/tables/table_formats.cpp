@@ -89,7 +89,7 @@ Table open_table(const Input& input, const OpenOptions& options) {
 }  // namespace
 
 Format table_format() {
-  constexpr std::string_view kFiles = "plain HDF5 files and Zarr stores";
+  constexpr std::string_view kFiles = "plain HDF5 files, Zarr stores and NumPy files";
   return {"HDF5",
           {{"group", kFiles, [](const auto& all) { return all.group.has_value(); }},
            {"ragged", kFiles, [](const auto& all) { return !all.ragged.empty(); }},

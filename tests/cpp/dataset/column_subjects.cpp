@@ -14,6 +14,7 @@
 #include "dataset/transposed_column.h"
 #include "dataset/windows.h"
 #include "formats/cells/loom_text.h"
+#include "formats/cells/market_column.h"
 #include "memory_container.h"
 #include "sample_file.h"
 #include "zarr_store.h"
@@ -80,6 +81,19 @@ Numbers by_column_row(int64_t row) {
     if (11 * i % kRows == row) dense[i / 30] = i;
   }
   return dense;
+}
+
+ColumnPtr from_text() {
+  std::string text = fmt::format("%%MatrixMarket matrix coordinate integer general\n{} {} {}\n",
+                                 kGenes, kRows, start_of(kRows));
+  for (int64_t row = 0; row < kRows; ++row) {
+    for (const int64_t i : elements(row))
+      text += fmt::format("{} {} {}\n", gene_of(i) + 1, row + 1, i);
+  }
+  const Array bytes = Array::copy_of(std::vector<std::uint8_t>(text.begin(), text.end()));
+  return cells::market_column(memory_source(bytes.data, bytes.size()),
+                              {.kind = Kind::Sparse, .dtype = DType::Int32, .shape = {kGenes}},
+                              kRows, false);
 }
 
 // String i is a letter, i % 5 times.
@@ -177,6 +191,7 @@ std::vector<Subject> composed_subjects() {
            elements},
           {"UnpaddedColumn", unpadded, [](int64_t row) { return counting(6 * row, row % 7); }},
           {"SparseColumn", sparse, sparse_row},
+          {"MarketColumn", from_text, sparse_row},
           {"TransposedColumn", by_column, by_column_row},
           {"DenseAsSparse", [] { return as_sparse(stored({kRows, 6}, {8, 4})); }, six},
           {"NullableColumn", nullable, [](int64_t row) { return text(row % 3 == 0 ? row : 0); }}};
