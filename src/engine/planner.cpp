@@ -1,5 +1,6 @@
 #include "engine/planner.h"
 
+#include "cache/kept_lengths.h"
 #include "core/host.h"
 #include "dataset/claims.h"
 #include "dataset/table.h"
@@ -37,8 +38,9 @@ Planner::Planner(Dataset dataset, LoaderOptions options)
     options_.cache = true;
   }
   ranks_ = find_ranks(options_);
-  collator_ = std::make_shared<const Collator>(make_collator(dataset_, options_));
   const int threads = options_.threads ? *options_.threads : usable_threads();
+  dataset_ = Dataset(cache::with_lengths_learned(dataset_.table(), disk_cache_, threads));
+  collator_ = std::make_shared<const Collator>(make_collator(dataset_, options_));
   population_.rows = options_.epoch_rows.value_or(dataset_.size());
   if (const std::optional<TokenRule>& rule = collator_->tokens()) {
     batching_ = token_batching(*rule, dataset_.table().column(rule->options.field),
