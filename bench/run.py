@@ -19,6 +19,7 @@ MODULES = [
     "images",
     "tables",
     "sequences",
+    "token_files",
     "cifar",
     "matrix",
     "scale",
