@@ -97,7 +97,7 @@ void pass_over_stores(std::vector<Input>& inputs,
       fmt::format("{}: skipped, as HDF5 files come first; to read both, give them in a list",
                   join(skipped, ", ", 5));
   // A store that is named like one of the files is taken for its converted copy.
-  inputs[0].incidental && all_are_twins ? notice(message) : warn(message);
+  inputs[0].incidental&& all_are_twins ? notice(message) : warn(message);
 }
 
 std::vector<Input> collection_parts(const Input& input) {

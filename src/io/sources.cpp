@@ -32,7 +32,8 @@ void refuse_mangled(const std::string& path) {
 }
 
 // A deep pattern that matches a store may also match all that is in it.
-bool lies_in_store(const std::string& path, const std::function<bool(const std::string&)>& matched) {
+bool lies_in_store(const std::string& path,
+                   const std::function<bool(const std::string&)>& matched) {
   constexpr std::string_view kEnd = ".zarr/";
   for (size_t at = path.find(kEnd); at != path.npos; at = path.find(kEnd, at + 1)) {
     const size_t end = at + kEnd.size();
@@ -46,7 +47,8 @@ void add_store_folders(std::vector<Folder::Entry>& entries) {
   std::set<std::string> folders;
   for (const Folder::Entry& entry : entries) {
     for (const char* name : {"/zarr.json", "/.zgroup", "/.zarray"}) {
-      if (entry.path.ends_with(name)) folders.insert(entry.path.substr(0, entry.path.rfind('/') + 1));
+      if (entry.path.ends_with(name))
+        folders.insert(entry.path.substr(0, entry.path.rfind('/') + 1));
     }
   }
   for (const std::string& folder : folders) entries.push_back({folder});
@@ -87,7 +89,8 @@ FoundFiles glob_files(const std::string& pattern) {
   FoundFiles found;
   const std::set<std::string_view> matched(paths.begin(), paths.end());
   for (const std::string& path : paths) {
-    if (lies_in_store(path, [&](const std::string& top) { return matched.contains(top); })) continue;
+    if (lies_in_store(path, [&](const std::string& top) { return matched.contains(top); }))
+      continue;
     if (path.ends_with('/')) found.folders.push_back(folder_at(path));
     if (!path.ends_with('/')) found.files.push_back(open_source(path));
   }
@@ -207,9 +210,10 @@ FoundFiles find_files(const std::string& pattern, const TakeWhole& take_whole,
   std::error_code ignored;
   if (fs::is_directory(pattern, ignored)) {
     if (auto found = folder_files(folder_at(pattern), take_whole)) return *std::move(found);
-    fail<FileNotFoundError>("{}: the folder holds no files; {} matches those in its subfolders, and {} "
-                            "subfolders that are Zarr stores",
-                            pattern, location_in(pattern, "**/*"), location_in(pattern, "*"));
+    fail<FileNotFoundError>(
+        "{}: the folder holds no files; {} matches those in its subfolders, and {} "
+        "subfolders that are Zarr stores",
+        pattern, location_in(pattern, "**/*"), location_in(pattern, "*"));
   }
   const bool is_glob =
       pattern.find_first_of(kWildcards) != pattern.npos && !fs::exists(pattern, ignored);

@@ -11,8 +11,8 @@ from batchmill._data.dataset import Dataset, named_items
 from batchmill._files.cell_options import CellOptions, native_cell_options
 from batchmill._files.sources import Source, listed, native_sources, portable
 from batchmill._files.table_options import TableOptions, set_table_options
-from batchmill._loading.options import DiskCache
 from batchmill._files.token_options import TokenOptions, set_token_options
+from batchmill._loading.options import DiskCache
 
 
 class OpenOptions(CellOptions, TableOptions, TokenOptions, total=False):

@@ -43,7 +43,8 @@ Array::Array(std::string name, Place place, SourcePtr document, std::string docu
                   product(chunk) * type.size >= kLeastBytesForHeads;
 }
 
-// Before its version 2.8, zarr-python could nest keys and not say so. All chunks would seem missing.
+// Before its version 2.8, zarr-python could nest keys and not say so. All chunks would seem
+// missing.
 void Array::refuse_nested_key(std::string key) const {
   if (!metadata_.separator_is_assumed || shape.size() < 2 || source->remote()) return;
   std::ranges::replace(key, '.', '/');

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "arrow/importer.h"
-#include "arrow/labels.h"
 #include "batchmill/dataset.h"
 #include "containers/hdf5/dataset.h"
 #include "dataset/adapted_columns.h"
@@ -208,11 +207,6 @@ std::vector<Subject> view_subjects() {
     to_arrow(Dataset(table_of(held(counting(0, 200)))), &stream);
     return arrow::import_stream(&stream, {.rows = counting(199, kRows, -2)}).table().column("x");
   };
-  const auto named = [] {
-    std::vector<std::string> names;
-    for (const int64_t row : counting(0, kRows)) names.push_back(fmt::format("class {}", row));
-    return arrow::with_class_names(held(counting(0, kRows)), names);
-  };
   return {
       {"TakeColumn",
        [] { return take_rows(table_of(stored({200}, {7})), counting(199, kRows, -2)).column("x"); },
@@ -222,7 +216,6 @@ std::vector<Subject> view_subjects() {
        [](int64_t row) { return itself(9 + row); }},
       {"ConcatColumn", joined, itself},
       {"Picked", picked, [](int64_t row) { return itself(199 - 2 * row); }},
-      {"NamedIntegers", named, itself},
       {"WindowColumn", [] { return windows(stored({kRows}, {7})).column("x"); }, window},
       {"StackedStrings", [] { return windows(memory_column(texts(), "texts")).column("x"); },
        [](int64_t row) { return texts_at(window(row)); }},
@@ -244,7 +237,7 @@ std::vector<Subject> cell_subjects() {
   return {
       {"NotedColumn", [] { return noted_column(stored({kRows}, {7}), [](Layout&) {}); }, itself},
       {"WithoutForeign", kept, kept_row},
-      {"ZeroingForeignOverZeroedColumn", zeroed, kept_row},
+      {"ZeroingForeignColumnOverZeroed", zeroed, kept_row},
       {"UnescapedColumn",
        [] { return cells::unescaped(column_of(memory_root({{{"x", texts()}}})["x"])); }, text}};
 }

@@ -272,7 +272,9 @@ def test_stores_on_s3_are_listed_and_matched(tmp_path, seaweedfs, fence, monkeyp
         for key, data in contents(store).items():
             seaweedfs.put(f"public/stores/v{version}.zarr/{key}", data)
     assert_same(rows_of("s3://public/stores/v2.zarr"), (X - 1) // 12 * 2)
-    for source in [f"s3://public/{end}" for end in ("stores/*.zarr", "stores/", "sto*/v?.zarr", "stores/**")]:
+    for source in [
+        f"s3://public/{end}" for end in ("stores/*.zarr", "stores/", "sto*/v?.zarr", "stores/**")
+    ]:
         assert_same(rows_of(source), np.concatenate([(X - 1) // 12 * 2, (X - 1) // 12 * 3]))
     with pytest.raises(bm.Error, match="403"):
         bm.open("s3://private/s.zarr")
