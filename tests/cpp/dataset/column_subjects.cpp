@@ -3,7 +3,10 @@
 #include <algorithm>
 
 #include "arrow/importer.h"
+#include "arrow/parquet.h"
 #include "batchmill/dataset.h"
+#include "cache/cache_support.h"
+#include "cache/kept_lengths.h"
 #include "containers/hdf5/dataset.h"
 #include "dataset/adapted_columns.h"
 #include "dataset/foreign_entries.h"
@@ -120,6 +123,59 @@ Table windows(ColumnPtr column) {
 }
 Numbers window(int64_t row) {
   return {std::max<int64_t>(row - 2, 0), row, std::min(row + 1, kRows - 1)};
+}
+
+// Stands in for pyarrow: it hands over each row group of a column in parts of 7 rows.
+class PartsOf final : public arrow::ParquetFile {
+ public:
+  explicit PartsOf(ColumnPtr column) : dataset_(table_of(std::move(column))) {}
+
+  static Numbers starts() { return {0, 30, 30, 31, kRows}; }
+
+  void schema(ArrowSchema* /*out*/) const override {}
+  Numbers group_rows() const override { return {30, 0, 1, kRows - 31}; }
+  Leaf leaf(size_t /*number*/) const override { return {group_rows(), group_rows(), ""}; }
+
+  Parts read(size_t /*leaf*/, int64_t group, int64_t /*rows*/) const override {
+    return [this, first = starts()[group], end = starts()[group + 1]](ArrowSchema* schema,
+                                                                      ArrowArray* array) mutable {
+      const int64_t begin = std::exchange(first, std::min(first + 7, end));
+      arrow::Owned<ArrowArrayStream> stream;
+      to_arrow(dataset_.slice(begin, first), &stream);
+      return stream.get_schema(&stream, schema) == 0 && stream.get_next(&stream, array) == 0 &&
+             array->release != nullptr;
+    };
+  }
+
+ private:
+  Dataset dataset_;
+};
+
+ColumnPtr in_row_groups(const ColumnPtr& column) {
+  const auto file = std::make_shared<const PartsOf>(column);
+  const Array bytes = counting_array({kRows});
+  const arrow::RowGroups groups{memory_source(bytes.data, bytes.size()), file, PartsOf::starts()};
+  return arrow::parquet_column(std::make_shared<const arrow::RowGroups>(groups), 0, file->leaf(0),
+                               column->field(), "parquet");
+}
+
+// The second time, the lengths come from the folder.
+ColumnPtr with_kept_lengths() {
+  const TemporaryFolder place;
+  const auto folder = std::make_shared<cache::CacheFolder>(place.path(), std::nullopt);
+  const Table table =
+      table_of(std::make_shared<KnownColumn>("x", in_row_groups(memory_column(ragged(), "lists"))));
+  cache::with_lengths_learned(table, folder, 1);
+  return cache::with_lengths_learned(table, folder, 1).column("x");
+}
+
+std::vector<Subject> parquet_subjects() {
+  return {{"ParquetColumnOfNumbers", [] { return in_row_groups(stored({kRows, 6}, {})); }, six},
+          {"ParquetColumnOfLists", [] { return in_row_groups(memory_column(ragged(), "lists")); },
+           elements},
+          {"ParquetColumnOfStrings", [] { return in_row_groups(memory_column(texts(), "texts")); },
+           text},
+          {"KnownLengths", with_kept_lengths, elements}};
 }
 
 std::vector<Subject> stored_subjects() {
@@ -252,8 +308,8 @@ Numbers counting(int64_t first, int64_t count, int64_t step) {
 
 std::vector<Subject> column_subjects() {
   std::vector<Subject> all;
-  for (const auto& some :
-       {stored_subjects(), composed_subjects(), view_subjects(), cell_subjects()}) {
+  for (const auto& some : {stored_subjects(), parquet_subjects(), composed_subjects(),
+                           view_subjects(), cell_subjects()}) {
     all.insert(all.end(), some.begin(), some.end());
   }
   return all;
