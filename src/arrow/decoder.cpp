@@ -205,6 +205,12 @@ ColumnPtr leaf_column(const Stretch& leaf, const Axes& axes, bool holds_codes,
   return axes.matrix_shapes ? matrix_column(column, *axes.matrix_shapes) : column;
 }
 
+// The third letter of a time's format tells it: "tsm:UTC", "tdD".
+std::string time_unit_in(std::string_view format) {
+  if (format.size() < 3 || format[0] != 't' || format[1] == 'i') return {};
+  return format[2] + std::string(format[2] == 's' || format[2] == 'D' ? "" : "s");
+}
+
 struct Decoder {
   const FieldFilter& wanted;
   const FieldFilter& hold_codes;
@@ -234,6 +240,7 @@ struct Decoder {
 
   void add_leaf(const Stretch& leaf, const std::string& name, const Axes& axes) {
     DecodedField& field = fields.emplace_back(DecodedField{name});
+    field.time_unit = time_unit_in(leaf.format());
     try {
       if (wanted(name))
         field.column = leaf_column(leaf, axes, hold_codes && hold_codes(name), field);

@@ -16,6 +16,8 @@ struct DecodedField {
   std::string problem;
   /// For a binary column: looks whether all its values are UTF-8.
   std::function<bool()> is_text;
+  /// For times: what they count, as NumPy spells it.
+  std::string time_unit;
 };
 
 using FieldFilter = std::function<bool(const std::string&)>;

@@ -5,6 +5,7 @@
 #include "arrow/decoder.h"
 #include "core/host.h"
 #include "core/text.h"
+#include "dataset/time_units.h"
 #include "formats/arrays/array_formats.h"
 
 namespace batchmill::arrow {
@@ -48,8 +49,9 @@ class Leaves {
     if (field.categories) return refusal("categories in a struct are not read from Parquet");
     ParquetFile::Leaf stored = groups_->file->leaf(number);
     if (!stored.problem.empty()) return refusal(stored.problem);
-    return {leaf.name, parquet_column(groups_, number, std::move(stored), field,
-                                      groups_->source->name() + ": " + leaf.name)};
+    const ColumnPtr column = parquet_column(groups_, number, std::move(stored), field,
+                                            groups_->source->name() + ": " + leaf.name);
+    return {leaf.name, leaf.time_unit.empty() ? column : with_time_unit(column, leaf.time_unit)};
   }
 
  private:

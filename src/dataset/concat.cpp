@@ -10,6 +10,7 @@
 #include "dataset/concat_column.h"
 #include "dataset/memory_columns.h"
 #include "dataset/row_names.h"
+#include "dataset/time_units.h"
 
 namespace batchmill {
 namespace {
@@ -68,7 +69,19 @@ void match_forms(std::vector<ConcatPart>& parts) {
   }
 }
 
+void require_one_time_unit(const std::vector<ConcatPart>& parts) {
+  const std::string first = time_unit_of(*parts[0].column);
+  if (first.empty()) return;
+  for (const ConcatPart& part : parts) {
+    const std::string own = time_unit_of(*part.column);
+    if (own.empty() || own == first) continue;
+    fail<ValueError>("{} counts time in {}, but {} in {}; leave it out, or save both in one unit",
+                     part.column->origin(), own, parts[0].column->origin(), first);
+  }
+}
+
 ColumnPtr join_columns(std::vector<ConcatPart> parts) {
+  require_one_time_unit(parts);
   drop_unshared_names(parts);
   match_forms(parts);
   const Column& first = *parts[0].column;

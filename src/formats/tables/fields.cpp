@@ -8,6 +8,7 @@
 #include "containers/unreadable_object.h"
 #include "core/text.h"
 #include "dataset/ragged_parts.h"
+#include "dataset/time_units.h"
 #include "formats/tables/conventions.h"
 #include "formats/tables/walk.h"
 
@@ -141,7 +142,12 @@ class Selector {
 
   ColumnPtr column_of(const StoredField& field) {
     sliced_.insert(field.name);
-    return batchmill::column_of(field.array, selection_of(field));
+    const ColumnPtr column = batchmill::column_of(field.array, selection_of(field));
+    // Such as "datetime64[ms]".
+    const std::string type = leaf_of(field.array->type, field.members).type.text;
+    if (!type.starts_with("datetime64[") && !type.starts_with("timedelta64[")) return column;
+    const size_t begin = type.find('[') + 1;
+    return with_time_unit(column, type.substr(begin, type.find(']') - begin));
   }
 
   void add_stored(std::string_view name, bool may_be_absent) {
