@@ -120,6 +120,17 @@ std::vector<Input> expand(Input named, const Source& source, const OpenOptions& 
   return files;
 }
 
+// A pattern that matches Cell Ranger's folders most likely means all of its matches.
+void warn_of_folders_without_matrix(const std::vector<Input>& inputs) {
+  if (std::ranges::none_of(inputs, cells::is_matrix_market)) return;
+  std::vector<std::string> skipped;
+  for (const Input& input : inputs) {
+    if (is_unidentified_folder(input)) skipped.push_back(input.name);
+  }
+  if (skipped.empty()) return;
+  warn(fmt::format("skipped {}: no matrix.mtx or matrix.mtx.gz is there", join(skipped, ", ", 5)));
+}
+
 // Settles the folders and stores among one source's inputs, once its files are identified.
 std::vector<Input> with_stores(std::vector<Input> inputs, const OpenOptions& options,
                                OnError on_error) {
@@ -142,6 +153,7 @@ std::vector<Input> with_stores(std::vector<Input> inputs, const OpenOptions& opt
         fail<FormatError>("{}: it has no zarr.json, .zgroup or .zarray", input.name);
       });
     });
+    warn_of_folders_without_matrix(inputs);
     std::erase_if(inputs, is_unidentified_folder);
     std::ranges::stable_sort(inputs, natural_less, &Input::name);
   }

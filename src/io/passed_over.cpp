@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <set>
 
 #include "core/host.h"
 #include "core/text.h"
@@ -16,6 +17,18 @@ namespace fs = std::filesystem;
 // A folder of images may have millions.
 constexpr int kMostEntriesInFolder = 1000;
 constexpr int kMostEntries = 20'000;
+
+// The extensions of the shards among the paths. Beside HDF5 files those are strays, and not read.
+std::set<std::string> shard_extensions(const std::vector<std::string>& paths) {
+  constexpr std::array kShards{".parquet", ".npy", ".npz", ".idx"};
+  std::set<std::string> found;
+  for (const std::string& path : paths) {
+    if (is_named_as_hdf5(path)) return {};
+    const std::string extension = fs::path(path).extension();
+    if (std::ranges::count(kShards, extension) > 0) found.insert(extension);
+  }
+  return found;
+}
 
 }  // namespace
 
@@ -31,6 +44,7 @@ bool is_named_as_hdf5(std::string_view path) {
 
 void warn_of_matched_folders(const std::string& pattern, std::vector<std::string> paths) {
   std::ranges::sort(paths);
+  const std::set<std::string> shards = shard_extensions(paths);
   std::vector<std::string> examples;
   int left = kMostEntries;
   for (const std::string& folder : paths) {
@@ -45,7 +59,8 @@ void warn_of_matched_folders(const std::string& pattern, std::vector<std::string
       if (at->path().filename().native().starts_with('.')) at.disable_recursion_pending();
       const bool is_store = path.ends_with(".zarr");
       if (is_store) at.disable_recursion_pending();
-      if (!is_store && !is_named_as_hdf5(path)) continue;
+      if (!is_store && !is_named_as_hdf5(path) && !shards.contains(at->path().extension()))
+        continue;
       if (std::ranges::binary_search(paths, is_store ? path + "/" : path)) continue;
       examples.push_back(path);
       break;
@@ -66,7 +81,12 @@ void warn_of_subfolders(const std::string& location, const std::vector<Folder::E
     }
   }
   if (folders.empty()) return;
-  if (scheme_of(location).empty()) return warn_of_matched_folders(location, std::move(folders));
+  if (scheme_of(location).empty()) {
+    for (const auto& [path, size] : entries) {
+      if (!path.ends_with('/')) folders.push_back(location_in(location, path));
+    }
+    return warn_of_matched_folders(location, std::move(folders));
+  }
   notice(fmt::format("{}: its subfolders are not read: {}. A pattern with ** reads at any depth",
                      location, join(folders, ", ", 3)));
 }

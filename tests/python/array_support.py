@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import numpy as np
 import pyarrow as pa
 import scipy.io
-from servers import Server, files
+from servers import Answer, Server, files
 from support import epoch_rows, flat
 from token_support import pieces_in
 
@@ -53,8 +53,10 @@ def write_10x(folder, x, prefix="", version=3, packed=True, by_cell=True):
 
 
 @contextmanager
-def served(folder):
-    server = Server(files({path.name: path.read_bytes() for path in folder.iterdir()}))
+def served(folder, missing=404):
+    contents = {path.name: path.read_bytes() for path in folder.iterdir()}
+    answer = files(contents)
+    server = Server(lambda ask: answer(ask) if ask.path[1:] in contents else Answer(missing))
     try:
         yield server
     finally:

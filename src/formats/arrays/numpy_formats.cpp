@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <array>
 
 #include "containers/numpy/files.h"
+#include "core/host.h"
 #include "core/text.h"
 #include "dataset/coordinates.h"
 #include "dataset/transposed_column.h"
@@ -66,10 +68,23 @@ ColumnPtr sparse_matrix(const Input& input) {
 }
 
 bool is_sparse_matrix(const Node& root) try {
+  constexpr std::array kFormats{"csr", "csc", "coo", "bsr", "dia"};
   return root.find("data") && root.find("shape") && root.find("format") &&
-         numpy::word_in(root["format"]).size() == 3;
+         std::ranges::count(kFormats, numpy::word_in(root["format"])) > 0;
 } catch (const FormatError&) {
   return false;  // As plain arrays, it tells what is wrong.
+}
+
+// A loop of np.save on one open file writes arrays end to end, and np.load too gives the first.
+void warn_of_rest(const Input& input) try {
+  if (!numpy::is_npy(input.head)) return;
+  const numpy::Header header = numpy::read_header(*input.source);
+  const int64_t end = header.address + product(header.shape) * header.type.size;
+  if (header.type.kind == Type::Class::Unsupported || end >= input.source->size()) return;
+  warn(fmt::format("{}: its last {} bytes lie behind its array of the shape {}, and are not read",
+                   input.name, count_text(input.source->size() - end), shape_text(header.shape)));
+} catch (const Damage&) {
+  return;  // Opening it tells what is wrong.
 }
 
 }  // namespace
@@ -86,6 +101,10 @@ Format numpy_format() {
   Format format = table_format();
   format.name = "NumPy";
   format.matches = [](const Input& input) { return input.numpy && input.root; };
+  format.open = [open = format.open](const Input& input, const OpenOptions& options) {
+    warn_of_rest(input);
+    return open(input, options);
+  };
   return format;
 }
 

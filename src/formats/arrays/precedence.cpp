@@ -1,6 +1,7 @@
 // Which files are read, of a folder that holds several kinds.
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "core/host.h"
@@ -61,6 +62,29 @@ void keep_counts(std::vector<Input>& inputs) {
                    join(skipped, ", ", 5)));
 }
 
+// Of the files of no known format, those that would be shards if they were unpacked or complete.
+void warn_of_unready(const std::vector<Input>& inputs, const std::set<std::string>& extensions) {
+  constexpr std::array kUnready{".gz",  ".bz2",  ".xz",         ".zst",       ".lz4",
+                                ".zip", ".part", ".crdownload", ".incomplete"};
+  const auto bare = [&](std::string name) {
+    while (std::ranges::count(kUnready, extension_of(name)) > 0) name.resize(name.rfind('.'));
+    return name;
+  };
+  std::set<std::string> read;
+  for (const Input& input : inputs) {
+    if (family_of(input) != Family::Other) read.insert(bare(input.name));
+  }
+  std::vector<std::string> skipped;
+  for (const Input& input : inputs) {
+    const std::string name = bare(input.name);
+    if (name == input.name || read.contains(name)) continue;
+    if (extensions.contains(extension_of(name))) skipped.push_back(input.name);
+  }
+  if (skipped.empty()) return;
+  warn(fmt::format("skipped {}: named like the folder's data, but compressed or incomplete",
+                   join(skipped, ", ", 5)));
+}
+
 // `inputs` were all met in one folder.
 void keep_first_family(std::vector<Input>& inputs,
                        const std::function<bool(const Input&)>& holds_data) {
@@ -84,13 +108,17 @@ void keep_first_family(std::vector<Input>& inputs,
                        join(skipped, ", ", 5)));
   }
   if (others) return;
-  if (first == Family::MatrixMarket) return keep_counts(inputs);
+  if (first == Family::MatrixMarket) {
+    warn_of_unready(inputs, {".mtx"});
+    return keep_counts(inputs);
+  }
   // A shard whose first bytes are damaged must not pass for a stray file.
   std::set<std::string> extensions;
   if (first == Family::Megatron) extensions.insert(".bin");
   for (const Input& input : inputs) {
     if (family_of(input) == first) extensions.insert(extension_of(base_name(*input.source)));
   }
+  warn_of_unready(inputs, extensions);
   for (Input& input : inputs) {
     const std::string own = extension_of(base_name(*input.source));
     const bool is_shard = !own.empty() && own != ".gz" && extensions.contains(own);
@@ -113,6 +141,7 @@ void settle_precedence(std::vector<Input>& inputs,
   std::erase_if(inputs, [&](const Input& file) { return is_companion(file, names, any_matrix); });
   if (inputs.empty()) inputs = all;
   if (inputs[0].incidental) keep_first_family(inputs, holds_data);
+  if (std::ranges::any_of(inputs, cells::is_matrix_market)) cells::warn_of_lost_matrices(all);
 }
 
 SourcePtr file_of_prefix(const std::string& prefix, const RemoteOptions& options) {

@@ -220,9 +220,10 @@ bool holds_flat_tokens(const Input& input, const OpenOptions& options) {
   if (!is_asked || input.head.empty()) return false;
   if (numpy::is_npy(input.head)) return true;
   const std::string name = base_name(*input.source);
-  // Tokens may start with any bytes, so it takes a name as well to tell that a file is packed.
+  // Tokens may start with any bytes, so it takes a name as well to tell another format.
   const bool is_packed = (is_gzip(input.head) && name.ends_with("gz")) || is_zip(input.head);
-  if (is_packed || is_megatron(input.head) || is_parquet(input.head)) return false;
+  const bool is_table = is_parquet(input.head) && !name.ends_with(".bin");
+  if (is_packed || is_table || is_megatron(input.head)) return false;
   // OLMo's files are called .npy, but have no header.
   return !input.incidental || name.ends_with(".bin") || name.ends_with(".npy");
 }

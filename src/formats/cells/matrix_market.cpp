@@ -1,6 +1,8 @@
 #include "formats/cells/matrix_market.h"
 
 #include <algorithm>
+#include <array>
+#include <set>
 
 #include "core/host.h"
 #include "core/text.h"
@@ -12,6 +14,7 @@
 #include "formats/cells/name_lists.h"
 #include "formats/cells/names.h"
 #include "io/archives/unpack.h"
+#include "io/http.h"
 #include "io/sources.h"
 
 namespace batchmill::cells {
@@ -19,24 +22,53 @@ namespace {
 
 using Texts = std::vector<std::string>;
 
+constexpr std::string_view kMatrix = "matrix";
+// A spreadsheet saves under the last two.
+constexpr std::array kListExtensions{".tsv", ".txt", ".csv"};
+
 std::string_view without(std::string_view name, std::string_view suffix) {
   return name.substr(0, name.size() - (name.ends_with(suffix) ? suffix.size() : 0));
 }
 
+bool is_list_of(std::string_view path, std::string_view kind) {
+  const std::string_view name = without(path.substr(path.rfind('/') + 1), ".gz");
+  return name.find(kind) != std::string_view::npos &&
+         std::ranges::any_of(kListExtensions, [&](const char* one) { return name.ends_with(one); });
+}
+
+// What the lists of a matrix may be called, without an extension, from the likeliest on.
+Texts list_stems(const std::string& matrix, const Texts& kinds) {
+  const std::string stem(without(without(matrix, ".gz"), ".mtx"));
+  std::vector<std::pair<std::string, std::string>> frames;
+  if (const size_t at = stem.rfind(kMatrix); at != std::string::npos) {
+    frames.emplace_back(stem.substr(0, at), stem.substr(at + kMatrix.size()));
+  }
+  if (!stem.ends_with(kMatrix)) {
+    for (const std::string& prefix : Texts{stem + "_", stem + ".", ""})
+      frames.emplace_back(prefix, "");
+  }
+  Texts stems;
+  for (const auto& [before, after] : frames) {
+    for (const std::string& kind : kinds)
+      stems.push_back(fmt::format("{}{}{}", before, kind, after));
+  }
+  return stems;
+}
+
 // The first of the lists of these `kinds` that lies beside the matrix.
 SourcePtr list_beside(const ByteSource& matrix, const Texts& kinds) {
-  const std::string name = base_name(matrix);
-  const std::string stem(without(without(name, ".gz"), ".mtx"));
-  const Texts prefixes = stem.ends_with("matrix") ? Texts{std::string(without(stem, "matrix"))}
-                                                  : Texts{stem + "_", ""};
-  Texts tried;
-  for (const std::string& prefix : prefixes) {
-    for (const std::string& kind : kinds) {
-      for (const char* extension : {".tsv", ".tsv.gz"}) {
+  const Texts stems = list_stems(base_name(matrix), kinds);
+  // A bucket that may not be listed denies each wrong guess.
+  std::exception_ptr denied;
+  for (const std::string& stem : stems) {
+    for (const char* extension : kListExtensions) {
+      for (const char* packing : {"", ".gz"}) {
         try {
-          const std::string& own =
-              tried.emplace_back(fmt::format("{}{}{}", prefix, kind, extension));
-          return open_beside(matrix, locate_beside(matrix, own, false));
+          const std::string name = fmt::format("{}{}{}", stem, extension, packing);
+          return open_beside(matrix, locate_beside(matrix, name, false));
+        } catch (const AccessDenied&) {
+          if (!matrix.remote()) throw;
+          if (!denied) denied = std::current_exception();
         } catch (const Damage&) {
           continue;
         } catch (const FileNotFoundError&) {
@@ -45,8 +77,10 @@ SourcePtr list_beside(const ByteSource& matrix, const Texts& kinds) {
       }
     }
   }
-  fail<FileNotFoundError>("{}: its {} are missing: expected one of {} beside it", matrix.name(),
-                          kinds[0], join(tried));
+  if (denied) std::rethrow_exception(denied);
+  fail<FileNotFoundError>(
+      "{}: its {} are missing: expected one of {} beside it, as .tsv, .txt or .csv, plain or .gz",
+      matrix.name(), kinds[0], join(stems));
 }
 
 // What a spreadsheet makes of MARCH1 and SEPT2: "1-Mar", "02-Sep".
@@ -167,9 +201,27 @@ SourcePtr matrix_in(const Folder& folder) {
 }
 
 bool is_list_of_names(std::string_view name) {
-  name = without(name, ".gz");
-  return name.ends_with("barcodes.tsv") || name.ends_with("features.tsv") ||
-         name.ends_with("genes.tsv");
+  return is_list_of(name, "barcodes") || is_list_of(name, "features") || is_list_of(name, "genes");
+}
+
+void warn_of_lost_matrices(const std::vector<Input>& files) {
+  std::set<std::string> expected;
+  for (const Input& file : files) {
+    if (!is_matrix_market(file)) continue;
+    const std::string name = base_name(*file.source);
+    const std::string folder(without(file.name, name));
+    for (const std::string& stem : list_stems(name, {"barcodes"})) expected.insert(folder + stem);
+  }
+  Texts lone;
+  for (const Input& file : files) {
+    const std::string_view name = without(file.name, ".gz");
+    // A sample's other tables, such as "GSM1_cell_barcodes.csv", are no sign of a loss.
+    if (!name.ends_with(".tsv") || !is_list_of(name, "barcodes")) continue;
+    if (!expected.contains(std::string(without(name, ".tsv")))) lone.push_back(file.name);
+  }
+  if (lone.empty()) return;
+  warn(fmt::format("{}: no matrix goes with these barcodes, so their cells are not read",
+                   join(lone, ", ", 5)));
 }
 
 Format matrix_market_format() {

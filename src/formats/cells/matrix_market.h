@@ -21,4 +21,7 @@ SourcePtr matrix_in(const Folder& folder);
 /// Whether a file is named as a list of genes or barcodes is.
 bool is_list_of_names(std::string_view name);
 
+/// Warns of the barcodes among the files whose matrix is not, as after a download that was cut off.
+void warn_of_lost_matrices(const std::vector<Input>& files);
+
 }  // namespace batchmill::cells

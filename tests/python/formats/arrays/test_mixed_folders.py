@@ -73,3 +73,36 @@ def test_a_list_may_mix_formats(tmp_path):
     pq.write_table(pa.table({"x": [3]}), tmp_path / "c.parquet")
     ds = bm.open([tmp_path / "a.npz", write_h5(tmp_path / "b.h5", x=[2]), tmp_path / "c.parquet"])
     assert ds[:]["x"].tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("name", ["part_2.npy.gz", "part_2.npy.zst.part", "later/part_2.npy"])
+def test_a_shard_that_is_packed_or_in_a_subfolder_gets_a_warning(name, tmp_path):
+    np.save(tmp_path / "part_1.npy", [1])
+    (tmp_path / "part_1.npy.zst").write_bytes(b"its own copy")
+    (tmp_path / "later").mkdir()
+    assert len(bm.open(tmp_path)) == 1
+    (tmp_path / name).write_bytes(b"packed")
+    with pytest.warns(UserWarning, match=name):
+        assert len(bm.open(tmp_path)) == 1
+    write_h5(tmp_path / "z.h5", x=[1, 2])
+    assert len(bm.open(tmp_path)) == 2
+
+
+def save_times(path, times):
+    if path.suffix == ".npz":
+        np.savez(path, t=times)
+    elif path.suffix == ".zarr":
+        zarr.open_group(path, mode="w", zarr_format=2).create_array("t", data=times)
+    else:
+        pq.write_table(pa.table({"t": times}), path)
+    return path
+
+
+@pytest.mark.parametrize("suffix", [".npz", ".zarr", ".parquet"])
+def test_times_are_joined_only_in_one_unit(suffix, tmp_path):
+    first = save_times(tmp_path / "a.parquet", np.array([5], "M8[ms]"))
+    same = save_times(tmp_path / f"b{suffix}", np.array([7], "M8[ms]"))
+    other = save_times(tmp_path / f"c{suffix}", np.array([7], "M8[us]"))
+    assert bm.open([first, same])[:]["t"].tolist() == [5, 7]
+    with pytest.raises(ValueError, match=rf"c\{suffix}: t counts time in us, but .* in ms"):
+        bm.open([first, same, other])

@@ -256,3 +256,16 @@ def test_they_are_read_from_a_server(tmp_path):
     with served(tmp_path) as server:
         ds = bm.open([f"{server.url}/a.npy", f"{server.url}/b.npz"])
         assert_same(ds[:]["data"], np.concatenate([values, -values]))
+
+
+def test_arrays_that_were_saved_end_to_end_get_a_warning(tmp_path):
+    with open(tmp_path / "a.npy", "wb") as file:
+        np.save(file, [1, 2])
+        np.save(file, [3])
+    with pytest.warns(UserWarning, match="last 136 bytes lie behind its array"):
+        assert bm.open(tmp_path / "a.npy")[:]["data"].tolist() == [1, 2]
+
+
+def test_only_scipys_own_formats_make_an_archive_a_matrix(tmp_path):
+    np.savez(tmp_path / "a.npz", format="rgb", shape=[1, 2], data=[3, 4])
+    assert bm.open(tmp_path / "a.npz", "data")[:]["data"].tolist() == [3, 4]

@@ -123,6 +123,8 @@ def test_tokens_may_lie_in_a_numpy_file_or_start_like_another_format(tmp_path):
     (tmp_path / "a.bin").write_bytes(b"\x1f\x8b\x08\x00")
     ds = bm.open(tmp_path / "a.bin", dtype="uint16", sequence_length=2)
     assert ds[0]["input_ids"].tolist() == [0x8B1F, 8]
+    (tmp_path / "b.bin").write_bytes(b"PAR1")
+    assert len(bm.open(tmp_path / "*.bin", dtype="uint16", sequence_length=2)) == 2
 
 
 def test_the_header_of_llm_c_never_passes_for_tokens(tmp_path):

@@ -47,6 +47,40 @@ def test_the_samples_of_a_folder_are_told_apart_by_prefix(tmp_path):
         bm.open(tmp_path / "GSM1_")
 
 
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("GSM1_matrix_lung.mtx", "GSM1_barcodes_lung.tsv", "GSM1_features_lung.tsv"),
+        ("cells_x_genes.mtx", "cells_x_genes.barcodes.txt", "cells_x_genes.genes.txt"),
+        ("matrix.mtx", "barcodes.csv", "features.txt"),
+    ],
+)
+def test_its_files_may_be_named_as_other_writers_do(names, folder):
+    for old, new in zip(("matrix.mtx", "barcodes.tsv", "features.tsv"), names, strict=True):
+        (folder / old).rename(folder / new)
+    assert_is_x(folder)
+    assert_is_x(folder / "*")
+
+
+def test_a_sample_whose_matrix_is_not_read_gets_a_warning(tmp_path):
+    geo = tmp_path / "geo"
+    write_10x(geo, X, "GSM10_")
+    write_10x(geo, X, "GSM1_")
+    (geo / "GSM1_matrix.mtx.gz").unlink()
+    with pytest.warns(UserWarning, match=r"GSM1_barcodes\.tsv\.gz: no matrix goes with"):
+        assert_is_x(geo)
+    write_10x(tmp_path / "runs/a", X)
+    write_10x(tmp_path / "runs/b/outs", X)
+    with pytest.warns(UserWarning, match=r"runs/b: no matrix\.mtx"):
+        assert_is_x(tmp_path / "runs/*")
+
+
+def test_a_server_may_deny_the_names_that_it_lacks(tmp_path):
+    folder = write_10x(tmp_path, X, version=2)
+    with served(folder, missing=403) as server:
+        assert_is_x(f"{server.url}/matrix.mtx.gz")
+
+
 def test_no_cell_comes_twice(folder):
     write_10x(folder, X)
     assert_is_x(folder)
@@ -184,5 +218,5 @@ def test_faults_in_the_lists_are_named(folder):
     with pytest.raises(bm.FormatError, match=r"features\.tsv: it has 7 lines.*no header.*'id'"):
         bm.open(folder)
     (folder / "features.tsv").unlink()
-    with pytest.raises(FileNotFoundError, match=r"features are missing.*genes\.tsv\.gz"):
+    with pytest.raises(FileNotFoundError, match=r"features are missing.*genes beside it, as \.tsv"):
         bm.open(folder)
