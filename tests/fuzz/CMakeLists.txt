@@ -23,16 +23,23 @@ set(sources
   codec/unpack_row codec/unselected_genes
   codec/bitshuffle codec/blosc2 codec/item_filters codec/utf32 chunked/numpy_type chunked/type
   core/batch containers/zarr/codecs containers/zarr/data_type containers/zarr/fill_value
+  containers/zarr/attribute containers/zarr/documents containers/node
   containers/zarr/framing containers/zarr/json containers/zarr/metadata
-  core/host io/url io/text_lines io/archives/gzip_stream containers/numpy/header containers/numpy/literal
+  core/host core/interruption core/launcher io/url
+  io/text_lines io/archives/gzip_stream containers/numpy/header containers/numpy/literal
   formats/arrays/megatron_index formats/cells/market_reader formats/cells/name_lists
   engine/position formats/archives/cifar formats/archives/idx containers/hdf5/global_heap)
 list(TRANSFORM sources REPLACE ".+" "${root}/src/\\0.cpp")
 add_library(parsers STATIC ${sources})
 target_include_directories(parsers PUBLIC ${root}/include ${root}/src)
+set_source_files_properties(${root}/src/core/host.cpp
+  PROPERTIES COMPILE_DEFINITIONS BATCHMILL_VERSION="fuzz")
+# That check would link in Folder, and all of io/ with it.
+set_source_files_properties(${root}/src/containers/zarr/documents.cpp
+  PROPERTIES COMPILE_OPTIONS -fno-sanitize=vptr)
 target_link_libraries(parsers PUBLIC fmt::fmt nlohmann_json::nlohmann_json
   batchmill::deflate batchmill::zstd batchmill::lz4 batchmill::lzf batchmill::blosc batchmill::isal
-  OpenSSL::Crypto CURL::libcurl ZLIB::ZLIB)
+  batchmill::jsoncpp OpenSSL::Crypto CURL::libcurl ZLIB::ZLIB)
 
 file(GLOB targets CONFIGURE_DEPENDS *_fuzz.cpp)
 foreach(source IN LISTS targets)

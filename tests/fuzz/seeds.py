@@ -154,6 +154,11 @@ def zarr_metadata():
             {**three, "data_type": data_type, "fill_value": fill_value, "codecs": codecs}
         )
 
+    def group(listed):
+        return {"node_type": "group", "consolidated_metadata": {"metadata": listed}}
+
+    yield document(group({"a/./b": group({"c": {"node_type": "array"}}), "d..": group({})}))
+
 
 def zarr_shard():
     absent = 2**64 - 1

@@ -1,14 +1,30 @@
+#include "containers/zarr/documents.h"
 #include "containers/zarr/json.h"
 #include "containers/zarr/metadata.h"
 #include "fuzz.h"
 
 namespace batchmill::fuzz {
 
-// The input is an array's document. After a null byte may come a chunk to decode by it.
+namespace {
+
+bool try_group(const zarr::Json& json) {
+  const zarr::Document group{.json = std::make_shared<const zarr::Json>(json), .version = 3};
+  const auto listed = zarr::consolidated_in(group, "top/");
+  if (!listed) return false;
+  for (const auto& [path, document] : *listed) {
+    require(path.starts_with("top/") && path.find("/../") == std::string::npos);
+  }
+  return true;
+}
+
+}  // namespace
+
+// The input is a group's document or an array's. After a null byte may come a chunk to decode.
 bool try_input(Input input) try {
   const std::string_view all(reinterpret_cast<const char*>(input.data()), input.size());
   const std::string_view text = all.substr(0, all.find('\0'));
   const zarr::Json document = zarr::parse_document(text);
+  if (zarr::optional_member(document, "node_type") == "group") return try_group(document);
   zarr::attribute_value(zarr::optional_member(document, "attributes").is_object()
                             ? zarr::optional_member(document["attributes"], "a")
                             : document);
