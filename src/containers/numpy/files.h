@@ -3,6 +3,8 @@
 // NumPy's files as a container. A .npy file is a header (header.h) and then the elements, in C or
 // Fortran order. A .npz file is a zip of those, and so a group. Opening refuses no header, so a
 // damaged array is an error only for those who ask for it.
+//
+// Read header.h next. literal.h parses the Python dict in a header, and runs none of it.
 
 #include <optional>
 #include <string>
