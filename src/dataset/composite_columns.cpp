@@ -1,6 +1,7 @@
 #include "dataset/composite_columns.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "core/dtype.h"
 #include "dataset/base_columns.h"
@@ -43,7 +44,8 @@ class SparseColumn final : public Column {
         data_(std::move(data)),
         indices_(std::move(indices)),
         offsets_(std::move(offsets)),
-        block_unit_(block_unit) {}
+        block_unit_(block_unit),
+        overclaims_(is_implausible(indices_->rows(), 0) && indices_->layout().implausible) {}
 
   Layout layout() const override {
     Layout layout = offsets_->layout(coarser());
@@ -58,6 +60,8 @@ class SparseColumn final : public Column {
 
   void lengths(std::span<const int64_t> rows, int64_t* out) const override {
     offsets_->lengths(rows, out);
+    // Every read starts here. Only its own rows count, since others may never have been written.
+    if (overclaims_) require_plausible(*indices_, std::reduce(out, out + rows.size()));
   }
 
   void read(std::span<const Run> runs, const Target& target, ReadJob& job) const override {
@@ -105,6 +109,7 @@ class SparseColumn final : public Column {
   ColumnPtr indices_;
   OffsetsPtr offsets_;
   int64_t block_unit_;
+  bool overclaims_;
 };
 
 class RaggedColumn final : public Column {
@@ -194,10 +199,6 @@ ColumnPtr sparse_column(std::string origin, ColumnPtr data, ColumnPtr indices, O
   }
   if (width < 0 || width > INT32_MAX) {
     fail<FormatError>("{}: expected 0 to {} columns, found {}", origin, INT32_MAX, width);
-  }
-  // A writer may reserve room that it never fills, so only the values in use count.
-  if (is_implausible(indices->rows(), 0) && indices->layout().implausible) {
-    require_plausible(*indices, offsets->get().back());
   }
   Field field{.kind = Kind::Sparse, .dtype = data->field().dtype, .shape = {width}};
   return std::make_shared<SparseColumn>(std::move(field), std::move(origin), std::move(data),

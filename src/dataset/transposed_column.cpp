@@ -280,6 +280,10 @@ ColumnPtr transposed_column(std::string origin, ColumnPtr data, ColumnPtr indice
     fail<FormatError>("{}: expected at most {} columns, found {}", origin, INT32_MAX,
                       offsets->rows());
   }
+  // Any row takes a pass over all the indices, but for room that the writer only reserved.
+  if (is_implausible(indices->rows(), 0) && indices->layout().implausible) {
+    require_plausible(*indices, offsets->get().back());
+  }
   field.shape = {offsets->rows()};
   return std::make_shared<TransposedColumn>(std::move(field), rows, std::move(origin),
                                             std::move(data), std::move(indices),

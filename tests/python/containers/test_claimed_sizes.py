@@ -174,7 +174,7 @@ CASES = {
     "nullable": (nullable, {"fields": "obs/label"}, {*PARTS, "stored"}),
     "enum": (array((HUGE,), h5py.enum_dtype({"a": 0, "b": 1})), {}, {*PARTS, "stored"}),
     "long row": (long_row, {"ragged": {"x": {"offsets": "offsets"}}}, {*FEW_ROWS, "take"}),
-    "csr values": (sparse_values("csr_matrix", HUGE), {"fields": "X"}, set()),
+    "csr values": (sparse_values("csr_matrix", HUGE), {"fields": "X"}, {*FEW_ROWS, "take"}),
     "csc values": (sparse_values("csc_matrix", HUGE), {"fields": "X"}, set()),
     "10x": (tenx, {}, {"len"}),
 }
