@@ -109,8 +109,15 @@ def publish(results: dict[str, Any], stored: Path) -> None:
     stored.write_text(json.dumps(results, separators=(",", ":")) + "\n")
     page = ROOT / "docs/performance.md"
     text = page.read_text().partition(MARKER)[0] + MARKER + "\n\n"
-    text += "".join(f"- {name}: {value}\n" for name, value in results["setting"].items()) + "\n"
-    text += "".join(section(one) for module in results["modules"].values() for one in module)
+    # Modules may be run apart, so each says how its setting differs from that of the one before.
+    shown: dict[str, str] = {}
+    for module in results.values():
+        changed = [item for item in module["setting"].items() if item not in shown.items()]
+        if changed:
+            text += "From here on:\n\n" if shown else ""
+            text += "".join(f"- {name}: {value}\n" for name, value in changed) + "\n"
+        shown = module["setting"]
+        text += "".join(map(section, module["tables"]))
     page.write_text(text.rstrip() + "\n")
-    if "cells" in results["modules"]:
-        (ROOT / "docs/speed.svg").write_text(_chart(results["modules"]["cells"][0]["entries"]))
+    if "cells" in results:
+        (ROOT / "docs/speed.svg").write_text(_chart(results["cells"]["tables"][0]["entries"]))

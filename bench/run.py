@@ -39,15 +39,15 @@ def main() -> None:
     work.mkdir(parents=True, exist_ok=True)
 
     stored = harness.ROOT / "bench/results.json"
-    results = json.loads(stored.read_text())["modules"] if stored.exists() else {}
+    results = json.loads(stored.read_text()) if stored.exists() else {}
     for name in options.modules:
-        results[name] = []
+        tables = []
         for benchmark in importlib.import_module(name).benchmarks(work):
-            results[name].append(harness.run(benchmark, options.rounds, options.only))
-            print(report.section(results[name][-1]), flush=True)
+            tables.append(harness.run(benchmark, options.rounds, options.only))
+            print(report.section(tables[-1]), flush=True)
         if options.publish:
-            ordered = {module: results[module] for module in MODULES if module in results}
-            report.publish({"setting": report.setting(options.rounds), "modules": ordered}, stored)
+            results[name] = {"setting": report.setting(options.rounds), "tables": tables}
+            report.publish({key: results[key] for key in MODULES if key in results}, stored)
 
 
 if __name__ == "__main__":
