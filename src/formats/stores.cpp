@@ -29,6 +29,22 @@ bool holds_hdf5(const Folder& folder, Folder::Depth depth) try {
   return false;
 }
 
+// HDF5 files come first, even beside a document that cannot be read.
+std::optional<Node> folder_root(const Input& input) {
+  const auto yields = [&] {
+    // A bucket need not allow a listing for the sake of a store that is named as one.
+    const bool is_certain = input.remote && input.name.find(".zarr") != std::string::npos;
+    return !is_certain && holds_hdf5(*input.folder, Folder::Depth::OneLevel);
+  };
+  std::optional<Node> root;
+  try {
+    root = zarr::open_root(input.folder);
+  } catch (const FormatError&) {
+    if (!yields()) throw;
+  }
+  return root && yields() ? std::nullopt : root;
+}
+
 std::optional<Node> zipped_root(const SourcePtr& archive) {
   FolderPtr folder;
   try {
@@ -44,12 +60,7 @@ std::optional<Node> zipped_root(const SourcePtr& archive) {
 
 void open_store(Input& input) {
   if (input.folder) {
-    input.root = zarr::open_root(input.folder);
-    // A bucket need not allow a listing for the sake of a store that is named as one.
-    const bool is_certain = input.remote && input.name.find(".zarr") != std::string::npos;
-    if (input.root && !is_certain && holds_hdf5(*input.folder, Folder::Depth::OneLevel)) {
-      input.root.reset();
-    }
+    input.root = folder_root(input);
   } else if (is_zip(input.head)) {
     input.root = zipped_root(input.source);
   } else if (input.location.starts_with("http") && input.remote && input.head.starts_with('<')) {
@@ -97,7 +108,8 @@ void pass_over_stores(std::vector<Input>& inputs,
       fmt::format("{}: skipped, as HDF5 files come first; to read both, give them in a list",
                   join(skipped, ", ", 5));
   // A store that is named like one of the files is taken for its converted copy.
-  inputs[0].incidental&& all_are_twins ? notice(message) : warn(message);
+  if (inputs[0].incidental && all_are_twins) return notice(message);
+  warn(message);
 }
 
 std::vector<Input> collection_parts(const Input& input) {

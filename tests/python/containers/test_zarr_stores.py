@@ -57,6 +57,13 @@ def test_hdf5_files_come_before_the_stores_beside_them(tmp_path):
     assert_same(rows_of(zipped(store, tmp_path / "d.zip")), X * 3)
 
 
+@pytest.mark.parametrize("name", ["zarr.json", ".zgroup", ".zarray"])
+def test_a_stray_document_does_not_hide_hdf5_files(tmp_path, name):
+    write_h5(tmp_path / "a.h5", x=X)
+    (tmp_path / name).write_text("not JSON")
+    assert_same(rows_of(tmp_path), X)
+
+
 def test_stores_in_subfolders_are_named_and_two_stars_read_each_once(tmp_path):
     write_store(tmp_path / "a.zarr", x=X)
     write_store(tmp_path / "more/b.zarr", 2, x=-X)
