@@ -1,6 +1,7 @@
 #include "arrow/parquet.h"
 
 #include <algorithm>
+#include <set>
 
 #include "arrow/decoder.h"
 #include "core/host.h"
@@ -69,10 +70,15 @@ Table table_of(const Leaves& leaves, const std::string& file, const OpenOptions&
   } catch (const KeyError& error) {
     fail<KeyError>("{}: {}", file, error.what());
   }
+  const std::multiset<std::string_view> all(names.begin(), names.end());
   std::vector<NamedColumn> columns;
   std::vector<std::string> left_out;
   for (const size_t number : chosen) {
     const DecodedField leaf = leaves.open(number);
+    if (all.count(leaf.name) > 1) {
+      fail<FormatError>("{}: several columns are named '{}'; select others with fields=", file,
+                        leaf.name);
+    }
     if (leaf.column) {
       columns.push_back({leaf.name, leaf.column});
     } else if (std::ranges::count(asked, leaf.name) > 0) {

@@ -239,3 +239,12 @@ def test_without_pyarrow_or_python_the_error_says_what_it_takes(tmp_path, build)
     for source in (path, tmp_path):
         done = subprocess.run([build / "batchmill", "head", source], capture_output=True, text=True)
         assert "a.parquet: Parquet is read through pyarrow, so only from Python" in done.stderr
+
+
+def test_columns_of_one_name_are_refused_and_the_others_read(tmp_path):
+    path = tmp_path / "a.parquet"
+    pq.write_table(pa.table([[1], [2], [3]], names=["x", "x", "y"]), path)
+    for fields in (None, "x"):
+        with pytest.raises(bm.FormatError, match=r"a\.parquet: several columns are named 'x'"):
+            bm.open(path, fields)
+    assert bm.open(path, "y")[0]["y"] == 3
