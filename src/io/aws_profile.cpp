@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <fstream>
+#include <set>
 #include <sstream>
 #include <utility>
 #include <vector>
 
 #include "core/base.h"
 #include "core/host.h"
+#include "core/sync.h"
 #include "io/secrets.h"
 #include "io/url.h"
 
@@ -20,6 +22,14 @@ using Sections = std::vector<std::pair<std::string, AwsSection>>;
 AwsSection* find_section(Sections& sections, const std::string& title) {
   const auto found = std::ranges::find(sections, title, &Sections::value_type::first);
   return found == sections.end() ? nullptr : &found->second;
+}
+
+// The AWS command stops at such a fault. Here the keys may come from elsewhere, or not be needed.
+void warn_once(const std::string& message) {
+  static Mutex mutex;
+  static std::set<std::string> told;
+  if (const std::lock_guard lock(mutex); !told.insert(message).second) return;
+  warn(message);
 }
 
 // A line ends with a line feed, a carriage return or both.
@@ -42,6 +52,15 @@ Sections read_sections(const std::string& path) {
   std::string open_key;
   size_t open_indent = 0;
   int number = 0;
+  bool is_sound = true;
+  // The line may hold a key, so it is not quoted.
+  const auto doubt = [&](std::string_view expected, std::string_view line) {
+    if (!std::exchange(is_sound, false)) return;
+    warn_once(fmt::format("{}: expected {} in line {}; {}", path, expected, number,
+                          line.find('\0') == line.npos
+                              ? "correct it, as the AWS command refuses such a file"
+                              : "save the file as UTF-8"));
+  };
   for (std::string raw; std::getline(file, raw);) {
     if (++number == 1 && raw.starts_with("\xef\xbb\xbf")) raw.erase(0, 3);
     const std::string line = trim_spaces(raw);
@@ -49,7 +68,9 @@ Sections read_sections(const std::string& path) {
     const size_t indent = raw.find_first_not_of(" \t");
     const bool goes_on = !open_key.empty() && indent > open_indent;
     if (goes_on && !(*section)[open_key].empty()) continue;
-    if (const size_t end = line.rfind(']'); !goes_on && line[0] == '[' && end != line.npos) {
+    if (!goes_on && line[0] == '[') {
+      const size_t end = line.rfind(']');
+      if (end == line.npos) doubt("a closing bracket", raw);
       const std::string title = trim_spaces(line.substr(1, end - 1));
       section = find_section(sections, title);
       if (!section) section = &sections.emplace_back(title, AwsSection{}).second;
@@ -57,11 +78,9 @@ Sections read_sections(const std::string& path) {
       continue;
     }
     const size_t sign = line.find_first_of(goes_on ? "=" : "=:");
-    // The line may hold a key, so it is not quoted.
     if (!section || sign == 0 || sign == line.npos) {
-      fail<ValueError>("{}: expected {} in line {}{}", path,
-                       section ? "name = value" : "a section such as [default]", number,
-                       raw.find('\0') == raw.npos ? "" : "; save the file as UTF-8");
+      doubt(section ? "name = value" : "a section such as [default]", raw);
+      continue;
     }
     std::string key = trim_spaces(line.substr(0, sign));
     if (goes_on) {
@@ -123,10 +142,12 @@ AwsProfile read_aws_profile() {
   if (const std::string name = profile.settings["services"]; !name.empty()) {
     const AwsSection* services = find_in_config(config, "services", name);
     if (!services) {
-      fail<ValueError>("the AWS profile '{}' names the services '{}', which the config file lacks",
-                       profile.name, name);
-    }
-    if (const auto endpoint = services->find("s3.endpoint_url"); endpoint != services->end()) {
+      warn_once(
+          fmt::format("the AWS profile '{0}' names the services '{1}', so the config file needs a "
+                      "section [services {1}]",
+                      profile.name, name));
+    } else if (const auto endpoint = services->find("s3.endpoint_url");
+               endpoint != services->end()) {
       profile.settings[endpoint->first] = endpoint->second;
     }
   }

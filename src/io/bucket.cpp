@@ -7,6 +7,7 @@
 #include <tuple>
 #include <utility>
 
+#include "core/held_messages.h"
 #include "core/sync.h"
 #include "io/aws.h"
 
@@ -72,11 +73,13 @@ class BucketAccess {
  private:
   // Temporary keys expire in a long run, and something else may have renewed their file.
   bool renew(AwsSettings& settings) const {
-    const AwsSettings now = settings_for(bucket_);
+    // A lock is held, so a warning about a half-written file has nowhere to go.
+    AwsSettings now;
+    HeldMessages().collect([&] { now = settings_for(bucket_); });
     const auto secrets = [](auto& of) {
       return std::tie(of.key_id, of.secret, of.token, of.bearer);
     };
-    if (!now.has_credentials() || secrets(now) == secrets(std::as_const(settings))) return false;
+    if (!now.has_credentials() || secrets(now) == secrets(settings)) return false;
     secrets(settings) = secrets(now);
     return true;
   }

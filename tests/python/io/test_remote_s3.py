@@ -168,10 +168,6 @@ def test_profiles_are_read_as_the_aws_command_reads_them(
 @pytest.mark.parametrize(
     ("config", "error", "reason"),
     [
-        (KEYS.encode(), ValueError, r"aws-config: expected a section .* in line 1$"),
-        (b"[default]\n\nsecret", ValueError, "name = value in line 3$"),
-        (f"[default]\n{KEYS}".encode("utf-16"), ValueError, "save the file as UTF-8"),
-        (b"[default]\nservices = lab", ValueError, "services 'lab'"),
         (f"[default]\n{KEYS.strip()} # new".encode(), bm.Error, "comments are part of a value"),
         (b"[default]\nsso_session = lab", bm.Error, "by sso_session, so export them"),
     ],
@@ -180,6 +176,24 @@ def test_a_profile_that_cannot_be_used_says_why(tmp_path, config, error, reason)
     (tmp_path / "aws-config").write_bytes(config)
     with pytest.raises(error, match=reason):
         bm.open("s3://bucket/a.h5")
+
+
+@pytest.mark.parametrize(
+    ("config", "reason"),
+    [
+        (KEYS.encode(), "aws-config: expected a section .* in line 1;"),
+        (b"[default]\n\nsecret\nmore", "name = value in line 3;"),
+        (b"[default]\n[profile lab\nservices = lab", "bracket in line 2;"),
+        (f"[default]\n{KEYS}".encode("utf-16"), "save the file as UTF-8"),
+        (b"[default]\nservices = lab", "services 'lab'"),
+    ],
+)
+def test_a_faulty_profile_warns_once_and_stops_nothing(keys, tmp_path, config, reason):
+    (tmp_path / "aws-config").write_bytes(config)
+    with pytest.warns(UserWarning, match=reason) as given:
+        ds = bm.open(["s3://private/table.h5"] * 2)
+    assert len(given) == 1
+    assert_same(ds[: len(X)]["x"], X)
 
 
 def test_a_redirect_to_another_region_is_signed_for_it(keys, proxy, fence):
