@@ -12,9 +12,22 @@ namespace {
 
 constexpr int64_t kRowsAtOnce = 1 << 20;
 
-std::string_view name_at(const Rows& rows, int64_t slot) {
-  return {reinterpret_cast<const char*>(rows.at(slot)),
-          static_cast<size_t>(std::max<int64_t>(0, rows.sizes()[slot]))};
+// Tools put a sample's name before or behind a barcode, each in its own way: "s1_ACGTAC-1".
+enum class Compared : std::uint8_t { WholeName, LongestWord };
+
+std::string_view longest_word(std::string_view name) {
+  std::string_view longest;
+  for (size_t begin = 0, end = 0; begin < name.size(); begin = end + 1) {
+    end = std::min(name.find_first_of("-_#:.| ", begin), name.size());
+    if (end - begin > longest.size()) longest = name.substr(begin, end - begin);
+  }
+  return longest;
+}
+
+std::string_view name_at(const Rows& rows, int64_t slot, Compared part = Compared::WholeName) {
+  const std::string_view name(reinterpret_cast<const char*>(rows.at(slot)),
+                              std::max<int64_t>(0, rows.sizes()[slot]));
+  return part == Compared::WholeName ? name : longest_word(name);
 }
 
 bool is_number(std::string_view name) {
@@ -22,29 +35,30 @@ bool is_number(std::string_view name) {
 }
 
 // Sorted, so that two lists can be compared as sets.
-std::vector<uint64_t> sorted_keys(const Column& names) {
+std::vector<uint64_t> sorted_keys(const Column& names, Compared part) {
   std::vector<uint64_t> keys;
   for (int64_t first = 0; first < names.rows(); first += kRowsAtOnce) {
     const Rows rows = read_range(names, first, std::min(names.rows(), first + kRowsAtOnce));
     for (int64_t slot = 0; slot < rows.count; ++slot)
-      keys.push_back(key_of_text(name_at(rows, slot)));
+      keys.push_back(key_of_text(name_at(rows, slot, part)));
   }
   std::ranges::sort(keys);
   return keys;
 }
 
 // Two assays may spell a cell's name each in its own way, and numbers stand in where a writer had
-// no names. A difference tells something only if the lists share a name, or all their numbers.
-bool are_comparable(const Column& left, const Column& right, bool numbers) {
-  const std::vector<uint64_t> lefts = sorted_keys(left);
-  const std::vector<uint64_t> rights = sorted_keys(right);
-  if (numbers) return lefts == rights;
+// no names. A difference tells something only if the lists share a name, or all their numbers or
+// words.
+bool are_comparable(const Column& left, const Column& right, Compared part, bool numbers) {
+  const std::vector<uint64_t> lefts = sorted_keys(left, part);
+  const std::vector<uint64_t> rights = sorted_keys(right, part);
+  if (numbers || part == Compared::LongestWord) return lefts == rights;
   return std::ranges::any_of(lefts,
                              [&](uint64_t key) { return std::ranges::binary_search(rights, key); });
 }
 
 // Empty if nothing shows that they are out of step.
-std::string first_difference(const Column& left, const Column& right) {
+std::string first_difference(const Column& left, const Column& right, Compared part) {
   for (int64_t first = 0; first < left.rows(); first += kRowsAtOnce) {
     const int64_t end = std::min(left.rows(), first + kRowsAtOnce);
     const Rows lefts = read_range(left, first, end);
@@ -52,8 +66,11 @@ std::string first_difference(const Column& left, const Column& right) {
     for (int64_t slot = 0; slot < lefts.count; ++slot) {
       const std::string_view one = name_at(lefts, slot);
       const std::string_view other = name_at(rights, slot);
-      if (one == other) continue;
-      if (!are_comparable(left, right, is_number(one) || is_number(other))) return "";
+      if (name_at(lefts, slot, part) == name_at(rights, slot, part)) continue;
+      if (!are_comparable(left, right, part, is_number(one) || is_number(other))) {
+        return part == Compared::WholeName ? first_difference(left, right, Compared::LongestWord)
+                                           : "";
+      }
       return fmt::format("row {} is '{}' in {}, but '{}' in {}", first + slot, printable(one),
                          left.origin(), printable(other), right.origin());
     }
@@ -81,7 +98,7 @@ std::string first_difference(const Table& left, const Table& right) {
   try {
     const ColumnPtr one = left.row_names();
     const ColumnPtr other = right.row_names();
-    return one && other ? first_difference(*one, *other) : "";
+    return one && other ? first_difference(*one, *other, Compared::WholeName) : "";
   } catch (const FormatError&) {
     return "";  // The names were not selected, so their damage stops nothing.
   }

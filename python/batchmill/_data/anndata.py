@@ -135,6 +135,14 @@ def has_matrix(adata: Any) -> bool:
     return "X" in whole.file if whole.isbacked else whole.X is not None
 
 
+def _ambiguous(origin: str) -> CellColumn:
+    raise TypeError(f"{origin}: several columns have this name; rename all but one")
+
+
+def _add_column(makers: dict[str, _Maker], field: str, series: Any) -> None:
+    makers[field] = _ambiguous if field in makers else partial(_series, series)
+
+
 def _makers(adata: Any, gene_column: str | None) -> tuple[dict[str, _Maker], list[str]]:
     """Every field of an object, and those that only their own names select.
 
@@ -149,7 +157,7 @@ def _makers(adata: Any, gene_column: str | None) -> tuple[dict[str, _Maker], lis
     for field in matrices:
         makers[field] = partial(_matrix, adata, field, gene_column)
     for key, series in adata.obs.items():
-        makers[f"obs/{key}"] = partial(_series, series)
+        _add_column(makers, f"obs/{key}", series)
         if _is_nullable(series):
             unlisted[f"obs/{key}/values"] = partial(_stored_values, series)
             unlisted[f"obs/{key}/mask"] = partial(_stored_mask, series)
@@ -157,7 +165,7 @@ def _makers(adata: Any, gene_column: str | None) -> tuple[dict[str, _Maker], lis
     for key in adata.obsm:
         if is_frame((adata._adata_ref if adata.is_view else adata).obsm[key]):
             for name, series in adata.obsm[key].items():
-                makers[f"obsm/{key}/{name}"] = partial(_series, series)
+                _add_column(makers, f"obsm/{key}/{name}", series)
         else:
             makers[f"obsm/{key}"] = partial(_aligned, adata.obsm, key)
     return makers | unlisted, list(unlisted)

@@ -121,6 +121,32 @@ def test_zip_is_quiet_where_names_agree_or_tell_nothing(opened, tmp_path, first,
     assert len(bm.zip([plain, left, as_other(opened(named(second)))])) == 3
 
 
+@pytest.mark.parametrize("spelling", ["{}", "s1_{}-1", "s1#{}.1"])
+def test_zip_finds_barcodes_under_another_spelling(spelling):
+    barcodes = ["AAAC", "CCGT", "GTTA"]
+    left = bm.from_anndata(named([f"{one}-1" for one in barcodes]))
+    right = named([spelling.format(one) for one in barcodes])
+    bm.zip([left, as_other(bm.from_anndata(right))])
+    with pytest.warns(UserWarning, match="row 1 is 'CCGT-1'.*GTTA"):
+        bm.zip([left, as_other(bm.from_anndata(right[[0, 2, 1]]))])
+
+
+def test_series_with_one_index_in_two_orders_warn():
+    x = pd.Series([1, 2, 3], list("abc"))
+    bm.from_arrays({"x": x, "same": x + 1, "other": x.reset_index(drop=True), "list": [1, 2, 3]})
+    with pytest.warns(UserWarning, match="'y' has the index of 'x' in another order.*reindex"):
+        assert bm.from_arrays({"x": x, "y": x[::-1]})[:]["y"].tolist() == [3, 2, 1]
+
+
+def test_neither_of_two_columns_of_one_name_is_picked():
+    adata = named("ab")
+    adata.obs = pd.DataFrame([[1, 2, 3]] * 2, adata.obs_names, ["c", "c", "d"])
+    with pytest.warns(UserWarning, match="obs/c: several columns"):
+        assert list(bm.from_anndata(adata).schema) == ["X", "obs/d"]
+    with pytest.raises(TypeError, match="several columns"):
+        bm.from_anndata(adata, ["obs/c"])
+
+
 def test_names_follow_their_cells_through_views(tmp_path):
     ab, cd, whole = (
         bm.open(saved(named(names), tmp_path / f"{names}.h5ad")) for names in ("ab", "cd", "dcba")
