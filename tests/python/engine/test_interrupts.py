@@ -88,7 +88,12 @@ def raise_timeout(*_):
     raise TimeoutError
 
 
-@pytest.mark.parametrize("handler", [raise_timeout, signal.default_int_handler])
+def forget_and_raise(number, frame):
+    del number, frame
+    raise TimeoutError
+
+
+@pytest.mark.parametrize("handler", [raise_timeout, forget_and_raise, signal.default_int_handler])
 def test_a_signal_inside_a_transform_is_told_from_the_transforms_own_error(on_signal, handler):
     calls = count()
 
