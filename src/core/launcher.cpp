@@ -106,8 +106,12 @@ std::optional<Launch> find_launch() {
     if (size ? size < 2 : rank == 0 && number_in(one.local_size).value_or(1) < 2) return {};
     return Launch{one.launcher, size.value_or(0), one.rank, size ? one.size : ""};
   }
-  const std::optional<Launch> step = slurm_step();
-  return step || number_in("RANK").value_or(0) == 0 ? step : Launch{"A launcher", 0, "RANK", ""};
+  if (std::optional<Launch> step = slurm_step()) return step;
+  // These come with no count, so the first task cannot be told from a lone process.
+  for (const char* rank : {"RANK", "PMIX_RANK", "LOCAL_RANK"}) {
+    if (number_in(rank).value_or(0) > 0) return Launch{"A launcher", 0, rank, ""};
+  }
+  return {};
 }
 
 int local_tasks() { return std::max(1, told_local_tasks().value_or(1)); }

@@ -61,7 +61,13 @@ def test_tasks_that_would_all_read_everything_are_told_the_arguments_once(launch
 
 @pytest.mark.parametrize(
     "variables",
-    [{**SRUN, "SLURM_PROCID": 0}, {"PALS_RANKID": 0, "PALS_LOCAL_SIZE": 4}, {"RANK": 3}],
+    [
+        {**SRUN, "SLURM_PROCID": 0},
+        {"PALS_RANKID": 0, "PALS_LOCAL_SIZE": 4},
+        {"RANK": 3},
+        {"PMIX_RANK": 1},
+        {"LOCAL_RANK": 1},
+    ],
 )
 def test_the_first_task_and_tasks_of_an_unknown_number_are_warned_too(launch, variables):
     launch(variables)
