@@ -1,15 +1,21 @@
 """Where the engine's warnings and notices go, and how messages show a caller's values."""
 
 import logging
+import re
 import sys
 import warnings
 
 from batchmill import _core
 
 
+def _without_secrets(address: re.Match[str]) -> str:
+    return _core.public_name(f"http://{address[0]}").removeprefix("http://")
+
+
 def shown(value: object) -> str:
-    """The `repr` of a value of any size, cut to fit a message."""
-    return _core.abridged(repr(value), 200)
+    """The `repr` of a value of any size, cut to fit a message, without the secrets of URLs."""
+    text = re.sub(r"(?<=://)[^\s'\"]+", _without_secrets, repr(value))
+    return _core.abridged(text, 200)
 
 
 def warn(message: str) -> None:

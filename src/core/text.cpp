@@ -87,7 +87,11 @@ std::string join(const std::vector<std::string>& items, std::string_view separat
 
 std::string unknown_name(std::string_view what, std::string_view name,
                          const std::vector<std::string>& choices) {
-  std::string text = fmt::format("there is no {} '{}'", what, abridged(name, 200));
+  // A second URL is easily passed in the place of the fields, and may hold a password.
+  const size_t scheme = name.find("://");
+  std::string text =
+      fmt::format("there is no {} '{}{}'", what, abridged(name.substr(0, scheme), 200),
+                  scheme == name.npos ? "" : "://...");
   if (choices.empty()) return text;
   const auto distance = [&](std::string_view choice) {
     // A name given without its group is as near as one with a typing slip.

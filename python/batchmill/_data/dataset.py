@@ -56,7 +56,7 @@ class Dataset:
     def __getitem__(self, key: Any) -> Batch:
         """Read rows by NumPy's rules. Sparse fields come dense, and ragged ones as lists."""
         if isinstance(key, str):
-            raise TypeError(f"a dataset is indexed by rows; for a field, use ds[:][{key!r}]")
+            raise TypeError(f"a dataset is indexed by rows; for a field, use ds[:][{shown(key)}]")
         key = _row_key(key)
         is_one = isinstance(key, int) and not isinstance(key, bool)
         if is_one and not -len(self) <= key < len(self):
@@ -108,7 +108,7 @@ class Dataset:
         """
         pairs = named_items("names", names)
         for old, new in pairs:
-            _arguments.text(new, f"a new name for {old!r}")
+            _arguments.text(new, f"a new name for {shown(old)}")
         return Dataset(self._native.rename(pairs), partial(Dataset.rename, self, dict(pairs)))
 
     def windows(self, offsets: Mapping[str, Iterable[int]]) -> Dataset:
@@ -120,8 +120,11 @@ class Dataset:
         pairs = []
         for name, steps in named_items("offsets", offsets):
             if not isinstance(steps, Iterable):
-                raise TypeError(f"expected a list of offsets for {name!r}, found {shown(steps)}")
-            pairs.append((name, [_arguments.integer(f"an offset of {name!r}", n) for n in steps]))
+                raise TypeError(
+                    f"expected a list of offsets for {shown(name)}, found {shown(steps)}"
+                )
+            what = f"an offset of {shown(name)}"
+            pairs.append((name, [_arguments.integer(what, n) for n in steps]))
         return Dataset(self._native.windows(pairs), partial(Dataset.windows, self, dict(pairs)))
 
     def split(

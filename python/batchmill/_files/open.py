@@ -13,6 +13,7 @@ from batchmill._files.sources import Source, listed, native_sources, portable
 from batchmill._files.table_options import TableOptions, set_table_options
 from batchmill._files.token_options import TokenOptions, set_token_options
 from batchmill._loading.options import DiskCache
+from batchmill._messages import shown
 
 
 class OpenOptions(CellOptions, TableOptions, TokenOptions, total=False):
@@ -36,7 +37,7 @@ def native_options(fields: list[str] | None, options: OpenOptions) -> _core.Open
     native.requester_pays = bool(options.get("requester_pays"))
     if (cache := options.get("cache")) is not None:
         if not isinstance(cache, DiskCache):
-            raise TypeError(f"expected a bm.DiskCache for cache, found {cache!r}")
+            raise TypeError(f"expected a bm.DiskCache for cache, found {shown(cache)}")
         native.disk_cache = cache._native()
     native.cells = native_cell_options(options)
     set_table_options(native, options)

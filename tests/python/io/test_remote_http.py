@@ -326,6 +326,8 @@ def test_no_other_way_in_shows_a_login_or_a_query(nginx, table):
         lambda: bm.open("gs://ada:sesame@bucket/a.h5"),
         lambda: bm.open(Named()),
         lambda: bm.Loader(url, 4),
+        lambda: bm.open(url, url),
+        lambda: bm.open_splits([url]),
         lambda: bm.attributes(url, "none"),
         lambda: H5Dict(url),
         lambda: H5Dict(Path(url), "w"),
