@@ -49,6 +49,9 @@ def names(name: str, value: str | Iterable[str]) -> list[str]:
     items = [value] if isinstance(value, str) or not isinstance(value, Iterable) else list(value)
     if not all(isinstance(item, str) for item in items):
         raise TypeError(f"expected a name or a list of names for {name}, found {shown(value)}")
+    # A set's order differs between processes.
+    if isinstance(value, set | frozenset):
+        items.sort()
     return [str(item) for item in items]
 
 

@@ -7,9 +7,20 @@
 #include "formats/deferred/file_opener.h"
 #include "formats/inputs.h"
 #include "formats/parts.h"
+#include "formats/tables/fields.h"
+#include "formats/tables/groups.h"
 
 namespace batchmill {
 namespace {
+
+// Of a file's episodes, the first stands for all.
+std::vector<std::string> fields_beside(const Node& root, const OpenOptions& options, Table table) {
+  if (!options.group) return other_fields(root, table);
+  const std::vector<Node> groups = match_groups(root, *options.group);
+  if (groups.empty()) return {};
+  if (!table.segment_ends.empty()) table.rows = table.segment_ends.front();
+  return other_fields(groups.front(), table);
+}
 
 // `split` is the name under which their sources were given, if any.
 void add_inputs(Parts& parts, const std::vector<Input>& inputs, const OpenOptions& options,
@@ -35,6 +46,11 @@ void add_inputs(Parts& parts, const std::vector<Input>& inputs, const OpenOption
       return format->open(input, own);
     };
     files.push_back({input.name, open_file, !format || !format->cell_entries, input.remote});
+    if (input.root && files.back().shares_fields && !input.remote) {
+      files.back().others = [&](const Table& table) {
+        return fields_beside(*input.root, options, table);
+      };
+    }
   }
   parts.add(files);
   opener.warn_of_cache();

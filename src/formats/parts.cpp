@@ -56,6 +56,7 @@ void Parts::keep(const Part& part, Table table) {
       first_empty_ = {{table}, {part.name}};
     return;
   }
+  if (!options_.fields && part.others && more_fields_.empty()) look_for_more_fields(part, table);
   if (opened_.tables.empty() && part.shares_fields)
     settled_.emplace(options_).fields = table.names();
   rows_ += table.rows;
@@ -63,8 +64,27 @@ void Parts::keep(const Part& part, Table table) {
   opened_.names.push_back(part.name);
 }
 
+void Parts::look_for_more_fields(const Part& part, const Table& table) {
+  std::vector<std::string> others = part.others(table);
+  if (opened_.tables.empty()) {
+    known_others_ = std::move(others);
+    std::ranges::sort(known_others_);
+    return;
+  }
+  std::erase_if(others, [&](const std::string& name) {
+    return std::ranges::binary_search(known_others_, name);
+  });
+  if (others.empty()) return;
+  more_fields_ = fmt::format(
+      "left out {}, which {} has but {} lacks. The first with rows settles the fields; name those "
+      "that you need with fields=",
+      join(others, ", ", 5), part.name, opened_.names[0]);
+}
+
 Parts::Opened Parts::finish() {
   if (opened_.tables.empty()) return std::move(first_empty_);
+  // The manual allows it, so it is no warning.
+  if (!more_fields_.empty()) notice(more_fields_);
   if (!skipped_.empty()) {
     warn(fmt::format("skipped {}, as {} empty", join(skipped_, ", ", 5),
                      skipped_.size() == 1 ? "it is" : "they are"));

@@ -20,6 +20,8 @@ struct Part {
   bool remote = false;
   /// Whether much of its opening is outside any lock, so that local ones gain from threads.
   bool in_parallel = false;
+  /// The names of what it holds beside the table that it gave. Unset where asking is not cheap.
+  std::function<std::vector<std::string>(const Table&)> others;
 };
 
 /// Opens the parts of one dataset. The first one that has rows settles the fields, and empty ones
@@ -38,7 +40,8 @@ class Parts {
     std::vector<std::string> names;
   };
 
-  /// Warns of what was skipped. If no part has rows, it gives the first that has fields, if any.
+  /// Warns of what was passed over. If no part has rows, it gives the first that has fields, if
+  /// any.
   Opened finish();
 
   const std::vector<std::string>& skipped() const { return skipped_; }
@@ -46,6 +49,7 @@ class Parts {
  private:
   Table open_part(const Part& part) const;
   void keep(const Part& part, Table table);
+  void look_for_more_fields(const Part& part, const Table& table);
 
   OpenOptions options_;
   std::optional<OpenOptions> settled_;
@@ -53,6 +57,10 @@ class Parts {
   Opened opened_;
   Opened first_empty_;
   std::vector<std::string> skipped_;
+  /// What the part that settled the fields holds beside them, sorted.
+  std::vector<std::string> known_others_;
+  /// The notice about the first part that has more fields.
+  std::string more_fields_;
 };
 
 }  // namespace batchmill

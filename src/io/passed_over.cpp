@@ -20,7 +20,8 @@ constexpr int kMostEntries = 20'000;
 
 // The extensions of the shards among the paths. Beside HDF5 files those are strays, and not read.
 std::set<std::string> shard_extensions(const std::vector<std::string>& paths) {
-  constexpr std::array kShards{".parquet", ".npy", ".npz", ".idx"};
+  constexpr std::array kShards{".parquet",  ".npy", ".npz", ".idx", ".mat", ".nc4",
+                               ".h5seurat", ".slp", ".tar", ".tgz", ".zip"};
   std::set<std::string> found;
   for (const std::string& path : paths) {
     if (is_named_as_hdf5(path)) return {};

@@ -106,6 +106,10 @@ class Search {
     if (status == 0) paths.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
     globfree(&found);
     if (status == GLOB_ABORTED) refuse();
+    // It marks a folder again that the pattern named with a slash.
+    for (std::string& path : paths) {
+      if (path.ends_with("//")) path.pop_back();
+    }
     std::ranges::sort(paths, natural_less);
     return paths;
   }

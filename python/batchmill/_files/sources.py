@@ -21,6 +21,9 @@ def listed(source: Source) -> list[Any]:
         or is_h5py_object(source)
     )
     items = list(source) if isinstance(source, Iterable) and not is_one else [source]
+    # A set's order differs between processes, so ranks would not agree on the rows' numbers.
+    if isinstance(source, set | frozenset):
+        items.sort(key=str)
     files: dict[Any, str | bytes] = {}
     return [source_of(item, files) if is_h5py_object(item) else _settled(item) for item in items]
 

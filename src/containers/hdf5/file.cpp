@@ -60,6 +60,11 @@ hid_t open_dataset(hid_t file, const std::string& path, const ByteSource& source
 
 File::File(SourcePtr source, bool allow_outside_links)
     : source_(std::move(source)), allow_outside_links_(allow_outside_links) {
+  if (has_file_behind(*source_)) {
+    fail<Damage>(
+        "it is several HDF5 files end to end, of which only the first could be read. Open the "
+        "files that it was made of, as a list or packed with tar or zip");
+  }
   const Writer writer = writer_of(*source_);
   is_growing_ = writer == Writer::Swmr;
   if (writer != Writer::Unfinished) return;

@@ -10,6 +10,9 @@ namespace batchmill::hdf5 {
 /// Whether the source has HDF5's signature, at its start or behind a user block.
 bool has_signature(const ByteSource& source);
 
+/// Whether another HDF5 file starts where this one says that it ends.
+bool has_file_behind(const ByteSource& source);
+
 /// What the flags say that a writer sets when it opens a file, and clears when it closes it.
 enum class Writer : std::uint8_t {
   None,

@@ -21,6 +21,9 @@ namespace batchmill {
 std::vector<NamedColumn> select_columns(const Node& base, const OpenOptions& options,
                                         std::vector<std::string>& left_out);
 
+/// The datasets below `base` that are no field of `table`, but have its rows and could be one.
+std::vector<std::string> other_fields(const Node& base, const Table& table);
+
 /// Whether any dataset at or below `base` has a row.
 bool has_any_row(const Node& base);
 

@@ -79,6 +79,8 @@ Table open_table(const Input& input, const OpenOptions& options) {
   for (const Node& group : groups) {
     episodes.push_back(
         {group.origin(), [&](const OpenOptions& own) { return open_group(group, own); }});
+    if (input.remote) continue;
+    episodes.back().others = [&](const Table& table) { return other_fields(group, table); };
   }
   Parts parts(options);
   parts.add(episodes);

@@ -123,3 +123,66 @@ def test_a_file_named_as_hdf5_is_not_skipped_in_silence(tmp_path):
     (tmp_path / "c.h5.xz").write_text("packed")
     with pytest.warns(UserWarning, match=r"skipped \S*b\.h5, \S*c\.h5\.xz: named as HDF5"):
         assert len(bm.open(tmp_path)) == 1
+
+
+def test_other_endings_in_subfolders_count_where_their_kind_is_read(tmp_path):
+    (tmp_path / "more").mkdir()
+    write_h5(tmp_path / "a.mat", x=[1])
+    np.save(tmp_path / "more/mean.npy", [0.5])
+    with warnings.catch_warnings(action="error"):
+        bm.open(tmp_path)
+    write_h5(tmp_path / "more/b.mat", x=[2])
+    for source in (tmp_path, tmp_path / "*"):
+        with pytest.warns(UserWarning, match=r"more/b\.mat.*\*\*/\*\.mat"):
+            assert len(bm.open(source)) == 1
+
+
+def test_two_stars_give_plain_paths(deep):
+    names = bm.open("deep/**/*.h5", source_field="file").schema["file"].categories
+    assert names == [os.path.normpath(name) for name in names]
+
+
+def test_a_set_has_the_same_order_in_every_process(tmp_path):
+    fields = {name: [0] for name in "abcdefgh"}
+    paths = {write_h5(tmp_path / f"{n}.h5", x=[n], **fields) for n in range(8)}
+    ds = bm.open(paths, {"x", *fields})
+    assert ds[:]["x"].tolist() == list(range(8))
+    assert list(ds.schema) == [*fields, "x"]
+
+
+@pytest.mark.parametrize("options", [{}, {"libver": "v110"}, {"userblock_size": 512}])
+def test_files_that_were_joined_end_to_end_are_refused(tmp_path, options):
+    with h5py.File(tmp_path / "a.h5", "w", **options) as file:
+        file["x"] = [1, 2]
+    first, second = (tmp_path / "a.h5").read_bytes(), write_h5(tmp_path / "b.h5", x=[3])
+    with pytest.raises(bm.FormatError, match="end to end"):
+        bm.open(first + second.read_bytes())
+    assert not bm.check(first + second.read_bytes())
+    for tail in (b"x", bytes(4096)):
+        assert bm.open(first + tail)[:]["x"].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    ("group", "files"),
+    [
+        (None, [{"x": [0]}, {"x": [1], "g/y": [5]}, {"x": [2], "g/y": [6]}]),
+        ("e*", [{"e0/x": [0], "e1/x": [1], "e2/x": [2], "e2/g/y": [5]}]),
+        ("e*", [{"e0/x": [0]}, {"e0/x": [1], "e0/g/y": [5], "e1/x": [2], "e1/g/y": [6]}]),
+    ],
+)
+def test_a_field_that_only_later_parts_have_is_named(tmp_path, caplog, group, files):
+    paths = [write_h5(tmp_path / f"{n}.h5", **arrays) for n, arrays in enumerate(files)]
+    bm.open(paths, "x", group=group)
+    assert bm.open(paths, group=group)[:]["x"].tolist() == [0, 1, 2]
+    (message,) = caplog.messages
+    assert "left out g/y, which" in message
+
+
+def test_what_would_be_no_field_of_a_later_file_is_not_named(tmp_path, caplog):
+    parts = {"values": [1, 2], "ends": [1, 2]}
+    first = write_h5(tmp_path / "a.h5", **parts)
+    later = write_h5(tmp_path / "b.h5", **parts, rate=30)
+    with h5py.File(later, "r+") as file:
+        file["lost"] = h5py.SoftLink("/nowhere")
+    assert len(bm.open([first, later], ragged={"r": {name: name for name in parts}})) == 4
+    assert not caplog.messages
