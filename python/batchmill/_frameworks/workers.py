@@ -6,14 +6,10 @@ on, and what the next workers have to know, is kept in a ledger: a nameless file
 
 from __future__ import annotations
 
-import fcntl
 import json
 import os
-import threading
 import time
 import weakref
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from batchmill import _core
@@ -43,26 +39,22 @@ def worker_info() -> Any:
 class _Ledger:
     def __init__(self, descriptor: int) -> None:
         self.descriptor = descriptor
-        # The file's lock keeps out other processes only. A signal handler may come here again.
-        self._turn = threading.RLock()
+        self.lock = _core.LedgerLock(descriptor)
 
     def __reduce__(self) -> tuple[Any, ...]:
         from multiprocessing.reduction import DupFd
 
         return _received_ledger, (DupFd(self.descriptor),)
 
-    @contextmanager
-    def entries(self) -> Iterator[dict[str, Any]]:
-        with self._turn:
-            fcntl.lockf(self.descriptor, fcntl.LOCK_EX)
-            try:
-                size = os.fstat(self.descriptor).st_size
-                entries = json.loads(os.pread(self.descriptor, size, 0) or b"{}")
-                yield entries
-                # One write, padded and not truncated, leaves it whole if the worker is then killed.
-                os.pwrite(self.descriptor, json.dumps(entries).encode().ljust(size), 0)
-            finally:
-                fcntl.lockf(self.descriptor, fcntl.LOCK_UN)
+    def read(self) -> dict[str, Any]:
+        size = os.fstat(self.descriptor).st_size
+        entries: dict[str, Any] = json.loads(os.pread(self.descriptor, size, 0) or b"{}")
+        return entries
+
+    def write(self, entries: dict[str, Any]) -> None:
+        # One write, padded and not truncated, leaves it whole if the worker is then killed.
+        size = os.fstat(self.descriptor).st_size
+        os.pwrite(self.descriptor, json.dumps(entries).encode().ljust(size), 0)
 
 
 def _received_ledger(duplicate: Any) -> _Ledger:
@@ -149,15 +141,28 @@ class Bookmark(_core.Bookmark):
 
     def follow_workers(self) -> bool:
         """Go past the epochs that workers have begun since `tell_workers`, and say if they have."""
-        with self._entry() as entry:
-            if entry and Start(*entry["next"]) != self._agreed:
-                self._follow(Start(*entry["next"]))
-            return bool(entry.get("workers_ahead"))
+        ledger = _own_ledger
+        return ledger is not None and ledger.lock.holding(lambda: self._follow_ledger(ledger))
+
+    def _follow_ledger(self, ledger: _Ledger) -> bool:
+        entry = ledger.read().get(self._key, {})
+        if entry and Start(*entry["next"]) != self._agreed:
+            self._follow(Start(*entry["next"]))
+        return bool(entry.get("workers_ahead"))
 
     def tell_workers(self) -> None:
-        with self._entry() as entry:
+        if (ledger := _own_ledger) is None:
             self._agreed = Start(*self.start())
-            entry.update(next=self._agreed, workers_ahead=False)
+        else:
+            ledger.lock.holding(lambda: self._tell_ledger(ledger))
+
+    def _tell_ledger(self, ledger: _Ledger) -> None:
+        start, entries = Start(*self.start()), ledger.read()
+        if self._key in entries:
+            entries[self._key].update(next=start, workers_ahead=False)
+            ledger.write(entries)
+        # This comes last, or after an interruption the ledger's old entry would pass for news.
+        self._agreed = start
 
     def join_pass(self, info: Any) -> None:
         """In a worker: go to where this pass of the DataLoader begins. The first to ask decides."""
@@ -168,26 +173,22 @@ class Bookmark(_core.Bookmark):
         # repeats it, but then the earlier pass began before this process did.
         self._passes += 1
         name = [info.seed - info.id, self._passes]
-        with got.ledger.entries() as entries:
-            entry = entries.setdefault(self._key, {"next": self.start(), "passes": []})
-            for other, began, start in entry["passes"]:
-                if other == name and began > got.born:
-                    return self._follow(Start(*start))
-            start = Start(*entry["next"])
-            passes = [[name, time.monotonic_ns(), start], *entry["passes"]][:_PASSES_KEPT]
-            entry.update(next=Start(start.epoch + 1), passes=passes, workers_ahead=True)
-            self._follow(start)
+        self._follow(got.ledger.lock.holding(lambda: self._start_of_pass(got, name)))
+
+    def _start_of_pass(self, got: _Inheritance, name: list[int]) -> Start:
+        entries = got.ledger.read()
+        entry = entries.setdefault(self._key, {"next": self.start(), "passes": []})
+        for other, began, start in entry["passes"]:
+            if other == name and began > got.born:
+                return Start(*start)
+        start = Start(*entry["next"])
+        passes = [[name, time.monotonic_ns(), start], *entry["passes"]][:_PASSES_KEPT]
+        entry.update(next=Start(start.epoch + 1), passes=passes, workers_ahead=True)
+        got.ledger.write(entries)
+        return start
 
     def _follow(self, start: Start) -> None:
         if start.state is not None:
             self.load(start.state)
         self.set_epoch(start.epoch)
         self._agreed = start
-
-    @contextmanager
-    def _entry(self) -> Iterator[dict[str, Any]]:
-        if _own_ledger is None:
-            yield {}
-            return
-        with _own_ledger.entries() as entries:
-            yield entries.get(self._key, {})

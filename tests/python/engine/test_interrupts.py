@@ -84,6 +84,27 @@ def test_a_handler_at_any_bytecode_loses_no_batch(tmp_path, on_signal, step, to)
     assert place > 50 and not states
 
 
+def test_a_handler_at_any_bytecode_leaves_the_workers_ledger_free(on_signal):
+    data = pytest.importorskip("torch.utils.data")
+    loader = bm.Loader(bm.from_arrays({"x": VALUES}), 4, threads=1)
+    list(data.DataLoader(loader, batch_size=None, num_workers=1))
+    on_signal(raise_timeout)
+    for place in count(0, 3):
+        loader.set_epoch(place)
+        batches = iter(loader)
+        try:
+            next_with_signal_at(batches, place)
+            break
+        except TimeoutError:
+            other = threading.Thread(target=loader.state_dict, daemon=True)
+            other.start()
+            other.join(60)
+            assert not other.is_alive(), place
+        assert len(list(batches)) == 3
+        assert loader.state_dict()["epoch"] == place + 1
+    assert place > 50
+
+
 def raise_timeout(*_):
     raise TimeoutError
 
