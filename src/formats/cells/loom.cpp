@@ -4,6 +4,7 @@
 #include <array>
 #include <unordered_set>
 
+#include "core/labels.h"
 #include "core/text.h"
 #include "dataset/adapted_columns.h"
 #include "dataset/memory_columns.h"
@@ -11,6 +12,7 @@
 #include "formats/cells/elements.h"
 #include "formats/cells/loom_text.h"
 #include "formats/cells/names.h"
+#include "io/url.h"
 
 namespace batchmill::cells {
 namespace {
@@ -55,14 +57,25 @@ std::optional<std::string> cell_index(const Node& root) {
   return index_among(root["col_attrs"], kCellIndices);
 }
 
-// Under any other name, the index is the text that tells most genes apart. Without it, files would
-// be joined by position.
+// Entrez's ids are numbers. So are counts, from which only the attribute's name tells them.
+bool holds_numeric_ids(const Node& attributes, const std::string& name) {
+  const std::string word = lower_case(name);
+  if (word.find("entrez") == word.npos && word != "gene_id" && word != "geneid") return false;
+  try {
+    return holds_labels(attribute_column(attributes[name])->field());
+  } catch (const FormatError&) {
+    return false;  // It was not asked for.
+  }
+}
+
+// Under any other name, the index is the text or id that tells most genes apart. Without it, files
+// would be joined by position.
 std::optional<std::string> gene_index(const Node& attributes) {
   std::optional<std::string> index = index_among(attributes, kGeneIndices);
   if (index) return index;
   size_t most = 0;
   for (const std::string& name : attributes.names()) {
-    if (!holds_text(attributes, name)) continue;
+    if (!holds_text(attributes, name) && !holds_numeric_ids(attributes, name)) continue;
     const Names values = read_names(*attribute_column(attributes[name]));
     const size_t distinct = std::unordered_set(values->begin(), values->end()).size();
     if (distinct <= most || 2 * distinct <= values->size()) continue;

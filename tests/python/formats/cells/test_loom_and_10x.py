@@ -135,3 +135,14 @@ def test_a_total_tells_genes_from_antibodies(
     for batch in [*loader, *loader]:
         np.testing.assert_allclose(batch["X"], expected[(batch.rows + 1) % 6], rtol=1e-6)
     assert [warning in str(given.message) for given in recwarn] == [True] * bool(warning)
+
+
+def test_loom_genes_are_joined_by_numeric_ids(tmp_path):
+    for name, ids in {"a": [7157, 672], "b": [672, 7157]}.items():
+        with h5py.File(tmp_path / f"{name}.loom", "w") as file:
+            file["matrix"] = np.float32(ids)[:, None]
+            file["row_attrs/EntrezID"], file["row_attrs/Count"] = ids, [1, 2]
+            file["col_attrs/CellID"] = [name]
+    ds = bm.open(tmp_path, genes="inner")
+    assert ds.schema["X"].columns == ["7157", "672"]
+    assert ds[:]["X"].tolist() == [[7157, 672]] * 2
