@@ -96,7 +96,7 @@ ColumnPtr column_of(const ArrayPtr& array, Selection selection) {
     require_plausible_values(*array, selection);
   }
   if (type.is_variable()) return array->variable_column(std::move(selection));
-  const ColumnPtr column = dense_column(array, std::move(selection));
+  ColumnPtr column = dense_column(array, std::move(selection));
   if (type.kind != Class::FixedString) return column;
   Field field{.kind = Kind::String, .shape = column->field().shape};
   field.shape.pop_back();

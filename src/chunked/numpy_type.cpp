@@ -30,7 +30,7 @@ char letter_of(DType dtype) {
 }  // namespace
 
 Type numpy_type(std::string_view name) {
-  const Type unsupported{.text = std::string(name), .size = 1};
+  Type unsupported{.text = std::string(name), .size = 1};
   std::string_view code = name;
   const bool swapped = code.starts_with(std::endian::native == std::endian::little ? '>' : '<');
   if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);

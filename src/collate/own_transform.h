@@ -24,7 +24,12 @@ struct Call {
   std::string_view kind;
   std::vector<Argument> arguments;
 
-  void add(std::string_view name, Value value) { arguments.push_back({name, std::move(value)}); }
+  void add(std::string_view name, Value value) {
+    // GCC 12 warns falsely where a whole Argument is moved.
+    Argument& added = arguments.emplace_back();
+    added.name = name;
+    added.value = std::move(value);
+  }
 };
 
 /// The base of batchmill's transforms. A state knows any other by what it says in `describe`.

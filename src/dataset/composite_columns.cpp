@@ -224,8 +224,11 @@ ColumnPtr categorical_column(ColumnPtr codes, std::vector<Label> categories, boo
 }
 
 const Column& undescribed(const Column& column) {
-  const auto* described = dynamic_cast<const DescribedColumn*>(&column);
-  return described ? undescribed(described->base()) : column;
+  const Column* inner = &column;
+  while (const auto* described = dynamic_cast<const DescribedColumn*>(inner)) {
+    inner = &described->base();
+  }
+  return *inner;
 }
 
 ColumnPtr described_column(ColumnPtr column, Field field) {

@@ -27,7 +27,7 @@ void DueBlocks::add(int64_t number, const Use& use) {
   due_[{use.time(), number}] = &block;
 }
 
-void DueBlocks::add_apart(std::vector<Use> uses) {
+void DueBlocks::add_apart(std::span<const Use> uses) {
   --last_apart_;
   for (const Use& use : uses) add(last_apart_, use);
 }

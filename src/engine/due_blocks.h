@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <map>
+#include <span>
 #include <unordered_map>
 #include <vector>
 
@@ -45,7 +46,7 @@ class DueBlocks {
   void add(int64_t block, const Use& use);
 
   /// Adds uses that are to be read by themselves.
-  void add_apart(std::vector<Use> uses);
+  void add_apart(std::span<const Use> uses);
 
   /// The time of the earliest use, or the largest number if there is none.
   int64_t first_time() const { return due_.empty() ? INT64_MAX : due_.begin()->first.first; }

@@ -80,7 +80,8 @@ struct WeightedRows {
     const auto mark =
         std::upper_bound(first + begin / kStride, first + end / kStride + 1, weight) - 1;
     int64_t at = (mark - first) * kStride;
-    for (double sum = *mark + weight_at(at); sum <= weight; sum += weight_at(at)) ++at;
+    double sum = *mark + weight_at(at);
+    while (sum <= weight) sum += weight_at(++at);
     return at;
   }
 

@@ -16,7 +16,7 @@ constexpr size_t kMostAxes = 64;
 
 const Literal& require(const Literal& literal, Kind kind, std::string_view what) {
   if (literal.kind != kind) fail<Damage>("its header is damaged: {} is of the wrong kind", what);
-  return literal;
+  return literal;  // NOLINT(bugprone-return-const-ref-from-parameter): it is part of the header.
 }
 
 const Literal& entry(const Literal& dict, std::string_view key) {

@@ -37,7 +37,7 @@ Names gene_column(const Node& group, const std::string& name) {
 }
 
 ColumnPtr counts(const Node& group, const CellOptions& options) {
-  const ColumnPtr matrix =
+  ColumnPtr matrix =
       with_names(sparse_matrix(group), gene_column(group, options.gene_column.value_or("name")));
   if (!group.find("features")) return matrix;
   return chosen_features(matrix, options, group.find("features/feature_type").has_value(),

@@ -143,7 +143,7 @@ class Selector {
 
   ColumnPtr column_of(const StoredField& field) {
     sliced_.insert(field.name);
-    const ColumnPtr column = batchmill::column_of(field.array, selection_of(field));
+    ColumnPtr column = batchmill::column_of(field.array, selection_of(field));
     // Such as "datetime64[ms]".
     const std::string type = leaf_of(field.array->type, field.members).type.text;
     if (!type.starts_with("datetime64[") && !type.starts_with("timedelta64[")) return column;

@@ -79,6 +79,7 @@ class AnyChunkIndex : public testing::TestWithParam<Subject> {
     std::vector<int64_t> numbers(2 * count);
     for (int64_t i = 0; i < 2 * count; ++i) numbers[i] = i % count;
     Random(1).shuffle(numbers);
+    all.reserve(numbers.size());
     for (const int64_t i : numbers) {
       all.push_back({i / across * array->chunk[0], i % across * array->chunk[1]});
     }

@@ -15,7 +15,7 @@
 namespace batchmill {
 namespace {
 
-struct Stop {};
+struct Stop : std::exception {};
 
 std::function<void()> handler;
 
