@@ -44,6 +44,12 @@ std::string advice_for(const Input& input) {
   if (is_gzip(input.head) || is_zip(input.head) || is_tar(input.head)) {
     return "Unpack it, if it holds NumPy, Parquet, Matrix Market or token files";
   }
+  for (const char* signature : {"BZh",
+                                "\xfd"
+                                "7zXZ",
+                                "\x28\xb5\x2f\xfd", "7z\xbc\xaf"}) {
+    if (input.head.starts_with(signature)) return "Unpack it: only gzip, zip and tar are read";
+  }
   return "If it is a flat file of tokens, pass dtype= (such as \"uint16\") with sequence_length= "
          "or separator=, and header_bytes= if it has a header. Of Megatron's pair, open the .idx";
 }

@@ -1,5 +1,7 @@
 """Which files of a folder are read, where it holds several kinds."""
 
+import bz2
+import lzma
 import struct
 import tarfile
 
@@ -106,3 +108,10 @@ def test_times_are_joined_only_in_one_unit(suffix, tmp_path):
     assert bm.open([first, same])[:]["t"].tolist() == [5, 7]
     with pytest.raises(ValueError, match=rf"c\{suffix}: t counts time in us, but .* in ms"):
         bm.open([first, same, other])
+
+
+@pytest.mark.parametrize("codec", [bz2, lzma])
+def test_an_archive_of_another_kind_is_not_taken_for_tokens(tmp_path, codec):
+    (tmp_path / "a.tar.z").write_bytes(codec.compress(bytes(1000)))
+    with pytest.raises(bm.FormatError, match="Unpack it"):
+        bm.open(tmp_path / "a.tar.z")
