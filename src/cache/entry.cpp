@@ -4,7 +4,6 @@
 #include <array>
 #include <cerrno>
 #include <cstddef>
-#include <random>
 
 #include "core/random.h"
 
@@ -68,17 +67,7 @@ Parted OpenEntry::part(std::vector<Run> runs) {
   return parted;
 }
 
-bool OpenEntry::seems_in_memory() const {
-  constexpr int kSamples = 64;
-  const int64_t begin = place_offset(rows_);
-  const int64_t bytes = file_.size() - begin;
-  // Asking for a byte fetches it, so the next sample has to lie elsewhere.
-  Random random(std::random_device{}());
-  for (int i = 0; i < kSamples; ++i) {
-    if (bytes <= 0 || !file_.is_in_memory(begin + random.below(bytes))) return false;
-  }
-  return true;
-}
+bool OpenEntry::seems_in_memory() const { return file_.seems_in_memory(place_offset(rows_)); }
 
 // Formats have files of their own, so that two releases can share a folder.
 Entry::Entry(CacheFolderPtr folder, const Identity& identity, int64_t rows, std::string_view label)

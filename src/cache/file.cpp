@@ -10,6 +10,8 @@
 #include <cerrno>
 #include <system_error>
 
+#include "io/page_cache.h"
+
 namespace batchmill::cache {
 namespace {
 
@@ -80,20 +82,14 @@ void File::read(int64_t offset, std::span<std::byte> out) const {
   std::ranges::fill(out, std::byte{0});
 }
 
-bool File::is_in_memory([[maybe_unused]] int64_t offset) const {
-#ifdef RWF_NOWAIT
-  char byte = 0;
-  const iovec one{&byte, 1};
-  return preadv2(descriptor_, &one, 1, offset, RWF_NOWAIT) == 1;
-#else
-  return false;
-#endif
+bool File::seems_in_memory(int64_t from) const {
+  return batchmill::seems_in_memory(descriptor_, {from, size() - from}, kPageCacheSamples);
 }
 
 void File::will_read([[maybe_unused]] std::span<const ByteRange> ranges) const {
 #ifdef RWF_NOWAIT
   const auto has = [&](const ByteRange& range) {
-    return is_in_memory(range.address + range.size / 2);
+    return is_in_memory(descriptor_, range.address + range.size / 2);
   };
   if (ranges.size() < 2 || (has(ranges.back()) && has(ranges[(ranges.size() - 1) / 2]))) return;
   for (const ByteRange& range : ranges) {

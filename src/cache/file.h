@@ -34,8 +34,8 @@ class File {
 
   /// Whatever cannot be read comes as zeros, which no check accepts.
   void read(int64_t offset, std::span<std::byte> out) const;
-  /// Whether the system holds this byte in memory. False where it cannot tell.
-  bool is_in_memory(int64_t offset) const;
+  /// Whether the system holds it in memory from this byte on, by a sample.
+  bool seems_in_memory(int64_t from) const;
   /// Asks the disk for all of them at once, unless they seem to be in memory.
   void will_read(std::span<const ByteRange> ranges) const;
 

@@ -1,6 +1,7 @@
 #include "batchmill/transform.h"
 #include "collate/own_transform.h"
 #include "collate/pipeline.h"
+#include "core/cloned.h"
 #include "core/dtype.h"
 
 #ifdef __x86_64__
@@ -24,12 +25,22 @@ namespace {
 }
 #endif
 
+// Token ids are stored so, and PyTorch wants them as int64.
+BATCHMILL_CLONED void widen_tokens(const std::byte* __restrict in, int64_t* __restrict out,
+                                   int64_t count) {
+  for (int64_t i = 0; i < count; ++i) out[i] = load<std::uint16_t>(in, i);
+}
+
 class CastStep final : public Step {
  public:
   CastStep(const Field& from, DType to) : from_(from.dtype), to_(to), items_(width_of(from)) {}
 
   bool apply(const Row& row, std::byte* out) const override {
     const int64_t count = row.length * items_;
+    if (from_ == DType::UInt16 && to_ == DType::Int64) {
+      widen_tokens(row.values, reinterpret_cast<int64_t*>(out), count);
+      return true;
+    }
     int64_t done = 0;
 #ifdef __x86_64__
     // Every processor with AVX2 has F16C, which Clang cannot ask for.

@@ -5,6 +5,7 @@
 
 #include "collate/gather.h"
 #include "collate/stream_buffer.h"
+#include "core/cloned.h"
 #include "core/dtype.h"
 
 namespace batchmill {
@@ -22,11 +23,14 @@ void add_to(T& total, T value, LateWarning* wrapped) {
 
 // The loop has no exit, so that it vectorises.
 template <class Index>
-[[gnu::noinline]] bool is_canonical(std::span<const Index> indices) {
+BATCHMILL_INLINED bool ascends(std::span<const Index> indices) {
   Index unordered = 0;
   for (size_t i = 1; i < indices.size(); ++i) unordered |= indices[i] <= indices[i - 1];
   return unordered == 0 && (indices.empty() || indices.back() != kIgnored<Index>);
 }
+
+BATCHMILL_CLONED bool is_canonical(std::span<const std::uint16_t> row) { return ascends(row); }
+BATCHMILL_CLONED bool is_canonical(std::span<const std::uint32_t> row) { return ascends(row); }
 
 // Calls `visit(i, values, indices)` for each row. Rows lie far apart, so the processor is told of
 // the next one while it works on this one.

@@ -41,6 +41,8 @@ struct Budget {
   int windows = 2;
   int64_t window_bytes = 0;
   PoolSizes pool;
+  /// Whether rows are read one by one, so that the windows need not be those of the order.
+  bool reads_single_rows = false;
   /// Whether each window is one batch, whose sparse rows are read in the form that it hands out.
   bool reads_batches = false;
 

@@ -8,6 +8,7 @@
 #include "core/host.h"
 #include "core/text.h"
 #include "engine/planner.h"
+#include "engine/single_rows.h"
 
 // How a loader uses its DiskCache. The order was chosen without it, so the batches are the same.
 namespace batchmill {
@@ -18,10 +19,6 @@ constexpr double kLeastKeptRowBytes = 64;
 
 // Each entry holds a file open, and the process needs its descriptors for the sources.
 constexpr size_t kMostColumns = 128;
-// From this size on, rows in the cache gain nothing from being read with their neighbours.
-constexpr double kLeastApartRowBytes = kKiB;
-// From this size on, a batch is worth a read of its own.
-constexpr int64_t kLeastOwnBatchBytes = 256 * kKiB;
 
 // The columns that go through the cache, the heaviest first.
 std::vector<size_t> columns_to_cache(const CostModel& model) {
@@ -38,8 +35,6 @@ std::vector<size_t> columns_to_cache(const CostModel& model) {
   chosen.resize(std::min(chosen.size(), kMostColumns));
   return chosen;
 }
-
-bool reads_alone(const ColumnCost& cost) { return !cost.shares_chunks() && !cost.layout.remote; }
 
 // About what the cache needs for the columns that each epoch reads.
 int64_t needed_bytes(const CostModel& model) {
@@ -120,8 +115,6 @@ bool Planner::reads_rows_from_cache(const CostModel& model, const Order& order) 
   return true;
 }
 
-// Where each row is read alone, neither a pool nor a large window saves anything. A small window
-// stays in the processor's cache, and one that is a batch needs no gathering.
 CostModel Planner::over_whole_cache(CostModel model) const {
   for (const size_t i : columns_to_cache(model_)) {
     Layout& layout = model.costs.columns[i].layout;
@@ -131,20 +124,7 @@ CostModel Planner::over_whole_cache(CostModel model) const {
   for (size_t i = 0; i < model.columns.size(); ++i) {
     if (!model.budget.resident[i] && !reads_alone(model.costs.columns[i])) return model;
   }
-  if (model.heaviest().row_bytes < kLeastApartRowBytes) return model;
-  Budget& budget = model.budget;
-  const int64_t batch = model.costs.batch_input;
-  // Indices that are handed out are up to twice as wide, and their buffers are rounded up.
-  const int64_t fitting = budget.windows * budget.window_bytes / (2 * batch);
-  if (batch >= kLeastOwnBatchBytes && fitting >= 2) {
-    budget.reads_batches = true;
-    budget.windows = static_cast<int>(std::min<int64_t>(fitting, model.cores + 1));
-    budget.window_bytes = 2 * batch;
-  } else {
-    budget.window_bytes =
-        std::min(budget.window_bytes, std::max(2 * kMiB, 2 * batch) * model.cores);
-  }
-  return model;
+  return model.heaviest().row_bytes < kLeastApartRowBytes ? model : reading_single_rows(model);
 }
 
 void Planner::warn_of_cache() const {

@@ -58,7 +58,7 @@ Requests Engine::next_window() {
     bytes += request->input_bytes;
     if (bytes > setup_->window_bytes && !window.empty()) break;
     window.push_back(request);
-    if (request->planned.ends_window) break;
+    if (request->planned.ends_window && !setup_->budget.reads_single_rows) break;
   }
   return window;
 }

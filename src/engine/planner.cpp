@@ -4,6 +4,7 @@
 #include "core/host.h"
 #include "dataset/claims.h"
 #include "dataset/table.h"
+#include "engine/single_rows.h"
 #include "plan/row_weights.h"
 
 namespace batchmill {
@@ -159,7 +160,13 @@ std::shared_ptr<const EngineSetup> Planner::setup(const Order& saved,
   CostModel model = resident->packed ? model_ : plain_model_;
   for (size_t i = 0; i < model.columns.size(); ++i) model.budget.resident[i] = resident->holds(i);
   const Order order = read_order(saved);
-  model = reads_rows_from_cache(model, order) ? over_whole_cache(model) : model.for_order(order);
+  if (reads_rows_from_cache(model, order)) {
+    model = over_whole_cache(model);
+  } else if (!disk_cache_ && order.kind != Order::Kind::Stored && has_rows_at_hand(model)) {
+    model = reading_single_rows(model);
+  } else {
+    model = model.for_order(order);
+  }
   std::shared_ptr<const Blocks> blocks;
   if (const PoolSizes& pool = model.budget.pool; pool.bytes > 0) {
     blocks =

@@ -14,6 +14,7 @@
 #include "core/base.h"
 #include "core/lru.h"
 #include "core/sync.h"
+#include "io/page_cache.h"
 
 namespace batchmill {
 namespace {
@@ -89,13 +90,15 @@ class FileSource final : public ByteSource {
 #ifdef RWF_NOWAIT
     if (ranges.size() < 2) return;
     const DescriptorPtr file = descriptor();
-    char byte = 0;
-    const iovec one{&byte, 1};
-    if (preadv2(file->fd, &one, 1, ranges.back().end() - 1, RWF_NOWAIT) == 1) return;
+    if (is_in_memory(file->fd, ranges.back().end() - 1)) return;
     for (const ByteRange& range : ranges) {
       posix_fadvise(file->fd, range.address, range.size, POSIX_FADV_WILLNEED);
     }
 #endif
+  }
+
+  bool seems_in_memory(int64_t samples) const {
+    return batchmill::seems_in_memory(descriptor()->fd, {0, size()}, samples);
   }
 
   void check_unchanged() const override {
@@ -158,6 +161,11 @@ class FileSource final : public ByteSource {
 };
 
 }  // namespace
+
+bool seems_in_memory(const ByteSource& source, int64_t samples) {
+  const auto* const file = dynamic_cast<const FileSource*>(&source);
+  return file && file->seems_in_memory(samples);
+}
 
 SourcePtr file_source(const std::string& path) { return file_source(path, path); }
 
