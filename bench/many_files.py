@@ -1,6 +1,7 @@
 """Thousands of small CSC files, as in scBaseCount: decoding, mixing, memory and the start."""
 
 import tempfile
+import time
 from pathlib import Path
 
 import cells
@@ -67,18 +68,20 @@ def epoch(meter: Meter, folder: str, files: int, mib: int) -> None:
         meter.figures[f"{name}_kib_a_file"] = beyond / files / 1024
 
 
-def start(meter: Meter, folder: str, cached: bool, second: bool = False) -> None:
-    """`open` and `len`, with no cache, an empty one, or one that another process has filled."""
+def start(meter: Meter, folder: str, cached: bool) -> None:
+    """`open` and `len`, with no cache or with one that another process has filled."""
     import multiprocessing
 
     import batchmill  # noqa: F401
 
     with tempfile.TemporaryDirectory(dir=Path(folder).parent) as cache:
-        if second:
+        if cached:
+            began = time.perf_counter()
             first = multiprocessing.get_context("spawn").Process(target=_plan, args=(folder, cache))
             first.start()
             first.join()
             assert first.exitcode == 0
+            meter.figures["first_run_s"] = time.perf_counter() - began
         with meter:
             meter.batch(_plan(folder, cache if cached else None))
     meter.figures["open_and_len_s"] = meter.figures.pop("first_batch_s")
@@ -108,14 +111,13 @@ def _decoding(work: Path, files: int = 2_000, rows: int = 5_000, mib: int = 2048
 def _holding(work: Path, files: int = 20_000, rows: int = 100, mib: int = 256) -> Benchmark:
     folder = _collection(work, files, rows, HUMAN_GENES)
     whole = f"an epoch in {mib:,} MiB"
-    plain, first, second = "no cache", "first run with a cache", "second run with a cache"
+    plain, second = "no cache", "second run with a cache"
     return Benchmark(
         f"{files:,} gzip CSC files of {rows:,} cells and {HUMAN_GENES:,} genes",
         [
             Entry(whole, epoch, {"folder": folder, "files": files, "mib": mib}, once=True),
             Entry(plain, start, {"folder": folder, "cached": False}, once=True),
-            Entry(first, start, {"folder": folder, "cached": True}, once=True),
-            Entry(second, start, {"folder": folder, "cached": True, "second": True}, once=True),
+            Entry(second, start, {"folder": folder, "cached": True}, once=True),
         ],
         [
             Goal("KiB a file, beyond the budget", figure_of(whole, "epoch_kib_a_file"), at_most=8),

@@ -175,7 +175,8 @@ class DeferredColumn final : public Column {
     return counts_.get([&] {
       const Identity key = Identity::of("row counts 1", *this);
       std::vector<std::uint32_t> known = file_->recall<std::uint32_t>(key);
-      if (std::ssize(known) / (layout_.transposed ? kCountsPerRow : 1) == rows()) {
+      const int64_t per_row = layout_.transposed ? kCountsPerRow : 1;
+      if (std::ssize(known) / per_row == rows()) {
         return std::make_shared<const std::vector<std::uint32_t>>(std::move(known));
       }
       const ColumnPtr column = opened();
