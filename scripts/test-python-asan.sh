@@ -17,6 +17,11 @@ LD_PRELOAD=$preload ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTH
   chunked/test_damage.py \
   containers/test_hdf5_storage.py \
   containers/test_variable_length.py \
+  containers/test_zarr_damage.py \
   engine/test_errors.py \
   engine/test_file_objects.py \
+  engine/test_single_rows.py \
+  formats/arrays/test_numpy.py \
+  formats/arrays/test_token_files.py \
+  formats/cells/test_matrix_market.py \
   formats/tables/test_table_layouts.py
