@@ -27,8 +27,10 @@ int64_t block_size(const CostModel& model, int64_t span) {
   const bool straddles = model.heaviest().layout.straddles;
   const int64_t least = std::max(straddles ? 4 * chunk : chunk, tallest_chunk);
   const int64_t cheap = std::max({least, straddles ? 16 * chunk : 1, span / 1024});
+  // A large batch has room for more labels, so it should draw on a block for every two rows.
+  const int64_t wanted = std::max<int64_t>(288, model.costs.batch_rows / 2);
   const int64_t block =
-      std::min(cheap, std::max(span / 288, std::min(least, span / kWellMixedBlocks)));
+      std::min(cheap, std::max(span / wanted, std::min(least, span / kWellMixedBlocks)));
   // Splitting a row of chunks means decoding it again for each part: only where nothing would mix.
   const int64_t fewest = std::clamp<int64_t>(model.costs.rows / chunk / 8, 2, 8);
   return std::max<int64_t>(1, span / chunk < fewest ? span / fewest : std::max(block, chunk));
