@@ -13,7 +13,7 @@ import workloads
 from harness import ROOT, Benchmark, Entry, Goal, Meter, figure_of, ratio
 from limit import inflate_limit
 
-TRAINING = {"cells": 50_000, "genes": 2_000, "types": 200}
+TRAINING = {"cells": 50_000, "genes": 2_000}
 TRAINING_MEMORY = "12MiB"
 
 
@@ -86,7 +86,7 @@ def _demo() -> Any:
     return demo
 
 
-def training(meter: Meter, path: str, order: str) -> None:
+def training(meter: Meter, path: str, types: int, order: str) -> None:
     """Held-out accuracy after one epoch, over five seeds."""
     import batchmill as bm
 
@@ -98,7 +98,7 @@ def training(meter: Meter, path: str, order: str) -> None:
         del options["memory"]  # It changes only the speed.
     found = []
     for seed in range(5):
-        weights = np.zeros((TRAINING["genes"], TRAINING["types"]), np.float32)
+        weights = np.zeros((TRAINING["genes"], types), np.float32)
         for batch in bm.Loader(parts["train"], shuffle=shuffle, seed=seed, **options):
             demo.learn(weights, batch, label)
         found.append(demo.accuracy(weights, parts["test"], label))
@@ -156,19 +156,19 @@ def _keeping(work: Path) -> Benchmark:
     )
 
 
-def _training(work: Path) -> Benchmark:
+def _training(work: Path, types: int) -> Benchmark:
     path = workloads.written(
-        work / "cells_many_types.h5ad", lambda path: _demo().write_synthetic(path, **TRAINING)
+        work / f"cells_of_{types}_types.h5ad",
+        lambda path: _demo().write_synthetic(path, types=types, **TRAINING),
     )
     return Benchmark(
-        f"The demo's classifier after one epoch, {TRAINING['types']} sorted types, "
-        f"{TRAINING_MEMORY}",
+        f"The demo's classifier after one epoch, {types} sorted types, {TRAINING_MEMORY}",
         [
-            Entry(order, training, {"path": path, "order": order}, once=True)
+            Entry(order, training, {"path": path, "types": types, "order": order}, once=True)
             for order in ("windows", "rolling", "exact")
         ],
     )
 
 
 def benchmarks(work: Path) -> list[Benchmark]:
-    return [_mixing(work), _keeping(work), _training(work)]
+    return [_mixing(work), _keeping(work), *(_training(work, types) for types in (8, 40, 200))]
