@@ -111,7 +111,10 @@ BATCHMILL_CLONED void log1p_of_floats(float* values, int64_t count) {
     for (int64_t i = 0; i < count; ++i) values[i] = plain_log1p(values[i]);
     return;
   }
-  for (float& x : std::span(values, count)) x = is_plain(x) != 0 ? plain_log1p(x) : std::log1p(x);
+  // No span here: Clang 16 does not emit a template that only a cloned function uses.
+  for (int64_t i = 0; i < count; ++i) {
+    values[i] = is_plain(values[i]) != 0 ? plain_log1p(values[i]) : std::log1p(values[i]);
+  }
 }
 
 template <class Index>
