@@ -13,8 +13,8 @@ namespace {
 // The rest of a pool is its margin, half-filled pages, and slabs that are partly gathered.
 constexpr double kPoolFullness = 0.85;
 
-// What the pool spends on a row that it holds: it also knows of one that is still to come.
-constexpr double kRowBookkeeping = 72;
+// What the pool spends on a row that it holds: it also knows of two that are still to come.
+constexpr double kRowBookkeeping = 112;
 
 // The same for a block that has uses waiting. In an exact shuffle that can be one for each row.
 constexpr double kBlockBookkeeping = 200;
@@ -117,8 +117,8 @@ CostModel CostModel::for_order(const Order& order) const {
   pool.lead = std::llround(model->window_rows() * model->budget.windows) + 4 * costs.batch_rows;
   if (order.kind == Order::Kind::Rolling) {
     const int64_t reach =
-        order.span_rows + block_rows + 2 * window + rolling_depth(order.span_rows);
-    pool.reach = std::min(reach, 3 * held + 2 * window);
+        order.span_rows * 3 / 2 + block_rows + 2 * (window + rolling_depth(order.span_rows));
+    pool.reach = std::min(reach, 4 * held + 2 * window);
     return *model;
   }
   if (is_exact) {

@@ -8,31 +8,36 @@
 namespace batchmill {
 namespace {
 
-// A convolutional interleaver. The rows are cut into groups of `depth`. In each round one more
-// group enters, and every group that is not used up gives one row, so a group lasts `depth` rounds.
+// The rows are cut into groups of `depth`. In each round, every group that has entered and is not
+// used up gives one row, so a group lasts `depth` rounds.
 struct Interleaver {
   SequencePtr rows;
   int64_t depth;
   uint64_t key;
+  // The rounds from one group's entry to the next one's. With 1, this is a convolutional
+  // interleaver, which is followed only while whole groups enter. With 0, all enter at once.
+  int64_t stagger;
   int64_t whole_groups = rows->size / depth;
   int64_t last_rows = rows->size % depth;
+  int64_t rounds = stagger > 0 ? whole_groups : depth;
 
   int64_t size_of(int64_t group) const { return group < whole_groups ? depth : last_rows; }
-  int64_t oldest_group(int64_t round) const { return std::max<int64_t>(0, round - depth + 1); }
+  int64_t turn_of(int64_t group, int64_t round) const { return round - stagger * group; }
+  int64_t oldest_group(int64_t round) const {
+    return stagger * std::max<int64_t>(0, round - depth + 1);
+  }
 
   // The rows given in all earlier rounds.
   int64_t before(int64_t round) const {
-    const auto by_endless_groups = [&](int64_t rounds) {
-      const int64_t filling = std::clamp<int64_t>(rounds, 0, depth);
-      return filling * (filling + 1) / 2 + std::max<int64_t>(0, rounds - depth) * depth;
-    };
-    const int64_t after_whole = round - whole_groups;
-    return by_endless_groups(round) - by_endless_groups(after_whole) +
-           std::clamp<int64_t>(after_whole, 0, last_rows);
+    if (stagger == 0) return round * whole_groups + std::min(round, last_rows);
+    const int64_t filling = std::min(round, depth);
+    return filling * (filling + 1) / 2 + (round - filling) * depth;
   }
 
+  int64_t given() const { return before(rounds); }
+
   int64_t round_at(int64_t position) const {
-    const auto ends = std::views::iota(int64_t{1}, whole_groups + depth + 1);
+    const auto ends = std::views::iota(int64_t{1}, rounds + 1);
     return std::ranges::partition_point(ends,
                                         [&](int64_t end) { return before(end) <= position; }) -
            ends.begin();
@@ -42,6 +47,7 @@ struct Interleaver {
   // are spread over the round's groups, so that a small batch draws on the whole span too.
   template <class Visitor>
   void visit_groups(int64_t round, int64_t begin, int64_t end, const Visitor& visit) const {
+    if (begin == end) return;
     const int64_t first = before(round);
     const int64_t count = before(round + 1) - first;
     const int64_t step = spreading_step(count);
@@ -62,11 +68,11 @@ struct Interleaver {
 };
 
 SequencePtr interleaved(const Interleaver& all) {
-  return sequence_of(all.rows->size, [all](int64_t begin, int64_t end, auto& out) {
+  return sequence_of(all.given(), [all](int64_t begin, int64_t end, auto& out) {
     for (int64_t round = all.round_at(begin); begin < end; ++round) {
       const int64_t stop = std::min(end, all.before(round + 1));
       all.visit_groups(round, begin, stop,
-                       [&](int64_t group) { all.append(group, round - group, out); });
+                       [&](int64_t group) { all.append(group, all.turn_of(group, round), out); });
       begin = stop;
     }
   });
@@ -79,8 +85,9 @@ SequencePtr left_at(const Interleaver& all, int64_t position) {
   // For each group that has entered: its next turn, and the rows left in earlier groups.
   std::vector<int64_t> turns;
   std::vector<int64_t> starts{0};
-  for (int64_t group = oldest; group <= std::min(round, all.whole_groups); ++group) {
-    turns.push_back(std::min(round - group, all.size_of(group)));
+  for (int64_t group = oldest; group <= all.whole_groups && all.turn_of(group, round) >= 0;
+       ++group) {
+    turns.push_back(std::min(all.turn_of(group, round), all.size_of(group)));
   }
   all.visit_groups(round, all.before(round), position,
                    [&](int64_t group) { ++turns[group - oldest]; });
@@ -96,6 +103,18 @@ SequencePtr left_at(const Interleaver& all, int64_t position) {
       });
   return chain({waiting, part_of(all.rows, position + waiting->size, all.rows->size)});
 }
+
+// Left to run out, the groups would end one by one, and the last batches, which a model remembers
+// best, would draw on a few blocks. So once nothing more enters, all that waits is given evenly.
+struct Shard {
+  Interleaver rolling;
+  Interleaver draining{left_at(rolling, rolling.given()), rolling.depth, mix(rolling.key), 0};
+
+  SequencePtr last(int64_t count) const {
+    return count <= draining.rows->size ? left_at(draining, draining.rows->size - count)
+                                        : left_at(rolling, rolling.rows->size - count);
+  }
+};
 
 bool is_prime(int64_t number) {
   for (int64_t factor = 2; factor * factor <= number; ++factor) {
@@ -117,11 +136,12 @@ int64_t rolling_depth(int64_t span) {
 SequencePtr rolled(const SequencePtr& sequence, std::span<const int64_t> edges, int64_t span,
                    uint64_t key) {
   const int64_t depth = rolling_depth(span);
-  std::vector<Interleaver> shards;
+  std::vector<Shard> shards;
   std::vector<SequencePtr> parts;
   for (size_t i = 1; i < edges.size(); ++i) {
-    shards.push_back({part_of(sequence, edges[i - 1], edges[i]), depth, key_of(key, i)});
-    parts.push_back(interleaved(shards.back()));
+    shards.push_back({{part_of(sequence, edges[i - 1], edges[i]), depth, key_of(key, i), 1}});
+    parts.push_back(interleaved(shards.back().rolling));
+    parts.push_back(interleaved(shards.back().draining));
   }
   parts.push_back(part_of(sequence, edges.back(), sequence->size));
   RowSequence mixed = *chain(parts);
@@ -129,8 +149,7 @@ SequencePtr rolled(const SequencePtr& sequence, std::span<const int64_t> edges, 
                                                                                int64_t end) {
     std::vector<SequencePtr> rests;
     for (auto i = std::ranges::upper_bound(ends, begin) - ends.begin(); begin < end; ++i) {
-      if (ends[i] > begin)
-        rests.push_back(left_at(shards[i], shards[i].rows->size - (ends[i] - begin)));
+      if (ends[i] > begin) rests.push_back(shards[i].last(ends[i] - begin));
       begin = ends[i];
     }
     return chain(rests);

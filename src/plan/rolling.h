@@ -7,7 +7,8 @@
 namespace batchmill {
 
 /// Delays each row by a random part of about `span` rows, so that any short stretch of the result
-/// draws on all the blocks of a span, while only half a span of rows is waiting. The stretches of
+/// draws on all the blocks of a span, while only half a span of rows is waiting. That holds to the
+/// very end, for which some rows of the last span wait up to half a span longer. The stretches of
 /// `sequence` between neighbouring `edges` are mixed each by itself, and what lies past the last
 /// edge stays as it is. The first edge is 0.
 SequencePtr rolled(const SequencePtr& sequence, std::span<const int64_t> edges, int64_t span,

@@ -42,10 +42,40 @@ TEST(Rolling, EachRowComesOnceAndAnyStretchOrRestAgrees) {
         const SequencePtr rest = rest_of(sequence, begin, rows);
         const std::vector<int64_t> left = rows_of(rest, 0, rest->size);
         ASSERT_EQ(sorted(left), sorted(tail));
-        const int64_t depth = rolling_depth(span);
-        ASSERT_TRUE(std::ranges::is_sorted(left, {}, [&](int64_t row) { return row / depth; }));
       }
     }
+  }
+}
+
+TEST(Rolling, ARestComesBlockByBlockAgain) {
+  constexpr int64_t kDepth = 11;
+  constexpr int64_t kRows = 500;
+  const SequencePtr sequence = rolled_rows(kRows, kDepth * kDepth);
+  for (int64_t begin = 0; begin < kRows; ++begin) {
+    const SequencePtr rest = rest_of(sequence, begin, kRows);
+    const std::vector<int64_t> left = rows_of(rest, 0, rest->size);
+    for (int64_t at = kDepth; at < rest->size; ++at) {
+      ASSERT_LE(left[at - kDepth] / kDepth, left[at] / kDepth);
+    }
+  }
+}
+
+TEST(Rolling, TheLastRowsDrawOnMostOfASpan) {
+  constexpr int64_t kSpan = 101 * 101;
+  constexpr int64_t kRows = 5 * kSpan + 17;
+  for (uint64_t key = 0; key < 10; ++key) {
+    const std::vector<int64_t> last = rows_of(rolled_rows(kRows, kSpan, key), kRows - 64, kRows);
+    const auto [least, most] = std::ranges::minmax(last);
+    ASSERT_GT(most - least, 0.8 * kSpan);
+  }
+}
+
+TEST(Rolling, NoRowWaitsLongerThanASpanAndAHalf) {
+  constexpr int64_t kSpan = 31 * 31;
+  int64_t position = 0;
+  for (const int64_t row : rows_of(rolled_rows(5000, kSpan), 0, 5000)) {
+    const int64_t entered = std::max<int64_t>(0, row / 31 * 31 - kSpan / 2);
+    ASSERT_LE(position++ - entered, kSpan * 3 / 2 + 31);
   }
 }
 
