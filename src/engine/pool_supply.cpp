@@ -234,27 +234,36 @@ class PoolSupply final : public Supply {
     std::mutex spilling;
     BatchContext{0, heap(), executor_}.share(count, load.bytes, [&](const Ranges& ranges) {
       RecordWriter writer(*setup_.collator, load.columns);
-      const Use* use = nullptr;
-      const Use* pooled = nullptr;
+      int64_t first = 0;
+      int64_t last = 0;
       int64_t rows = 0;
       int64_t all_bytes = 0;
       const std::function<std::byte*(int64_t)> allocate = [&](int64_t bytes) {
         ++rows;
         all_bytes += bytes;
-        std::byte* const record = pool_.allocate(use->time() / slab_rows_, bytes,
-                                                 limit(std::max<int64_t>(0, use->time() - time)));
-        pooled = record ? use : nullptr;
-        if (record || use->time() != time) return record;
+        std::byte* const record =
+            pool_.allocate(last / slab_rows_, bytes, limit(std::max<int64_t>(0, first - time)));
+        if (record || first != time) return record;
+        last = time;
         const std::lock_guard lock(spilling);
         return load.spilled.emplace_back(heap().allocate(bytes)).get();
       };
-      for_each_in(ranges, [&](int64_t i) {
-        use = &load.uses[i];
-        if (use->time() - load.first_time > longest_wait) return;
-        const bool repeats = pooled && pooled->row == use->row &&
-                             pooled->time() / slab_rows_ == use->time() / slab_rows_;
-        load.records[i] = repeats ? load.records[pooled - load.uses.data()]
-                                  : writer.write(load.slots[i], allocate);
+      // All the uses of a row share one record, in the slab of the last.
+      for_each_in(ranges, [&](int64_t begin) {
+        if (begin > 0 && load.slots[begin - 1] == load.slots[begin]) return;
+        int64_t end = begin;
+        first = INT64_MAX;
+        last = -1;
+        for (; end < count && load.slots[end] == load.slots[begin]; ++end) {
+          const int64_t due = load.uses[end].time();
+          first = std::min(first, due);
+          if (due - load.first_time <= longest_wait) last = std::max(last, due);
+        }
+        if (last < 0) return;
+        const std::byte* const record = writer.write(load.slots[begin], allocate);
+        for (int64_t i = begin; i < end; ++i) {
+          if (load.uses[i].time() <= last) load.records[i] = record;
+        }
       });
       written_rows_ += rows;
       written_bytes_ += all_bytes;
