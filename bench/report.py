@@ -10,7 +10,9 @@ from typing import Any
 
 from harness import PEERS, ROOT
 
-PACKAGES = "numpy scipy h5py anndata torch datasets pyarrow scDataset annbatch zarrs torchvision"
+PACKAGES = (
+    "numpy scipy h5py anndata torch datasets pyarrow scDataset annbatch cell-load zarrs torchvision"
+)
 COLUMNS = {
     "rows_per_s": "rows/s",
     "first_batch_s": "first batch, s",

@@ -12,6 +12,7 @@
 #include "batchmill/batch.h"
 #include "batchmill/dataset.h"
 #include "batchmill/disk_cache.h"
+#include "batchmill/groups.h"
 #include "batchmill/sequences.h"
 #include "batchmill/transform.h"
 
@@ -47,7 +48,7 @@ enum class Shard : std::uint8_t {
 using RowLists = std::function<std::optional<std::vector<std::int64_t>>()>;
 
 struct LoaderOptions {
-  /// Rows a batch. Give one of this, `batching` and `sampler`.
+  /// Rows a batch. Give one of this, `batching`, `groups` and `sampler`.
   std::int64_t batch_size = 0;
   std::variant<std::monostate, TokenBudget, Pack> batching;
   /// Starts an epoch of explicit row lists, which are never shuffled or sharded.
@@ -86,6 +87,9 @@ struct LoaderOptions {
   /// It implies `cache`, and never changes the batches that `cache` gives.
   std::optional<DiskCache> disk_cache;
 
+  /// Batches of rows that belong together, in place of `batch_size`.
+  std::optional<Groups> groups;
+
   /// For batchmill's own use: the values of `weights`, which is then set but empty, in a host's
   /// memory and of any real type. They are read only while the loader is made.
   std::optional<Array> borrowed_weights;
@@ -100,7 +104,7 @@ struct Stats {
   std::int64_t rows = 0;
   /// Rows of finished epochs that no rank was given.
   std::int64_t rows_dropped = 0;
-  /// Rows that this rank was given again, to keep its steps equal to the others'.
+  /// Rows that this rank was given again, to keep its steps equal to the others' or to fill a run.
   std::int64_t rows_repeated = 0;
   /// Overlong rows of which this rank was given only the start.
   std::int64_t rows_truncated = 0;

@@ -15,6 +15,7 @@ from batchmill._loading.loader import Loader
 from batchmill._loading.options import BlockShuffle, DiskCache
 from batchmill._transforms.base import Cast, Transform
 from batchmill._transforms.cells import Log1p, NormalizeTotal
+from batchmill._transforms.groups import Groups
 from batchmill._transforms.images import (
     ChannelsFirst,
     ChannelsLast,
@@ -44,6 +45,7 @@ __all__ = [
     "Field",
     "Finding",
     "FormatError",
+    "Groups",
     "Loader",
     "Log1p",
     "Normalize",

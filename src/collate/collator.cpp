@@ -6,6 +6,7 @@
 #include "collate/gather.h"
 #include "collate/pad.h"
 #include "core/dtype.h"
+#include "core/random.h"
 #include "core/text.h"
 #include "dataset/table.h"
 
@@ -79,6 +80,27 @@ void Collator::choose_ragged_forms() {
 
 Batch Collator::collate(const PlannedBatch& planned, std::span<const Picked> inputs,
                         Allocator& memory, Executor& executor) const {
+  const auto part = [&](int64_t first, int64_t count, uint64_t key) {
+    std::vector<Picked> some;
+    some.reserve(inputs.size());
+    for (const Picked& all : inputs) some.push_back({all.rows, all.slots.subspan(first, count)});
+    const auto rows = planned.rows.begin() + first;
+    return collate_rows({{rows, rows + count}, key}, some, memory, executor);
+  };
+  Batch batch = planned.controls > 0 ? part(0, planned.served(), planned.key)
+                                     : collate_rows(planned, inputs, memory, executor);
+  if (!planned.run_lengths.empty()) batch.lengths["groups"] = Array::copy_of(planned.run_lengths);
+  if (planned.controls == 0) return batch;
+  Batch controls = part(planned.served(), planned.controls, key_of(planned.key, 1));
+  for (auto& [name, value] : controls.fields) {
+    batch.fields.emplace_back("control/" + name, std::move(value));
+  }
+  for (auto& [name, lengths] : controls.lengths) batch.lengths["control/" + name] = lengths;
+  return batch;
+}
+
+Batch Collator::collate_rows(const PlannedBatch& planned, std::span<const Picked> inputs,
+                             Allocator& memory, Executor& executor) const {
   Batch batch;
   batch.rows = Array::copy_of(planned.rows);
   batch.fields.reserve(pipelines_.size() + 1);

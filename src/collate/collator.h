@@ -68,6 +68,8 @@ class Collator {
 
  private:
   void choose_ragged_forms();
+  Batch collate_rows(const PlannedBatch& planned, std::span<const Picked> inputs, Allocator& memory,
+                     Executor& executor) const;
   void add_field(size_t index, Picked picked, const PlannedBatch& planned,
                  const BatchContext& context, Batch& batch) const;
 

@@ -56,9 +56,12 @@ std::optional<Order> choose_rolling(const LoaderOptions& options, const CostMode
                : batch;
     order.window_rows = std::max<int64_t>(1, ceil_div(wanted, batch)) * batch;
     order.span_rows = 2 * (held - order.window_rows - order.block_rows);
+    // Rows that wait for their group, and its controls, get three quarters of the pool.
+    if (model.costs.waiting_rows > 0) order.span_rows /= 4;
     order.span_rows = std::min(order.span_rows, 2 * shard_rows);
     if (round > 0) order.span_rows = std::min(order.span_rows, kMostBlocks * order.block_rows);
-    if (order.span_rows + order.window_rows <= windowed.window_rows) return std::nullopt;
+    const int64_t to_beat = model.costs.waiting_rows > 0 ? 2 * batch : windowed.window_rows;
+    if (order.span_rows + order.window_rows <= to_beat) return std::nullopt;
   }
   return order;
 }

@@ -142,7 +142,7 @@ void Epoch::accept() {
   cursor.position.phases.back().steps += state.workers;
   Stats& stats = state.loader->stats;
   ++stats.batches;
-  stats.rows += std::ssize(request->planned.rows);
+  stats.rows += request->planned.served();
   stats.rows_repeated += request->planned.repeated;
   stats.rows_truncated += request->planned.truncated;
   stats.wait_seconds += std::exchange(state.waited, 0);

@@ -134,6 +134,16 @@ std::vector<std::string> advise(const Planner& planner, const CostModel& model,
                        " would give each row of a batch a block of its own");
     }
   }
+  const double held = model.budget.pool.bytes > 0 ? model.pool_rows() : model.window_rows();
+  const double excess = static_cast<double>(costs.waiting_rows) / std::max(1.0, held);
+  if (excess > 1 && order.kind != Order::Kind::Exact) {
+    advice.push_back(fmt::format(
+        "if the groups are scattered, up to {} rows wait for their runs to fill, and those that "
+        "find no room are decoded again; shorter runs or {} would avoid that",
+        count_text(costs.waiting_rows),
+        memory_text(
+            std::min(memory_for_all(model), 1.5 * excess * static_cast<double>(options.memory)))));
+  }
   const bool has_windows = order.window_rows > 0 && order.window_rows < costs.rows;
   if (token_rule(options) && has_windows && order.window_rows < 200 * costs.batch_rows) {
     advice.push_back(fmt::format(

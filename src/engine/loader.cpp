@@ -76,6 +76,7 @@ std::vector<std::vector<int64_t>> Loader::preview(int64_t batches) const {
   std::vector<std::vector<int64_t>> rows;
   for (std::vector<PlannedBatch> some; std::ssize(rows) < batches && !(some = source()).empty();) {
     for (PlannedBatch& batch : some) {
+      batch.rows.resize(batch.served());
       if (std::ssize(rows) < batches) rows.push_back(std::move(batch.rows));
     }
   }

@@ -8,6 +8,7 @@
 #include "core/labels.h"
 #include "core/launcher.h"
 #include "core/rows.h"
+#include "plan/row_groups.h"
 #include "plan/row_weights.h"
 
 namespace batchmill {
@@ -54,6 +55,30 @@ void check_sampling(const Dataset& dataset, const LoaderOptions& options) {
   }
 }
 
+void check_group_fields(const Dataset& dataset, const LoaderOptions& options, const Groups& rule) {
+  check_groups(rule);
+  if (options.weights || options.balance) {
+    fail<ValueError>(
+        "Groups serves each row once, so it cannot be combined with weights or balance");
+  }
+  const Schema& schema = dataset.schema();
+  const auto require_labels = [&](const std::string& name) {
+    if (holds_labels(schema[name])) return;
+    fail<ValueError>("Groups needs one number, string or category a row, but '{}' is {}", name,
+                     type_text(schema[name]));
+  };
+  std::ranges::for_each(rule.by, require_labels);
+  std::ranges::for_each(rule.match, require_labels);
+  for (const auto& control : rule.control) require_labels(control.first);
+  for (const Field& field : schema) {
+    if ((field.name == "groups" && field.kind == Kind::Ragged) ||
+        (field.name.starts_with("control/") && !rule.control.empty())) {
+      fail<ValueError>("Groups needs the name of the field '{}' for itself; rename the field",
+                       field.name);
+    }
+  }
+}
+
 void check_token_field(const Dataset& dataset, const TokenRule& rule) {
   const Field& field = dataset.schema()[rule.options.field];
   if (field.kind != Kind::Ragged) {
@@ -79,11 +104,12 @@ std::optional<TokenRule> token_rule(const LoaderOptions& options) {
 void check_options(const Dataset& dataset, const LoaderOptions& options) {
   if (dataset.schema().size() == 0) fail<ValueError>("the dataset has no fields");
   const auto* shuffle = std::get_if<Shuffle>(&options.shuffle);
-  if (const std::optional<TokenRule> rule = token_rule(options)) {
-    if (options.batch_size != 0 || options.sampler) {
-      fail<ValueError>("give only one of batch_size, batching and a sampler");
+  if (const std::optional<TokenRule> rule = token_rule(options); rule || options.groups) {
+    if (options.batch_size != 0 || options.sampler || (rule && options.groups)) {
+      fail<ValueError>("give only one of batch_size, batching, groups and a sampler");
     }
-    check_token_field(dataset, *rule);
+    if (rule) check_token_field(dataset, *rule);
+    if (options.groups) check_group_fields(dataset, options, *options.groups);
   } else if (options.sampler) {
     if (options.batch_size != 0) fail<ValueError>("give batch_size or batching, not both");
     if (!shuffle || *shuffle != Shuffle::Off || options.drop_last || options.weights ||

@@ -46,6 +46,9 @@ Planner::Planner(Dataset dataset, LoaderOptions options)
   if (const std::optional<TokenRule>& rule = collator_->tokens()) {
     batching_ = token_batching(*rule, dataset_.table().column(rule->options.field),
                                options_.weights || options_.balance, threads);
+  } else if (options_.groups) {
+    batching_ = group_batching(
+        *options_.groups, [&](const std::string& name) { return dataset_.table().column(name); });
   } else {
     batching_ = options_.sampler ? row_list_batching(options_, dataset_.size())
                                  : fixed_size_batching(options_.batch_size, population_.rows);

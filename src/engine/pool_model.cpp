@@ -19,6 +19,9 @@ constexpr double kRowBookkeeping = 112;
 // The same for a block that has uses waiting. In an exact shuffle that can be one for each row.
 constexpr double kBlockBookkeeping = 200;
 
+// Where rows wait for others, the pool looks this many times as far ahead as it holds.
+constexpr int64_t kWaitingReach = 8;
+
 // A load of this size is worth its planning, and still in the cache when it is packed.
 constexpr int64_t kLeastLoadBytes = 2 * kMiB;
 
@@ -87,7 +90,9 @@ std::optional<CostModel> CostModel::with_pool(int64_t block_rows, bool scattered
       std::min(most / own.window_bytes, std::max<int64_t>(2, memory / 12 / own.window_bytes)));
 
   const double record = std::max(1.0, record_bytes());
-  const double bookkeeping = kRowBookkeeping + (scattered ? kBlockBookkeeping : 0) +
+  const bool waits = costs.waiting_rows > 0;
+  const double bookkeeping = kRowBookkeeping * (waits ? kWaitingReach / 3.0 : 1) +
+                             (scattered || waits ? kBlockBookkeeping : 0) +
                              4.0 * kBytesPerBatch / static_cast<double>(costs.batch_rows);
   const auto left = static_cast<double>(room - own.windows * own.window_bytes);
   own.pool = {.bytes = static_cast<int64_t>(left * record / (record + bookkeeping)),
@@ -115,6 +120,10 @@ CostModel CostModel::for_order(const Order& order) const {
   const int64_t window = std::max(order.window_rows, costs.batch_rows);
   PoolSizes& pool = model->budget.pool;
   pool.lead = std::llround(model->window_rows() * model->budget.windows) + 4 * costs.batch_rows;
+  if (costs.waiting_rows > 0 && !is_exact) {
+    pool.reach = kWaitingReach * held;
+    return held > costs.batch_rows ? *model : *this;
+  }
   if (order.kind == Order::Kind::Rolling) {
     const int64_t reach =
         order.span_rows * 3 / 2 + block_rows + 2 * (window + rolling_depth(order.span_rows));

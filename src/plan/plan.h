@@ -14,6 +14,7 @@
 
 #include "batchmill/loader.h"
 #include "core/extents.h"
+#include "plan/row_groups.h"
 #include "plan/schedule.h"
 #include "plan/token_rule.h"
 
@@ -90,12 +91,16 @@ struct Batching {
   /// It has one of these: it cuts a sequence, or brings an epoch's batches from `step` on itself.
   std::function<SchedulePtr(SequencePtr, const Dealing&)> cut;
   std::function<BatchSource(int64_t epoch, int64_t step)> stream;
+  /// Positive if rows wait for others, out of the sequence's order: the most that may at once.
+  int64_t waiting_rows = 0;
 };
 
 Batching fixed_size_batching(int64_t batch_size, int64_t epoch_rows);
 /// A TokenBudget or a Pack over the lengths of `column`. With `repeats`, a batch may hold a row
 /// many times. Throws ValueError for an overlong row that the rule does not allow.
 Batching token_batching(const TokenRule& rule, ColumnPtr column, bool repeats, int threads);
+/// Reads the fields that the rule names. Throws ValueError if a row would have no control.
+Batching group_batching(const Groups& rule, const ColumnByName& column);
 Batching row_list_batching(const LoaderOptions& options, int64_t dataset_rows);
 
 /// A part of an epoch that was run on one number of ranks.

@@ -18,7 +18,7 @@ struct PlannedBatch {
   std::vector<int64_t> rows;
   /// Seeds its augmentations.
   uint64_t key = 0;
-  /// How many of the rows are given again, to keep the ranks' steps equal.
+  /// How many of the rows are given again, to keep the ranks' steps equal or to fill a run.
   int64_t repeated = 0;
   /// Whether later batches draw on other blocks, so that nothing is gained by reading them
   /// together.
@@ -26,6 +26,11 @@ struct PlannedBatch {
   /// Empty if all rows come whole. Otherwise, what comes of each row of the token field.
   std::vector<RowPart> parts;
   int64_t truncated = 0;
+  /// For groups: the length of each run, and how many of `rows`, at their end, are controls.
+  std::vector<int64_t> run_lengths;
+  int64_t controls = 0;
+
+  int64_t served() const { return std::ssize(rows) - controls; }
 };
 
 /// Gives the next batches of an epoch, or none at its end. It is called on the consumer's thread.

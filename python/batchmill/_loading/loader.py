@@ -41,8 +41,8 @@ class Loader:
     Args:
         ds: The rows to serve.
         batch_size: Rows in a batch on each rank. Give this or `batching`.
-        batching: `TokenBudget`, `Pack`, or any iterable of row lists. Row lists are served as they
-            are: never shuffled, and never shared out between ranks.
+        batching: `TokenBudget`, `Pack`, `Groups`, or any iterable of row lists. Row lists are
+            served as they are: never shuffled, and never shared out between ranks.
         shuffle: False for storage order, "exact" for a uniform permutation, a `BlockShuffle`, or
             True for "exact" where that is cheap and else blocks that suit `memory`.
         seed: Decides the order and the augmentations. It must be the same on all ranks.

@@ -164,7 +164,7 @@ class LoaderOptions:
             options.set_sampler(partial(_row_lists, passes, rows))
         else:
             raise TypeError(
-                "expected TokenBudget, Pack or row lists for batching, "
+                "expected TokenBudget, Pack, Groups or row lists for batching, "
                 f"found {shown(self.batching)}"
             )
 

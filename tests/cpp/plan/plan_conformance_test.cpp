@@ -139,7 +139,8 @@ RowLists rows_one_by_one(int64_t /*epoch*/) {
 std::vector<BatchingKind> batching_kinds() {
   std::vector<BatchingKind> kinds{{"fixed_size", {.batch_size = 6}},
                                   {"token_budget", {.batching = TokenBudget{40}}},
-                                  {"pack", {.batching = Pack{40}}}};
+                                  {"pack", {.batching = Pack{40}}},
+                                  {"groups", {.groups = Groups{{"label"}, 3, 2, ShortRun::Keep}}}};
   for (BatchingKind kind : std::vector(kinds)) {
     kind.name += "_in_windows";
     kind.options.shuffle = BlockShuffle{5, 40};
