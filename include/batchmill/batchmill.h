@@ -1,5 +1,6 @@
 #pragma once
 
+#include "batchmill/annotations.h"
 #include "batchmill/array.h"
 #include "batchmill/arrow.h"
 #include "batchmill/arrow_abi.h"

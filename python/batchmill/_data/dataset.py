@@ -13,6 +13,7 @@ import numpy as np
 
 from batchmill import _arguments, _core
 from batchmill._data import arrow
+from batchmill._data.genes import names_or_mask, selected
 from batchmill._data.notebook import dataset_html
 from batchmill._data.schema import Schema
 from batchmill._loading.batch import Batch
@@ -90,6 +91,14 @@ class Dataset:
         """A view of some fields. A group's name selects all the fields below it."""
         names = _arguments.names("fields", fields)
         return Dataset(self._native.select(names), partial(Dataset.select, self, names))
+
+    def select_genes(self, genes: Any) -> Dataset:
+        """A view of some genes, in every matrix that has them all.
+
+        `genes` is their names, in the order wanted, or a mask over the genes of `X`.
+        """
+        choice = names_or_mask(genes, _core.gene_names(self._native))
+        return Dataset(selected(self._native, choice), partial(Dataset.select_genes, self, choice))
 
     def take(self, rows: Any) -> Dataset:
         """A view of the rows that a slice, indices or a mask select."""
