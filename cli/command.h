@@ -30,6 +30,8 @@ struct Argument {
                std::vector<std::string>*>
       value;
   bool required = false;
+  /// Whether a list's items may be given as one word, with commas between them.
+  bool commas = false;
 };
 
 /// A subcommand. Only main.cpp sees the argument parser, which is slow to compile.
@@ -49,18 +51,28 @@ struct Registration {
   Registration(std::string name, std::string help, std::unique_ptr<Command> command);
 };
 
-/// The arguments that say what to open.
+/// The arguments that say what to open: a flag for each option of `open`.
 struct Opening {
   std::vector<std::string> files;
   std::vector<std::string> fields;
   std::string group;
+  std::vector<std::string> ragged;
+  std::vector<std::string> slices;
   std::string split;
   std::string genes;
+  std::vector<std::string> gene_names;
+  std::string gene_column;
+  std::string duplicate_genes;
+  std::string join_obs;
+  std::string source_field;
+  std::string modality;
+  std::string genome;
   std::string cache;
   std::string dtype;
   std::int64_t header_bytes = 0;
   std::optional<std::int64_t> sequence_length;
   std::optional<std::int64_t> separator;
+  bool gene_mask = false;
   bool allow_outside_links = false;
   bool requester_pays = false;
 

@@ -31,7 +31,7 @@ void add(CLI::App& parser, const Argument& argument, T* value) {
     if constexpr (std::is_same_v<T, std::vector<std::string>>) {
       // A list option takes one word each time, so that it cannot swallow the files after it.
       if (argument.name.starts_with('-')) option->allow_extra_args(false);
-      if (argument.name.ends_with("--fields")) option->delimiter(',');
+      if (argument.commas) option->delimiter(',');
     } else if constexpr (!std::is_same_v<T, std::optional<std::int64_t>>) {
       option->capture_default_str();
     }

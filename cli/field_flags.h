@@ -1,0 +1,18 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "batchmill/open.h"
+
+/// The flags that are given once for each field. Both functions throw UsageError.
+namespace batchmill::cli {
+
+/// Words such as "ids:values=tokens,offsets=bounds", with the keys of Python's `ragged=`.
+std::map<std::string, RaggedParts> parse_ragged(const std::vector<std::string>& words);
+
+/// Words such as "image=8:24,::2,0", with the axes as NumPy writes them.
+std::map<std::string, std::vector<AxisSlice>> parse_slices(const std::vector<std::string>& words);
+
+}  // namespace batchmill::cli

@@ -1,0 +1,98 @@
+#include "command.h"
+#include "field_flags.h"
+
+namespace batchmill::cli {
+namespace {
+
+std::optional<std::string> if_given(const std::string& word) {
+  return word.empty() ? std::nullopt : std::optional(word);
+}
+
+CellOptions cell_options(const Opening& flags) {
+  CellOptions options{.gene_column = if_given(flags.gene_column),
+                      .gene_mask = flags.gene_mask,
+                      .source_field = if_given(flags.source_field),
+                      .modality = if_given(flags.modality),
+                      .genome = if_given(flags.genome)};
+  if (!flags.genes.empty() && !flags.gene_names.empty()) {
+    fail<UsageError>("expected one of --genes and --gene-names, found both");
+  }
+  if (!flags.gene_names.empty()) options.genes = flags.gene_names;
+  if (!flags.genes.empty()) {
+    options.genes = choice<GeneJoin>(
+        "--genes", flags.genes,
+        {{"same", GeneJoin::Same}, {"inner", GeneJoin::Inner}, {"outer", GeneJoin::Outer}});
+  }
+  if (!flags.duplicate_genes.empty()) {
+    options.duplicate_genes = choice<DuplicateGenes>("--duplicate-genes", flags.duplicate_genes,
+                                                     {{"error", DuplicateGenes::Error},
+                                                      {"first", DuplicateGenes::First},
+                                                      {"sum", DuplicateGenes::Sum}});
+  }
+  if (!flags.join_obs.empty()) {
+    options.join_obs = choice<ObsJoin>("--join-obs", flags.join_obs,
+                                       {{"inner", ObsJoin::Inner}, {"outer", ObsJoin::Outer}});
+  }
+  return options;
+}
+
+}  // namespace
+
+std::vector<Argument> Opening::arguments(std::vector<Argument> more) {
+  more.insert(
+      more.begin(),
+      {{"files", "Paths, globs, folders or URLs", &files, true},
+       {.name = "-f,--fields",
+        .help = "The fields to read, separated by commas",
+        .value = &fields,
+        .commas = true},
+       {"--group", "HDF5, Zarr: a group, or a pattern whose matches are concatenated", &group},
+       {"--ragged", "HDF5, Zarr: a field of two arrays, as ids:values=tokens,offsets=bounds",
+        &ragged},
+       {"--slices", "HDF5, Zarr: what to keep of a field's rows, as image=8:24,::2,0", &slices},
+       {"--split", "Archives: train or test", &split},
+       {"--genes", "Cells: same, inner or outer", &genes},
+       {.name = "--gene-names",
+        .help = "Cells: the genes to read, separated by commas",
+        .value = &gene_names,
+        .commas = true},
+       {"--gene-column", "Cells: the var column that names the genes", &gene_column},
+       {"--duplicate-genes", "Cells: error, first or sum", &duplicate_genes},
+       {"--gene-mask", "Cells: add fields that tell which genes a cell's file has", &gene_mask},
+       {"--join-obs", "Cells: inner or outer", &join_obs},
+       {"--source-field", "Cells: add a field of this name that tells the file", &source_field},
+       {"--modality", "Cells: a modality of MuData, or a feature type of 10x", &modality},
+       {"--genome", "Cells: a genome of a 10x file", &genome},
+       {"--cache", "A disk cache for what is learned about single-cell files", &cache},
+       {"--dtype", "Flat token files: the tokens' type, such as uint16", &dtype},
+       {"--header-bytes", "Flat token files: the bytes before the first token", &header_bytes},
+       {"--sequence-length", "Flat token files: the tokens in a row", &sequence_length},
+       {"--separator", "Flat token files: the token that ends a row", &separator},
+       {"--allow-outside-links", "Follow links out of a file's folder", &allow_outside_links},
+       {"--requester-pays", "Pay where a bucket charges its readers", &requester_pays}});
+  return more;
+}
+
+OpenOptions Opening::options() const {
+  OpenOptions options;
+  if (!fields.empty()) options.fields = fields;
+  options.split = if_given(split);
+  options.group = if_given(group);
+  options.ragged = parse_ragged(ragged);
+  options.slices = parse_slices(slices);
+  options.cells = cell_options(*this);
+  if (!cache.empty()) options.disk_cache = DiskCache{cache};
+  try {
+    if (!dtype.empty()) options.dtype = parse_dtype(dtype);
+  } catch (const TypeError& error) {
+    fail<UsageError>("--dtype: {}", error.what());
+  }
+  options.header_bytes = at_least("--header-bytes", header_bytes, 0);
+  if (sequence_length) options.sequence_length = at_least("--sequence-length", *sequence_length, 1);
+  options.separator = separator;
+  options.allow_outside_links = allow_outside_links;
+  options.requester_pays = requester_pays;
+  return options;
+}
+
+}  // namespace batchmill::cli

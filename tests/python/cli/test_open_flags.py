@@ -1,0 +1,147 @@
+"""The command has a flag for each option of `open`, which means the same."""
+
+import inspect
+import json
+import re
+import subprocess
+
+import h5py
+import numpy as np
+import pytest
+import scipy.io
+from cell_support import cells, saved
+from support import write_h5
+
+import batchmill as bm
+from batchmill._files.open import OpenOptions
+
+
+@pytest.fixture
+def command(build):
+    def run(*arguments, status=0):
+        done = subprocess.run(
+            [build / "batchmill", *map(str, arguments)], capture_output=True, text=True
+        )
+        assert done.returncode == status, done.stderr
+        return done.stdout if status == 0 else done.stderr
+
+    return run
+
+
+@pytest.fixture
+def head(command):
+    """Each field's rows, as `head` prints them."""
+
+    def run(*arguments):
+        rows = json.loads(command("head", "--json", "-n", 100, *arguments))
+        return {name: [row[name] for row in rows] for name in rows[0]}
+
+    return run
+
+
+def densified(rows, width):
+    matrix = np.zeros((len(rows), width))
+    for line, row in zip(matrix, rows, strict=True):
+        line[row["indices"]] = row["values"]
+    return matrix.tolist()
+
+
+@pytest.mark.parametrize("name", ["inspect", "head", "bench", "check", "cache fill"])
+def test_every_option_of_open_has_a_flag(command, name):
+    options = {*inspect.signature(bm.open).parameters, *OpenOptions.__annotations__}
+    wanted = {"--" + option.replace("_", "-") for option in options - {"source", "options"}}
+    assert {"--fields", "--genome"} < wanted
+    assert wanted - set(re.findall(r"--[a-z-]+", command(*name.split(), "--help"))) == set()
+
+
+@pytest.fixture
+def labs(tmp_path):
+    first = cells(np.array([[1, 2, 4]], "f4"), "ABB", depth=[7])
+    second = cells(np.array([[8, 16]], "f4"), "CA")
+    first.var["id"], second.var["id"] = ["e1", "e2", "e3"], ["e3", "e1"]
+    return saved(first, tmp_path / "a.h5ad"), saved(second, tmp_path / "b.h5ad")
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ("--genes outer --duplicate-genes sum", [[1, 6, 0], [16, 0, 8]]),
+        ("--genes outer --duplicate-genes first", [[1, 2, 0], [16, 0, 8]]),
+        ("--genes inner --gene-column id", [[1, 4], [16, 8]]),
+        ("--gene-names e3,e1 --gene-column id", [[4, 1], [8, 16]]),
+        ("--gene-names e3 --gene-names e1 --gene-column id", [[4, 1], [8, 16]]),
+    ],
+)
+def test_genes_are_matched_as_the_flags_say(head, labs, flags, expected):
+    assert densified(head("-f", "X", *flags.split(), *labs)["X"], len(expected[0])) == expected
+
+
+def test_flags_add_the_mask_the_file_and_the_columns_of_some_files(head, labs):
+    flags = "--genes outer --gene-column id --gene-mask --join-obs outer --source-field file"
+    found = head(*flags.split(), *labs)
+    assert found["X_measured"] == [[True, True, True], [True, False, True]]
+    assert found["obs/depth"] == [7, "nan"]
+    assert found["file"] == list(map(str, labs))
+
+
+def test_a_genome_is_chosen(head, command, corpus):
+    path = corpus / "singlecell/10x_v2_multiple_genomes.h5"
+    assert "genome" in command("head", path, status=1)
+    with h5py.File(path) as file:
+        for genome, group in file.items():
+            found = head("--genome", genome, "-f", "X", path)["X"]
+            assert [len(row["values"]) for row in found] == np.diff(group["indptr"])[:100].tolist()
+
+
+def test_a_modality_is_chosen(head, tmp_path):
+    scipy.io.mmwrite(tmp_path / "matrix.mtx", scipy.sparse.coo_matrix([[1, 2], [3, 4]]))
+    (tmp_path / "barcodes.tsv").write_text("AAA-1\nCCC-1\n")
+    (tmp_path / "features.tsv").write_text("e1\tA\tGene Expression\np1\tP\tAntibody Capture\n")
+    assert densified(head("--modality", "Antibody Capture", tmp_path)["X"], 1) == [[3], [4]]
+
+
+@pytest.mark.parametrize(
+    ("text", "index"),
+    [("1:3,::-2", np.s_[1:3, ::-2]), ("-1", np.s_[-1,]), (":, 2", np.s_[:, 2])],
+)
+def test_slices_are_written_as_in_numpy(head, tmp_path, text, index):
+    x = np.arange(40).reshape(2, 4, 5)
+    path = write_h5(tmp_path / "a.h5", x=x, y=x)
+    found = head("--slices", f"x={text}", "--slices", "y=0,0", path)
+    assert found == {"x": x[:, *index].tolist(), "y": [0, 20]}
+
+
+@pytest.mark.parametrize(
+    ("name", "parts"),
+    [
+        ("ids", "values=tokens,offsets=offsets"),
+        ("ids", "starts=starts,values=tokens"),
+        ("tokens", "ends=ends"),
+        ("ids", "values=tokens,lengths=lengths"),
+        ("ids", "padded=padded,lengths=lengths"),
+    ],
+)
+def test_each_form_of_a_ragged_field_can_be_declared(head, tmp_path, name, parts):
+    bounds = {"offsets": [0, 1, 3], "starts": [0, 1], "ends": [1, 3], "lengths": [1, 2]}
+    path = write_h5(tmp_path / "a.h5", tokens=[5, 6, 7], padded=[[5, 0], [6, 7]], **bounds)
+    assert head("--ragged", f"{name}:{parts}", "-f", name, path) == {name: [[5], [6, 7]]}
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--duplicate-genes last",
+        "--join-obs left",
+        "--genes inner --gene-names A",
+        *(f"--slices {word}" for word in ["x", "=1", "x=", "x=1:2:3:4", "x=a", "x=1.5", "x=1,"]),
+        f"--slices x={2**63}",
+        "--slices x=1 --slices x=2",
+        *(f"--ragged {word}" for word in ["x", "x:", ":ends=e", "x:ends=", "x:values=v"]),
+        *(f"--ragged x:{parts}" for parts in ["ends=e,ends=f", "ends=e,starts=s", "sizes=s"]),
+        "--ragged x:padded=p,ends=e",
+    ],
+)
+def test_a_malformed_flag_is_bad_usage_before_any_file_is_opened(command, flags):
+    message = command("head", *flags.split(), "nothing.h5", status=2)
+    assert "expected" in message
+    assert flags.split()[0] in message
