@@ -57,7 +57,11 @@ class Dataset:
     def __getitem__(self, key: Any) -> Batch:
         """Read rows by NumPy's rules. Sparse fields come dense, and ragged ones as lists."""
         if isinstance(key, str):
-            raise TypeError(f"a dataset is indexed by rows; for a field, use ds[:][{shown(key)}]")
+            name = shown(key)
+            raise TypeError(
+                f"a dataset is indexed by rows; ds.select({name}) is a view of that field, and "
+                f"ds.select({name})[:10][{name}] reads its first rows"
+            )
         key = _row_key(key)
         is_one = isinstance(key, int) and not isinstance(key, bool)
         if is_one and not -len(self) <= key < len(self):
