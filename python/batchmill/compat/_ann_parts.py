@@ -14,6 +14,7 @@ from batchmill._core import FormatError
 from batchmill._data.anndata import from_anndata, has_matrix, is_anndata, is_frame
 from batchmill._data.dataset import Dataset
 from batchmill._files.open import open as open_files
+from batchmill.compat._ann_labels import admit_new_labels
 
 
 class ObjectPart:
@@ -171,6 +172,6 @@ def join_frames(frames: Sequence[Any], how: str, index: Any) -> Any:
         if not isinstance(joined[name].dtype, pd.CategoricalDtype):
             shared = _shared_categories([frame[name] for frame in frames if name in frame])
             if shared is not None:
-                joined[name] = joined[name].astype(shared)
+                joined[name] = admit_new_labels(joined[name].astype(shared).array)
     joined.index = index
     return joined
