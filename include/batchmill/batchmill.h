@@ -23,6 +23,7 @@
 #include "batchmill/schema.h"
 #include "batchmill/sequences.h"
 #include "batchmill/split.h"
+#include "batchmill/statistics.h"
 #include "batchmill/store.h"
 #include "batchmill/stored_value.h"
 #include "batchmill/transform.h"

@@ -7,6 +7,7 @@ from batchmill._data.arrays import from_arrays
 from batchmill._data.dataset import Dataset, concat, zip
 from batchmill._data.from_arrow import from_arrow
 from batchmill._data.schema import Field, Schema
+from batchmill._data.statistics import highly_variable_genes
 from batchmill._files.check import CheckedFile, CheckReport, Finding, check
 from batchmill._files.inspect import StoredItem, attributes, inspect
 from batchmill._files.open import open, open_splits
@@ -65,6 +66,7 @@ __all__ = [
     "from_anndata",
     "from_arrays",
     "from_arrow",
+    "highly_variable_genes",
     "inspect",
     "open",
     "open_splits",

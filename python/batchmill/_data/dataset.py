@@ -7,18 +7,19 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
 from numbers import Real
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from batchmill import _arguments, _core
-from batchmill._data import arrow
+from batchmill._data import arrow, statistics
 from batchmill._data.genes import names_or_mask, selected
 from batchmill._data.notebook import dataset_html
 from batchmill._data.schema import Schema
 from batchmill._loading.batch import Batch
 from batchmill._loading.output import to_numpy
 from batchmill._messages import shown, warn
+from batchmill._transforms.base import Transform
 
 
 class Dataset:
@@ -166,6 +167,37 @@ class Dataset:
             name: Dataset(views[number], _Part(self, part_of, number))
             for number, name in enumerate(fractions)
         }
+
+    def statistics(
+        self,
+        field: str,
+        transforms: Iterable[Transform] = (),
+        by: str | None = None,
+        *,
+        per: Literal["element", "channel", "row"] = "element",
+        channels: Literal["first", "last"] | None = None,
+        memory: int | str = "2GiB",
+        threads: int | None = None,
+        progress: bool | None = None,
+    ) -> dict[str, np.typing.NDArray[Any]]:
+        """`count`, `mean`, `var` (n - 1), `min`, `max` and `nonzero` of each gene or element.
+
+        It takes one pass on all cores, in float64. No bit depends on `threads` or `memory`.
+
+        Args:
+            field: Dense, sparse or ragged numbers. Varying axes are taken together, like the rows.
+            transforms: They act on the field first. Those of other fields are passed over.
+            by: A field of labels. Each array then has a first axis for its categories, or for its
+                distinct values in order. Rows with a missing label are left out.
+            per: "channel" gives the figures of each channel of images, and "row" gives `sum` and
+                `nonzero` for each row.
+            channels: Where images have them, if their shape does not tell.
+            memory: Bounds all that the pass holds, with its result.
+            threads: By default this process's share of the usable cores.
+            progress: Whether to draw a bar on stderr. By default one appears after a few seconds.
+        """
+        options = statistics.pass_options(transforms, memory, threads, progress)
+        return statistics.statistics(self, field, by, per, channels, options)
 
     def to_arrow(
         self, batch_size: int | None = None, *, streaming: bool = False, binary: bool = False
