@@ -57,10 +57,13 @@ struct NormalizeOptions {
   /// If set, the mean and deviation are fractions of it: 255 for torchvision's figures and uint8.
   std::optional<double> max_value;
   Channels channels = Channels::Auto;
+  /// If set, results are held between `-clip` and `clip`.
+  std::optional<double> clip;
 };
 
 /// `(x - mean) / deviation` on the values as they are, with one figure for all channels or one for
-/// each. Floats keep their dtype and the rest become float32. It serves any dense or ragged field.
+/// each. Floats keep their dtype and the rest become float32. It serves any field of numbers. A
+/// sparse one becomes dense, and its channels are its columns.
 TransformPtr normalize(std::string field, std::vector<double> mean, std::vector<double> deviation,
                        const NormalizeOptions& options = {});
 

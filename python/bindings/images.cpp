@@ -29,12 +29,12 @@ void bind_images(nb::module_& module) {
   module.def(
       "normalize",
       [](std::string field, std::vector<double> mean, std::vector<double> deviation,
-         std::optional<double> max_value, Channels channels) {
+         std::optional<double> max_value, Channels channels, std::optional<double> clip) {
         return normalize(std::move(field), std::move(mean), std::move(deviation),
-                         {max_value, channels});
+                         {max_value, channels, clip});
       },
       nb::arg("field"), nb::arg("mean"), nb::arg("deviation"), nb::arg("max_value").none(),
-      nb::arg("channels"));
+      nb::arg("channels"), nb::arg("clip").none());
   module.def("channels_first", channels_first);
   module.def("channels_last", channels_last);
 }

@@ -32,7 +32,7 @@ class Step {
   /// Writes the new values to `out`, or returns false to leave them as they are.
   virtual bool apply(const Row& row, std::byte* out) const = 0;
 
-  /// The elements that it makes of a row. Only a step with `Fusion::WholeRow` may change that.
+  /// The elements that it makes of a row. Only a step that starts a pass may change that.
   virtual int64_t length(const Row& row) const { return row.length; }
 };
 
@@ -45,10 +45,18 @@ enum class Fusion : std::uint8_t {
   WholeRow,
   /// It keeps the dtype of a WholeRow step before it, and works on its result: `out` is `values`.
   InPlace,
+  /// It makes another kind of row, and has a pass to itself.
+  None,
 };
 
 /// The kinds of random step. Augmentations that resume depend on these numbers.
-enum class Draw : std::uint8_t { None = 0, Crop = 1, HorizontalFlip = 2, VerticalFlip = 3 };
+enum class Draw : std::uint8_t {
+  None = 0,
+  Crop = 1,
+  HorizontalFlip = 2,
+  VerticalFlip = 3,
+  Genes = 4
+};
 
 /// A step, with what a pipeline has to know of it.
 struct Link {

@@ -106,7 +106,8 @@ class Normalize(Transform):
     """`(x - mean) / std` on the values as they are, with one figure or one for each channel.
 
     With `max_value=255` the figures are fractions of 255, as in torchvision after `ToTensor`.
-    Floats keep their dtype, and the rest become float32.
+    Floats keep their dtype, and the rest become float32. A sparse field becomes dense, and takes
+    one figure for each gene. With `clip`, results are held between `-clip` and `clip`.
     """
 
     mean: ArrayLike
@@ -114,6 +115,7 @@ class Normalize(Transform):
     _: KW_ONLY
     max_value: float | None = None
     channels: Channels = None
+    clip: float | None = None
 
     def _native(self) -> _core.Transform:
         return _core.normalize(
@@ -122,6 +124,7 @@ class Normalize(Transform):
             _numbers("std", self.std),
             None if self.max_value is None else _number("max_value", self.max_value),
             _channels(self.channels),
+            None if self.clip is None else _number("clip", self.clip),
         )
 
 

@@ -35,14 +35,24 @@ BATCHMILL_CLONED void standardize(const float* in, float* out, int64_t count, co
   standardize<>(in, out, count, mean, deviation);
 }
 
+template <class T>
+BATCHMILL_INLINED void clip(T* values, int64_t count, T limit) {
+  for (int64_t i = 0; i < count; ++i) values[i] = std::min(std::max(values[i], -limit), limit);
+}
+
+BATCHMILL_CLONED void clip(float* values, int64_t count, float limit) {
+  clip<>(values, count, limit);
+}
+
 // The figures are laid out item by item in *tiles*, so that one loop serves every layout. Channels
 // that lie in long runs get a tile each; otherwise one tile repeats them all.
 template <class In, class Out>
 class NormalizeStep final : public Step {
  public:
   /// An element has `items` items, and the channel changes after each `run` of them.
-  NormalizeStep(const Figures& mean, const Figures& deviation, int64_t items, int64_t run)
-      : items_(items) {
+  NormalizeStep(const Figures& mean, const Figures& deviation, int64_t items, int64_t run,
+                std::optional<double> limit)
+      : items_(items), limit_(limit) {
     const int64_t channels = std::ssize(mean);
     if (channels > 1 && run >= kTileItems) {
       tiles_ = channels;
@@ -64,8 +74,11 @@ class NormalizeStep final : public Step {
     for (int64_t start = 0; start < total; start += run) {
       const int64_t tile = start / run % tiles_ * tile_items_;
       for (int64_t at = start; at < start + run; at += tile_items_) {
-        standardize(reinterpret_cast<const In*>(row.values) + at, reinterpret_cast<Out*>(out) + at,
-                    std::min(tile_items_, start + run - at), &mean_[tile], &deviation_[tile]);
+        Out* const results = reinterpret_cast<Out*>(out) + at;
+        const int64_t count = std::min(tile_items_, start + run - at);
+        standardize(reinterpret_cast<const In*>(row.values) + at, results, count, &mean_[tile],
+                    &deviation_[tile]);
+        if (limit_) clip(results, count, static_cast<Out>(*limit_));
       }
     }
     return true;
@@ -73,11 +86,41 @@ class NormalizeStep final : public Step {
 
  private:
   int64_t items_;
+  std::optional<double> limit_;
   int64_t run_ = 0;
   int64_t tiles_ = 1;
   int64_t tile_items_ = 0;
   std::vector<Out> mean_;
   std::vector<Out> deviation_;
+};
+
+// Makes a sparse row dense in the thread's scratch, and gives that to a step for dense rows.
+template <class T>
+class DensifyingStep final : public Step {
+ public:
+  DensifyingStep(const Field& from, std::shared_ptr<const Step> next)
+      : from_(from.dtype), width_(from.shape[0]), next_(std::move(next)) {}
+
+  bool apply(const Row& row, std::byte* out) const override {
+    thread_local std::vector<T> scratch;
+    // The place after the last column takes the ignored entries.
+    scratch.assign(width_ + 1 + row.length, T{});
+    T* const dense = scratch.data();
+    T* const stored = dense + width_ + 1;
+    convert(row.values, from_, reinterpret_cast<std::byte*>(stored), dtype_of<T>(), row.length);
+    const auto scatter = [&](const auto* indices) {
+      for (int64_t i = 0; i < row.length; ++i) {
+        dense[std::min<int64_t>(indices[i], width_)] += stored[i];
+      }
+    };
+    std::visit(scatter, row.indices);
+    return next_->apply({reinterpret_cast<const std::byte*>(dense)}, out);
+  }
+
+ private:
+  DType from_;
+  int64_t width_;
+  std::shared_ptr<const Step> next_;
 };
 
 Call::Value one_or_all(const Figures& figures) {
@@ -99,7 +142,13 @@ class Normalize final : public OwnTransform {
     }
     if (!std::ranges::all_of(mean_, finite) || !std::ranges::all_of(deviation_, positive) ||
         !positive(options.max_value.value_or(1))) {
-      fail<ValueError>("{}: expected finite figures, with std and max_value above 0", describe());
+      fail<ValueError>("{}: expected finite figures, with std and max_value above 0{}", describe(),
+                       std::ranges::count(deviation_, 0) > 0
+                           ? "; give a constant gene or channel a std of 1"
+                           : "");
+    }
+    if (!positive(options.clip.value_or(1))) {
+      fail<ValueError>("{}: expected a finite clip above 0", describe());
     }
   }
 
@@ -107,15 +156,18 @@ class Normalize final : public OwnTransform {
     Call call{"Normalize", {{"", one_or_all(mean_)}, {"", one_or_all(deviation_)}}};
     if (options_.max_value) call.add("max_value", *options_.max_value);
     add_channels(call, options_.channels);
+    if (options_.clip) call.add("clip", *options_.clip);
     return call;
   }
 
   void attach(FieldPipeline& pipeline) const override {
-    const Shape shape = element_shape(pipeline.field, *this);
+    const bool is_sparse = pipeline.field.kind == Kind::Sparse;
+    const Shape shape = is_sparse ? pipeline.field.shape : element_shape(pipeline.field, *this);
     const DType stored = pipeline.field.dtype;
     if (is_complex(stored) || pipeline.field.categories) {
       fail<TypeError>("{}: expected real numbers, found {}", describe(), type_text(pipeline.field));
     }
+    if (is_sparse) return attach_to_sparse(pipeline);
     if (stored == DType::UInt8 && !options_.max_value && std::ranges::max(mean_) < 1 &&
         std::ranges::max(deviation_) < 1) {
       warn(fmt::format(
@@ -143,6 +195,25 @@ class Normalize final : public OwnTransform {
  private:
   int64_t count() const { return std::max(std::ssize(mean_), std::ssize(deviation_)); }
 
+  void attach_to_sparse(FieldPipeline& pipeline) const {
+    const Field field = pipeline.field;
+    const int64_t width = field.shape[0];
+    if (count() != 1 && count() != width) {
+      fail<ValueError>("{}: expected one figure, or one for each of the {} columns, found {}",
+                       describe(), width, count());
+    }
+    Link link{.result = field, .fusion = Fusion::None};
+    link.result.kind = Kind::Dense;
+    if (field.dtype == DType::Float64) {
+      link.step = std::make_shared<DensifyingStep<double>>(field, step<double, double>(width, 1));
+    } else {
+      link.step = std::make_shared<DensifyingStep<float>>(field, step<float, float>(width, 1));
+      link.result.dtype = DType::Float32;
+    }
+    pipeline.add(std::move(link));
+    if (field.dtype == DType::Float16) pipeline.add_cast(field.dtype);
+  }
+
   static size_t first_axis(const Shape& shape) { return std::max<size_t>(shape.size(), 3) - 3; }
 
   // The number of figures tells where the channels are, unless both ends have that many.
@@ -167,7 +238,8 @@ class Normalize final : public OwnTransform {
       for (double& figure : figures) figure *= options_.max_value.value_or(1);
       return figures;
     };
-    return std::make_shared<NormalizeStep<In, Out>>(scaled(mean_), scaled(deviation_), items, run);
+    return std::make_shared<NormalizeStep<In, Out>>(scaled(mean_), scaled(deviation_), items, run,
+                                                    options_.clip);
   }
 
   Figures mean_;
