@@ -12,6 +12,7 @@
 #include "batchmill/dataset.h"
 #include "batchmill/disk_cache.h"
 #include "batchmill/error.h"
+#include "batchmill/gene_tokens.h"
 #include "batchmill/groups.h"
 #include "batchmill/hooks.h"
 #include "batchmill/images.h"

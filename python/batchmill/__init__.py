@@ -16,6 +16,7 @@ from batchmill._loading.loader import Loader
 from batchmill._loading.options import BlockShuffle, DiskCache
 from batchmill._transforms.base import Cast, Transform
 from batchmill._transforms.cells import Log1p, NormalizeTotal
+from batchmill._transforms.gene_tokens import BinGenes, RankGenes
 from batchmill._transforms.groups import Groups
 from batchmill._transforms.images import (
     ChannelsFirst,
@@ -34,6 +35,7 @@ _old_pickles.keep_loadable()
 
 __all__ = [
     "Batch",
+    "BinGenes",
     "BlockShuffle",
     "Cast",
     "ChannelsFirst",
@@ -55,6 +57,7 @@ __all__ = [
     "Pad",
     "RandomCrop",
     "RandomFlip",
+    "RankGenes",
     "Schema",
     "StoredItem",
     "TokenBudget",

@@ -6,6 +6,7 @@
 #include "collate/gather.h"
 #include "collate/pad.h"
 #include "core/dtype.h"
+#include "core/mapped.h"
 #include "core/random.h"
 #include "core/text.h"
 #include "dataset/table.h"
@@ -24,30 +25,30 @@ void ignore_masked(const Array& mask, const Array& labels) {
   }
 }
 
+void check_token_field(const Field& field, const TokenRule& rule) {
+  if (field.kind != Kind::Ragged) {
+    fail<TypeError>(
+        "{} needs a ragged field, but '{}' is {}; if its rows are stored flat or padded, open it "
+        "as ragged by their offsets or lengths",
+        rule.name(), field.name, type_text(field));
+  }
+  if (rule.packs && is_matrix(field)) {
+    fail<TypeError>("Pack needs rows with one varying axis, but '{}' is {}", field.name,
+                    type_text(field));
+  }
+}
+
 }  // namespace
 
 Collator::Collator(const Table& table, CollateOptions options) : options_(std::move(options)) {
-  const std::vector<std::string> names = table.names();
   for (const auto& [name, column] : table.columns) {
     pipelines_.emplace_back(FieldPipeline{column, column->field()}).field.name = name;
   }
   for (const TransformPtr& transform : options_.transforms) {
     if (!transform) fail<ValueError>("expected a transform, found a null pointer");
-    const auto name = std::ranges::find(names, transform->field());
-    if (name == names.end()) {
-      fail<KeyError>("{}: {}", transform->describe(),
-                     unknown_name("field", transform->field(), names));
-    }
-    FieldPipeline& pipeline = pipelines_[name - names.begin()];
-    // To a transform, integers that merely have names are numbers.
-    if (pipeline.field.categories && pipeline.column->layout().named_integers) {
-      pipeline.field.categories = nullptr;
-    }
-    const bool was_padded = pipeline.padding.has_value();
-    transform->attach(pipeline);
-    pipeline.transformed |= pipeline.padding.has_value() == was_padded;
+    attach(*transform);
   }
-  if (options_.row_field && std::ranges::find(names, *options_.row_field) != names.end()) {
+  if (options_.row_field && std::ranges::count(names(), *options_.row_field) > 0) {
     fail<ValueError>("row_field='{}' is already the name of a field", *options_.row_field);
   }
   for (FieldPipeline& pipeline : pipelines_) {
@@ -60,11 +61,63 @@ Collator::Collator(const Table& table, CollateOptions options) : options_(std::m
         field.name, dtype_name(field.dtype)));
   }
   choose_ragged_forms();
-  for (const FieldPipeline& pipeline : pipelines_) columns_.push_back(pipeline.column);
+  for (const FieldPipeline& pipeline : pipelines_) {
+    if (!pipeline.is_branch) {
+      columns_.push_back(pipeline.column);
+      unselected_.push_back(pipeline.unselected);
+    }
+    sources_.push_back(columns_.size() - 1);
+  }
+}
+
+std::vector<std::string> Collator::names() const {
+  return mapped(pipelines_, [](const FieldPipeline& pipeline) { return pipeline.field.name; });
+}
+
+void Collator::attach(const Transform& transform) {
+  const std::vector<std::string> before = names();
+  const auto index = std::ranges::find(before, transform.field()) - before.begin();
+  if (index == std::ssize(before)) {
+    fail<KeyError>("{}: {}", transform.describe(),
+                   unknown_name("field", transform.field(), before));
+  }
+  FieldPipeline& pipeline = pipelines_[index];
+  // To a transform, integers that merely have names are numbers.
+  if (pipeline.field.categories && pipeline.column->layout().named_integers) {
+    pipeline.field.categories = nullptr;
+  }
+  const bool was_padded = pipeline.padding.has_value();
+  transform.attach(pipeline);
+  pipeline.transformed |= pipeline.padding.has_value() == was_padded;
+  std::vector<FieldPipeline> branches = std::exchange(pipeline.branches, {});
+  for (FieldPipeline& branch : branches) branch.is_branch = branch.transformed = true;
+  pipelines_.insert(pipelines_.begin() + index + 1, branches.begin(), branches.end());
+  const std::vector<std::string> after = names();
+  for (const std::string& name : std::span(after).subspan(index, branches.size() + 1)) {
+    if (std::ranges::count(after, name) == 1) continue;
+    fail<ValueError>(
+        "{}: it makes '{}', but another field has that name; leave that one out with select(), or "
+        "rename it",
+        transform.describe(), name);
+  }
+}
+
+const FieldPipeline& Collator::token_pipeline() const {
+  const std::string& name = options_.tokens.value().options.field;
+  for (const FieldPipeline& pipeline : pipelines_) {
+    if (pipeline.field.name == name) return pipeline;
+  }
+  throw KeyError(unknown_name("field", name, names()));
+}
+
+ColumnPtr Collator::token_lengths() const {
+  const FieldPipeline& tokens = token_pipeline();
+  return tokens.bound ? bounded_lengths(tokens.column, *tokens.bound) : tokens.column;
 }
 
 void Collator::choose_ragged_forms() {
   std::optional<TokenRule>& rule = options_.tokens;
+  if (rule) check_token_field(token_pipeline().field, *rule);
   forms_ = choose_forms(pipelines_, rule, options_.row_field, options_.read_lengths);
   for (auto i = std::ssize(forms_) - 1; rule && i >= 0; --i) {
     if (pipelines_[i].field.name == rule->options.field) {
@@ -106,8 +159,8 @@ Batch Collator::collate_rows(const PlannedBatch& planned, std::span<const Picked
   batch.fields.reserve(pipelines_.size() + 1);
   for (size_t i = 0; i < pipelines_.size(); ++i) {
     const BatchContext context{planned.key, memory, executor, pipelines_[i].wrapped.get()};
-    naming([&] { return columns_[i]->origin(); },
-           [&] { add_field(i, inputs[i], planned, context, batch); });
+    naming([&] { return columns_[sources_[i]]->origin(); },
+           [&] { add_field(i, inputs[sources_[i]], planned, context, batch); });
   }
   for (const RaggedForm& form : forms_) {
     if (form.labels && form.stored_mask) {
@@ -156,7 +209,9 @@ int64_t Collator::bytes(int64_t rows, std::span<const Extent> extents) const {
   int64_t total = 16 * rows;
   for (size_t i = 0; i < pipelines_.size(); ++i) {
     const FieldPipeline& pipeline = pipelines_[i];
-    const Extent extent = extents[i];
+    const Extent stored = extents[sources_[i]];
+    const Extent extent =
+        pipeline.bound ? pipeline.bound->of(pipeline.column->field(), rows, stored) : stored;
     const Field& field = pipeline.field;
     int64_t out = decoded_bytes(field, rows, extent.elements);
     if (field.kind == Kind::Sparse) {
@@ -171,7 +226,8 @@ int64_t Collator::bytes(int64_t rows, std::span<const Extent> extents) const {
     int64_t last = 0;
     for (const Pass& pass : pipeline.passes) {
       total += pass.scratch_bytes();
-      const int64_t own = decoded_bytes(pass.result(), rows, extent.elements);
+      const int64_t elements = (pass.result().kind == Kind::Ragged ? extent : stored).elements;
+      const int64_t own = decoded_bytes(pass.result(), rows, elements);
       most = std::max(most, std::exchange(last, own) + own);
     }
     total += std::max(most, out + (field.kind == Kind::Dense ? 0 : last));

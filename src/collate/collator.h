@@ -52,10 +52,14 @@ class Collator {
   }
 
   /// What a packed row of a column has to keep of unselected genes, for its steps to give the same.
-  codec::Unselected unselected(size_t column) const { return pipelines_[column].unselected; }
+  codec::Unselected unselected(size_t column) const { return unselected_[column]; }
 
   /// The rule that was given, with the multiple that the token field is padded to.
   const std::optional<TokenRule>& tokens() const { return options_.tokens; }
+
+  /// With such a rule: the column whose lengths it plans with. If that is not ragged, the tokens
+  /// are made from it, and its lengths only bound theirs from above.
+  ColumnPtr token_lengths() const;
 
   Batch collate(const PlannedBatch& planned, std::span<const Picked> inputs, Allocator& memory,
                 Executor& executor) const;
@@ -67,6 +71,9 @@ class Collator {
   int64_t bytes(int64_t rows, std::span<const Extent> extents) const;
 
  private:
+  std::vector<std::string> names() const;
+  void attach(const Transform& transform);
+  const FieldPipeline& token_pipeline() const;
   void choose_ragged_forms();
   Batch collate_rows(const PlannedBatch& planned, std::span<const Picked> inputs, Allocator& memory,
                      Executor& executor) const;
@@ -75,9 +82,11 @@ class Collator {
 
   CollateOptions options_;
   std::vector<FieldPipeline> pipelines_;
-  /// One for each pipeline.
+  /// For each pipeline: its form, and which of the columns it reads.
   std::vector<RaggedForm> forms_;
+  std::vector<size_t> sources_;
   std::vector<ColumnPtr> columns_;
+  std::vector<codec::Unselected> unselected_;
 };
 
 }  // namespace batchmill

@@ -39,7 +39,8 @@ class Cutouts {
       }
       if (!parts.empty() && form.cut[0]) {
         row.data += parts[i].begin * row.pitch * source_.stride();
-        row.length = parts[i].length;
+        // Tokens that a step makes may be fewer than was planned.
+        row.length = std::min(parts[i].length, row.length - parts[i].begin);
       }
       if (!parts.empty() && form.cut[1]) {
         row.data += parts[i].begin * source_.stride();

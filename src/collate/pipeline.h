@@ -8,6 +8,7 @@
 #include "batchmill/sequences.h"
 #include "codec/packed_row.h"
 #include "collate/late_warning.h"
+#include "collate/length_bound.h"
 #include "collate/step.h"
 #include "core/column.h"
 #include "core/executor.h"
@@ -91,6 +92,11 @@ struct FieldPipeline {
   /// What its steps may find, and `BatchContext::wrapped`.
   std::vector<LateWarningPtr> warnings;
   LateWarningPtr wrapped;
+  /// Set if a step has made ragged rows of sparse or dense ones.
+  std::optional<LengthBound> bound;
+  /// Further fields that a transform makes from the same column. The collator takes them over.
+  std::vector<FieldPipeline> branches;
+  bool is_branch = false;
 
   /// Adds a step, and fuses it with those before as far as their `Fusion` allows.
   void add(Link link);

@@ -74,6 +74,10 @@ class Forms {
   // Which varying axes of field i are as long as the first of `leader`, in every row.
   std::array<bool, 2> following(size_t i, size_t leader) const {
     if (!is_ragged(pipelines_[i])) return {};
+    // Rows that a step makes are as long as those made with them, and as no stored ones.
+    if (pipelines_[i].bound || pipelines_[leader].bound) {
+      return {pipelines_[i].bound && pipelines_[leader].bound, false};
+    }
     if (!read_lengths_ || (i == leader && !is_matrix(field(i)))) return {true, false};
     return axes_alike(*pipelines_[i].column, *pipelines_[leader].column);
   }

@@ -7,7 +7,6 @@
 #include "core/host.h"
 #include "core/labels.h"
 #include "core/launcher.h"
-#include "core/rows.h"
 #include "plan/row_groups.h"
 #include "plan/row_weights.h"
 
@@ -79,20 +78,6 @@ void check_group_fields(const Dataset& dataset, const LoaderOptions& options, co
   }
 }
 
-void check_token_field(const Dataset& dataset, const TokenRule& rule) {
-  const Field& field = dataset.schema()[rule.options.field];
-  if (field.kind != Kind::Ragged) {
-    fail<TypeError>(
-        "{} needs a ragged field, but '{}' is {}; if its rows are stored flat or padded, open it "
-        "as ragged by their offsets or lengths",
-        rule.name(), field.name, type_text(field));
-  }
-  if (rule.packs && is_matrix(field)) {
-    fail<TypeError>("Pack needs rows with one varying axis, but '{}' is {}", field.name,
-                    type_text(field));
-  }
-}
-
 }  // namespace
 
 std::optional<TokenRule> token_rule(const LoaderOptions& options) {
@@ -108,7 +93,6 @@ void check_options(const Dataset& dataset, const LoaderOptions& options) {
     if (options.batch_size != 0 || options.sampler || (rule && options.groups)) {
       fail<ValueError>("give only one of batch_size, batching, groups and a sampler");
     }
-    if (rule) check_token_field(dataset, *rule);
     if (options.groups) check_group_fields(dataset, options, *options.groups);
   } else if (options.sampler) {
     if (options.batch_size != 0) fail<ValueError>("give batch_size or batching, not both");

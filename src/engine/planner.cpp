@@ -44,7 +44,7 @@ Planner::Planner(Dataset dataset, LoaderOptions options)
   collator_ = std::make_shared<const Collator>(make_collator(dataset_, options_));
   population_.rows = options_.epoch_rows.value_or(dataset_.size());
   if (const std::optional<TokenRule>& rule = collator_->tokens()) {
-    batching_ = token_batching(*rule, dataset_.table().column(rule->options.field),
+    batching_ = token_batching(*rule, collator_->token_lengths(),
                                options_.weights || options_.balance, threads);
   } else if (options_.groups) {
     batching_ = group_batching(

@@ -45,8 +45,19 @@ int64_t last_piece(const TokenRule& rule, int64_t length) {
                                                   : rule.longest();
 }
 
+// Whether a transform makes the tokens, of which the lengths are then only upper bounds.
+bool gives_bounds(const Column& column) { return column.field().kind != Kind::Ragged; }
+
 void require_allowed(const TokenRule& rule, const Column& column, int64_t row, int64_t length) {
   const TokenBudget& options = rule.options;
+  // A bound does not tell which rows to drop, or how many pieces a row has.
+  if (gives_bounds(column) && options.overlong != Overlong::Truncate) {
+    fail<ValueError>(
+        "{0}: row {1} may give {2} tokens, but {3} takes rows of at most {4}; pass max_length={4} "
+        "to the transform that makes them, or raise {5}. Such rows cannot be dropped or split",
+        column.origin(), row, length, rule.name(), rule.longest(),
+        options.max_length == rule.longest() ? "max_length" : "the budget");
+  }
   if (options.overlong == Overlong::Error) {
     fail<ValueError>(
         "{}: row {} has {} tokens, but {} takes rows of at most {}; raise {}, or pass "
@@ -98,7 +109,9 @@ struct TokenSurvey {
 
   std::string overlong_text() const {
     const Overlong overlong = rule.options.overlong;
-    const std::string_view are = overlong_rows == 1 ? "is" : "are";
+    const std::string_view are = gives_bounds(*column) ? "may be"
+                                 : overlong_rows == 1  ? "is"
+                                                       : "are";
     return fmt::format("{} of the {} rows of '{}' {} longer than {} tokens, and {} {}",
                        count_text(overlong_rows), count_text(column->rows()), rule.options.field,
                        are, count_text(rule.longest()), are,
@@ -151,6 +164,7 @@ struct TokenSurvey {
                               count_text(by_window ? order.window_rows : options.section_rows),
                               by_window ? ", which is one window" : "")
                 : "; not sorted";
+    if (gives_bounds(*column)) text += "; planned with the most tokens that each row can give";
     if (overlong_rows > 0) text += "; " + overlong_text();
     return printable(text);
   }

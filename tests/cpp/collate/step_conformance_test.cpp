@@ -13,7 +13,9 @@
 #include "batchmill/batchmill.h"
 #include "collate/collator.h"
 #include "core/dtype.h"
+#include "core/mapped.h"
 #include "dataset/table.h"
+#include "formats/cells/names.h"
 
 namespace batchmill {
 namespace {
@@ -117,7 +119,7 @@ Array rising_offsets() {
 constexpr int64_t kElements = kRows * (kRows - 1) / 2;
 
 // Every third row has columns that repeat, out of order.
-Csr cells() {
+Csr counts() {
   Random random(2);
   std::vector<int64_t> columns;
   for (int64_t row = 0; row < kRows; ++row) {
@@ -130,7 +132,24 @@ struct Case {
   std::string name;
   Value input;
   CollateOptions options;
+  std::string output = "x";
 };
+
+GeneIds gene_ids() {
+  GeneIds ids;
+  for (int64_t gene = 0; gene < kGenes; ++gene) ids[fmt::format("g{:02}", gene)] = gene;
+  return ids;
+}
+
+// A sparse input gets the names of those genes.
+Table table_of(const Value& input) {
+  ColumnPtr column = from_arrays({{"x", input}}).table().column("x");
+  if (std::holds_alternative<Csr>(input)) {
+    const auto names = mapped(gene_ids(), [](const auto& gene) { return gene.first; });
+    column = cells::with_names(column, std::make_shared<const std::vector<std::string>>(names));
+  }
+  return Table::of({{"x", column}});
+}
 
 std::vector<Case> all_cases() {
   const Array images = numbers(DType::UInt8, {kRows, 9, 11, 3});
@@ -142,14 +161,15 @@ std::vector<Case> all_cases() {
   const TransformPtr half = cast("x", DType::Float16);
   const TransformPtr total = normalize_total("x", 100);
   const TransformPtr log = log_one_plus("x");
+  const TransformPtr bin = bin_genes("x", gene_ids(), {.bins = 5, .max_length = 9, .first = 99});
   return {
       {"Dense", images},
       {"Scalars", numbers(DType::Int64, {kRows})},
       {"Ragged", clips},
-      {"Densified", cells()},
-      {"Csr", cells(), {.sparse = SparseOutput::Csr}},
+      {"Densified", counts()},
+      {"Csr", counts(), {.sparse = SparseOutput::Csr}},
       {"Cast", images, {{half}}},
-      {"CastOfCsr", cells(), {{half}, SparseOutput::Csr}},
+      {"CastOfCsr", counts(), {{half}, SparseOutput::Csr}},
       {"RandomCrop", images, {{crop}}},
       {"RandomFlip", images, {{flip}}},
       {"Normalize", images, {{scale}}},
@@ -157,12 +177,19 @@ std::vector<Case> all_cases() {
       {"ChannelsLast", numbers(DType::Float32, {kRows, 3, 9, 11}), {{channels_last("x")}}},
       {"FusedImages", images, {{crop, flip, channels_first("x"), scale, half, flip}}},
       {"FusedClips", clips, {{crop, flip, scale, half}}},
-      {"NormalizeTotal", cells(), {{total}}},
-      {"Log1p", cells(), {{log}, SparseOutput::Csr}},
-      {"FusedCounts", cells(), {{total, log}, SparseOutput::Csr}},
+      {"NormalizeOfSparse", counts(), {{total, normalize("x", {1}, {2}, {.clip = 3}), half}}},
+      {"RankGenes",
+       counts(),
+       {{total, rank_genes("x", gene_ids(), {.max_length = 9, .last = 0})}},
+       "input_ids"},
+      {"BinGenesIds", counts(), {{bin}}, "input_ids"},
+      {"BinGenesValues", counts(), {{bin, log_one_plus("values")}}, "values"},
+      {"NormalizeTotal", counts(), {{total}}},
+      {"Log1p", counts(), {{log}, SparseOutput::Csr}},
+      {"FusedCounts", counts(), {{total, log}, SparseOutput::Csr}},
       {"SeveralPasses", lists, {{half, total, total, log, log, normalize("x", {1}, {2})}}},
       {"Pad", lists, {.transforms = {pad("x", {}), half}, .pad = true}},
-      {"AnotherKindAndLength", cells(), {{list_columns(), half}}},
+      {"AnotherKindAndLength", counts(), {{list_columns(), half}}},
   };
 }
 
@@ -172,14 +199,14 @@ std::string bytes_in(const Array& array) {
 }
 
 std::vector<std::string> collated(const Case& one, Executor& executor, int dirt) {
-  const Collator collator(from_arrays({{"x", one.input}}).table(), one.options);
+  const Collator collator(table_of(one.input), one.options);
   const Rows rows = read_range(*collator.columns()[0], 0, kRows);
   PlannedBatch planned{std::vector<int64_t>(2 * kRows), 7};
   Random random(3);
   for (int64_t& row : planned.rows) row = random.below(kRows);
   const Picked picked{&rows, planned.rows};
   DirtyMemory memory(dirt);
-  const Value value = collator.collate(planned, {&picked, 1}, memory, executor)["x"];
+  const Value value = collator.collate(planned, {&picked, 1}, memory, executor)[one.output];
   if (const auto* csr = std::get_if<Csr>(&value)) {
     return {bytes_in(csr->data), bytes_in(csr->indices), bytes_in(csr->indptr)};
   }
@@ -202,7 +229,7 @@ TEST(Steps, AnyCutIntoRangesInAnyOrderGivesTheSameBytes) {
 }
 
 TEST(Steps, AStepMayChangeTheKindAndLengthOfRows) {
-  Loader loader(from_arrays({{"x", cells()}}), {.batch_size = 3, .transforms = {list_columns()}});
+  Loader loader(from_arrays({{"x", counts()}}), {.batch_size = 3, .transforms = {list_columns()}});
   const Batch batch = loader.epoch().next().value();
   const auto ids = batch.array("x").values<std::int32_t>();
   EXPECT_THAT(std::vector(ids.begin(), ids.end()),
