@@ -16,6 +16,7 @@ MODULES = [
     "zarr_cells",
     "many_files",
     "single_cell",
+    "genes",
     "screens",
     "images",
     "tables",
