@@ -99,7 +99,7 @@ void FieldPass::run(const std::string& title,
   while (const std::optional<Engine::Delivery> delivery = engine->next()) {
     const Batch& batch = delivery->batch;
     engine->pass_on_warnings();
-    take({done, batch.size(), batch.fields[0].second}, executor);
+    take({done, batch.size(), batch.fields[0].second, threads}, executor);
     done += batch.size();
     if (progress) {
       progress->update(done, batch.size());

@@ -24,6 +24,8 @@ struct Stretch {
   int64_t rows;
   /// An Array, a Csr of float32 or float64, or a Ragged.
   const Value& value;
+  /// Those that decode, and as many that may share the work on it.
+  int threads;
 };
 
 /// The group of each row.

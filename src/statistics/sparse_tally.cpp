@@ -7,8 +7,11 @@
 namespace batchmill::stats {
 namespace {
 
-// The sums of this many columns stay in the second-level cache while the rows stream past.
-constexpr int64_t kStripeColumns = 4096;
+// One thread adds up what about this many decode. More stripes than that only cost time.
+constexpr int64_t kThreadsPerStripe = 3;
+
+// The sums are too many for the first-level cache, so they are fetched this many entries ahead.
+constexpr int64_t kEntriesAhead = 16;
 
 // Of a column's values but for its zeros, which are known from the number of rows.
 template <class T>
@@ -45,7 +48,7 @@ class SparseTally final : public Tally {
     for (int64_t i = 0; i < stretch.rows; ++i) groups[i] = groups_.of(stretch.first_row + i);
     // A stripe costs a search in each row, which short rows would not repay.
     const int64_t stripes = std::clamp<int64_t>(csr.data.size() / stretch.rows / 128, 1,
-                                                ceil_div(columns_, kStripeColumns) + 1);
+                                                ceil_div(stretch.threads, kThreadsPerStripe));
     executor.share(stripes, 1, [&](const Ranges& ranges) {
       for_each_in(ranges, [&](int64_t stripe) {
         const Range columns{share(columns_, stripe, stripes), share(columns_, stripe + 1, stripes)};
@@ -73,9 +76,12 @@ class SparseTally final : public Tally {
       if (groups[row] < 0) continue;
       const int64_t first = groups[row] * columns_;
       auto* const sums = sums_.data() + first;
-      const Index* const end = indices + indptr[row + 1];
-      const Index* index = std::lower_bound(indices + indptr[row], end, columns.begin);
-      for (; index != end && *index < columns.end; ++index) {
+      const Index* index = indices + indptr[row];
+      const Index* end = indices + indptr[row + 1];
+      if (columns.begin > 0) index = std::lower_bound(index, end, columns.begin);
+      if (columns.end < columns_) end = std::lower_bound(index, end, columns.end);
+      for (; index != end; ++index) {
+        if (end - index > kEntriesAhead) __builtin_prefetch(sums + index[kEntriesAhead]);
         sums[*index].add(change_(values[index - indices], first + *index));
       }
     }

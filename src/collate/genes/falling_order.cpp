@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "collate/genes/vocabulary.h"
+#include "core/cloned.h"
 
 namespace batchmill::genes {
 namespace {
@@ -17,21 +18,21 @@ constexpr int kDigitBits = 9;
 constexpr std::uint32_t kDigits = 1 << kDigitBits;
 
 // It rises as the value falls.
-uint64_t key_for(double value) {
+BATCHMILL_INLINED uint64_t key_for(double value) {
   const auto bits = std::bit_cast<uint64_t>(value);
-  return value < 0 ? bits : ~bits & INT64_MAX;
+  return bits >> 63 != 0 ? bits : bits ^ INT64_MAX;
 }
 
 // Spreads the range of the row's own keys over two digits.
-void make_coarse(std::span<const double> values, std::span<std::uint32_t> coarse) {
+BATCHMILL_CLONED void make_coarse(const double* values, size_t count, std::uint32_t* coarse) {
   uint64_t least = UINT64_MAX;
   uint64_t most = 0;
-  for (const double value : values) {
-    least = std::min(least, key_for(value));
-    most = std::max(most, key_for(value));
+  for (size_t i = 0; i < count; ++i) {
+    least = std::min(least, key_for(values[i]));
+    most = std::max(most, key_for(values[i]));
   }
   const int shift = std::max(0, 64 - std::countl_zero(most - least) - 2 * kDigitBits);
-  for (size_t i = 0; i < values.size(); ++i) {
+  for (size_t i = 0; i < count; ++i) {
     coarse[i] = static_cast<std::uint32_t>((key_for(values[i]) - least) >> shift);
   }
 }
@@ -60,7 +61,7 @@ std::span<const std::uint32_t> falling_order(std::span<const double> values) {
   const std::span room = room_in(scratch, 3 * std::ssize(values));
   const std::span order = room.first(count);
   const std::span coarse = room.last(count);
-  make_coarse(values, coarse);
+  make_coarse(values.data(), count, coarse.data());
   sort_by_digits(coarse, room.subspan(count, count), order);
   const auto comes_first = [&](std::uint32_t a, std::uint32_t b) {
     return values[a] > values[b] || (values[a] == values[b] && a < b);

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <functional>
 #include <unordered_set>
 
+#include "core/cloned.h"
 #include "core/dtype.h"
 #include "core/text.h"
 
@@ -15,6 +15,7 @@ namespace {
 struct Scratch {
   std::vector<std::int32_t> genes;
   std::vector<double> values;
+  std::vector<double> converted;
   // For each gene of a vocabulary. They are all zero between rows.
   std::vector<double> sums;
   std::vector<uint64_t> present;
@@ -27,10 +28,20 @@ Scratch& own_scratch() {
 
 bool counts(double value) { return std::abs(value) > 0; }
 
-bool rises(std::span<const std::int32_t> genes) {
+BATCHMILL_CLONED bool rises(std::span<const std::int32_t> genes) {
   int falls = 0;
   for (size_t i = 1; i < genes.size(); ++i) falls |= static_cast<int>(genes[i] <= genes[i - 1]);
   return falls == 0;
+}
+
+size_t without_zeros(std::span<std::int32_t> genes, std::span<double> values) {
+  size_t kept = 0;
+  for (size_t i = 0; i < genes.size(); ++i) {
+    genes[kept] = genes[i];
+    values[kept] = values[i];
+    kept += counts(values[i]) ? 1 : 0;
+  }
+  return kept;
 }
 
 // Files whose genes were joined give such rows all the time, so this takes no comparisons.
@@ -96,32 +107,43 @@ Vocabulary::Vocabulary(FieldPipeline& pipeline, const GeneIds& ids, const Transf
       transform.describe()));
 }
 
-Expressed Vocabulary::expressed(const Row& row) const {
+// Calls `take(gene, value)` for each stored value, with -1 for one that has no token.
+template <class Take>
+void Vocabulary::for_each_entry(const Row& row, const Take& take) const {
   const int64_t width = std::ssize(*names_);
-  const int64_t stored = is_sparse_ ? row.length : width;
-  const std::span genes = room_in(own_scratch().genes, stored);
-  const std::span values = room_in(own_scratch().values, stored);
-  convert(row.values, dtype_, std::as_writable_bytes(values).data(), DType::Float64, stored);
-  size_t kept = 0;
-  int odd = 0;
-  // Whether an entry stays is as good as random, so the loop does not branch on it.
-  const auto keep = [&](const auto& column_at) {
-    for (int64_t i = 0; i < stored; ++i) {
-      const std::int32_t gene = genes[kept] = genes_[column_at(i)];
-      const double value = values[kept] = values[i];
-      odd |= static_cast<int>(gene >= 0) & static_cast<int>(!(value >= 0));
-      kept += static_cast<int>(gene >= 0) & static_cast<int>(counts(value));
-    }
-  };
-  if (is_sparse_) {
+  const int64_t stored = stored_in(row);
+  const std::int32_t* const genes = genes_.data();
+  const auto over = [&](const auto* values) {
     const auto by_index = [&](const auto* indices) {
-      keep([&](int64_t i) { return std::min<int64_t>(indices[i], width); });
+      for (int64_t i = 0; i < stored; ++i)
+        take(genes[std::min<int64_t>(indices[i], width)], values[i]);
     };
-    std::visit(by_index, row.indices);
-  } else {
-    keep(std::identity{});
+    if (is_sparse_) return std::visit(by_index, row.indices);
+    for (int64_t i = 0; i < stored; ++i) take(genes[i], values[i]);
+  };
+  if (dtype_ == DType::Float32) return over(reinterpret_cast<const float*>(row.values));
+  const std::span values = room_in(own_scratch().converted, stored);
+  convert(row.values, dtype_, std::as_writable_bytes(values).data(), DType::Float64, stored);
+  over(values.data());
+}
+
+Expressed Vocabulary::expressed(const Row& row) const {
+  const std::span genes = room_in(own_scratch().genes, stored_in(row));
+  const std::span values = room_in(own_scratch().values, stored_in(row));
+  size_t kept = 0;
+  int any_not_positive = 0;
+  // Whether an entry stays is as good as random, so the loop does not branch on it.
+  for_each_entry(row, [&](std::int32_t gene, auto value) {
+    genes[kept] = gene;
+    values[kept] = value;
+    kept += static_cast<int>(gene >= 0);
+    any_not_positive |= static_cast<int>(!(value > 0));
+  });
+  if (any_not_positive != 0) {
+    const auto may_be_count = [](double value) { return value >= 0; };
+    if (!std::ranges::all_of(values.first(kept), may_be_count)) not_counts_->raise();
+    kept = without_zeros(genes.first(kept), values);
   }
-  if (odd != 0) not_counts_->raise();
   if (!rises(genes.first(kept))) kept = sort_and_merge(genes.first(kept), values, size());
   return {genes.first(kept), values.first(kept)};
 }

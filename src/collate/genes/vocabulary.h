@@ -39,6 +39,10 @@ class Vocabulary {
   Expressed expressed(const Row& row) const;
 
  private:
+  int64_t stored_in(const Row& row) const { return is_sparse_ ? row.length : std::ssize(*names_); }
+  template <class Take>
+  void for_each_entry(const Row& row, const Take& take) const;
+
   Names names_;
   DType dtype_;
   bool is_sparse_;

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import scipy.sparse
 from cell_support import cells, counts, dense, read_quietly, saved
+from support import write_h5ad
 from token_support import pieces_in
 
 import batchmill as bm
@@ -145,6 +146,30 @@ def test_batches_keep_to_a_token_budget(form, rule):
             assert batch["obs/n"].tolist() == batch.rows.tolist()
             real = batch["cu_seq_lens_q"][-1] if rule is bm.Pack else batch["attention_mask"].sum()
             assert real == batch.lengths["input_ids"].sum()
+
+
+def test_cells_that_pass_through_a_small_budget_give_the_same_tokens(tmp_path):
+    x = sample(6000)
+    ds = bm.open(write_h5ad(tmp_path / "a.h5ad", scipy.sparse.csr_matrix(x), chunk=512), "X")
+    names = ds.schema["X"].columns
+    rank = bm.RankGenes("X", {name: int(name) + 1 for name in names[::2]}, first=0)
+    steps = [bm.NormalizeTotal("X", 1e4), rank]
+    loader = bm.Loader(ds, batching=bm.Pack(512), shuffle=True, transforms=steps, memory="1MiB")
+    assert "does not fit" in loader.explain()
+    assert_ranked(loader, x, rank, names)
+
+
+def test_controls_of_a_group_are_tokens_too():
+    x = sample()
+    ds = bm.from_anndata(cells(x, drug=pd.Categorical(["a", "b", "none"] * 40)))
+    groups = bm.Groups("obs/drug", 8, control={"obs/drug": "none"})
+    binning = bm.BinGenes("X", IDS, max_length=30)
+    batches = list(bm.Loader(ds, batching=groups, transforms=[binning], row_field="row"))
+    assert len(batches) == 10
+    for batch in batches:
+        tokens, bins = (pieces_in(batch, f"control/{name}") for name in ("input_ids", "values"))
+        for row, *cell in zip(batch["control/row"], tokens, bins, strict=True):
+            assert_binned(*cell, x[row], binning)
 
 
 def test_planning_decodes_no_values(tmp_path):
