@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -7,6 +9,27 @@
 
 /// Looking at a dataset's cells and genes, and choosing among them. Nothing here reads a matrix.
 namespace batchmill {
+
+/// A table with a row for each cell or gene.
+struct Frame {
+  /// Their names, or "0", "1" and so on if they have none.
+  std::vector<std::string> index;
+  std::string index_name;
+  Dataset columns;
+  /// The stored types of the columns that have a mask of missing values, and are read as floats.
+  std::map<std::string, DType> nullable;
+};
+
+/// The fields below `obs/` that have one value a row, by the rest of their names.
+Frame obs_frame(const Dataset& dataset);
+
+/// The genes of `X`, or else of the first field whose columns have names, with the properties that
+/// all the files have and agree on. Throws ValueError if there are no genes.
+Frame var_frame(const Dataset& dataset);
+
+/// The number that each row has in the dataset that was opened. A `zip` has those of its first
+/// part. A `concat` counts as opened, unless its parts are views of one dataset.
+std::vector<std::int64_t> source_rows(const Dataset& dataset);
 
 /// A view of these genes, in this order, in every matrix that has them all. Throws KeyError if none
 /// has, and ValueError for a name that is repeated or that stands for several genes.

@@ -10,6 +10,7 @@
 #include "dataset/table.h"
 #include "formats/cells/cell_formats.h"
 #include "formats/cells/names.h"
+#include "formats/cells/gene_table.h"
 
 namespace batchmill::python {
 namespace {
@@ -47,6 +48,19 @@ struct CellColumn {
   ColumnPtr column;
 };
 
+// `make` gives the name of the index and the columns. It is called on any thread.
+GeneTable gene_table_from(nb::handle make) {
+  return [make = share(make)] {
+    const Locked locked;
+    const auto [index_name, columns] =
+        nb::cast<std::pair<std::string, std::vector<std::pair<std::string, CellColumn>>>>(
+            nb::handle(make.get())());
+    Table table = cells::gene_table({}, index_name);
+    for (const auto& [name, one] : columns) table.columns.push_back({name, one.column});
+    return table;
+  };
+}
+
 CellColumn pick_genes(const CellColumn& self, nb::handle positions, const CellColumn& genes) {
   const Names names = cells::read_names(*genes.column);
   const std::vector<int64_t> picked = integers_from(positions);
@@ -75,8 +89,12 @@ void bind_columns(nb::module_& module) {
              return CellColumn{nullable_column(self.column, mask.column)};
            })
       .def("with_genes",
-           [](const CellColumn& self, const CellColumn& genes) {
-             return CellColumn{cells::with_names(self.column, cells::read_names(*genes.column))};
+           [](const CellColumn& self, const CellColumn& genes, nb::handle var) {
+             return CellColumn{cells::with_names(self.column, cells::read_names(*genes.column), gene_table_from(var))};
+           })
+      .def("as_index",
+           [](const CellColumn& self, const std::string& name) {
+             return CellColumn{cells::index_named(self.column, name)};
            })
       .def("pick_genes", pick_genes);
   module.def("dataset_of", [](const std::vector<std::pair<std::string, CellColumn>>& fields) {
@@ -127,6 +145,7 @@ const Area options_area(bind_options, true);
 
 const Area area([](nb::module_& module) {
   bind_columns(module);
+  module.attr("GENES_ENTRY") = std::string(cells::kGenes);
   module.def("from_objects", from_objects);
   module.def("join_cells", join_cells, WithoutGil());
   module.def("normalize_total", normalize_total);

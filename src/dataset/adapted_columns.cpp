@@ -80,7 +80,7 @@ class NotedColumn final : public ForwardingColumn {
   std::function<void(Layout&)> note_;
 };
 
-class NullableColumn final : public DerivedColumn {
+class NullableColumn final : public DerivedColumn, public Traceable {
  public:
   using DerivedColumn::DerivedColumn;
 
@@ -89,6 +89,7 @@ class NullableColumn final : public DerivedColumn {
   }
 
   Identity identity() const override { return Identity::of("nullable", inputs()); }
+  Provenance provenance() const override { return {.masked = inputs()[0]->field().dtype}; }
 
  private:
   void compute(std::span<const Rows> staged, int64_t first, const Run& run,

@@ -4,13 +4,14 @@
 #include <utility>
 
 #include "core/column.h"
+#include "dataset/provenance.h"
 
 /// Bases that leave a column only its own part to write.
 namespace batchmill {
 
 /// The rows of `base` as `field`. It passes on each call that is not overridden, but it has no
 /// identity: that of the base would be wrong for a column that changes its values.
-class ForwardingColumn : public Column {
+class ForwardingColumn : public Column, public Traceable {
  public:
   ForwardingColumn(Field field, ColumnPtr base)
       : Column(std::move(field), base->rows(), base->origin()), base_(std::move(base)) {}
@@ -28,6 +29,8 @@ class ForwardingColumn : public Column {
   void read(std::span<const Run> runs, const Target& target, ReadJob& job) const override {
     base_->read(runs, target, job);
   }
+
+  Provenance provenance() const override { return {{{base_}}}; }
 
  protected:
   const Column& base() const { return *base_; }

@@ -144,10 +144,16 @@ class RaggedColumn final : public Column {
 
 class DescribedColumn final : public ForwardingColumn {
  public:
+  DescribedColumn(Field field, ColumnPtr base, GeneTable genes)
+      : ForwardingColumn(std::move(field), std::move(base)), genes_(std::move(genes)) {}
+
   using ForwardingColumn::base;
-  using ForwardingColumn::ForwardingColumn;
 
   Identity identity() const override { return Identity::of("described", base()); }
+  Provenance provenance() const override { return {{{shared_base()}}, genes_}; }
+
+ private:
+  GeneTable genes_;
 };
 
 class CategoricalColumn final : public ForwardingColumn {
@@ -231,8 +237,8 @@ const Column& undescribed(const Column& column) {
   return *inner;
 }
 
-ColumnPtr described_column(ColumnPtr column, Field field) {
-  return std::make_shared<DescribedColumn>(std::move(field), std::move(column));
+ColumnPtr described_column(ColumnPtr column, Field field, GeneTable genes) {
+  return std::make_shared<DescribedColumn>(std::move(field), std::move(column), std::move(genes));
 }
 
 }  // namespace batchmill

@@ -6,6 +6,7 @@
 
 #include "core/column.h"
 #include "dataset/offsets.h"
+#include "dataset/provenance.h"
 
 /// Columns that are made of dense ones, wherever those are stored.
 namespace batchmill {
@@ -25,7 +26,7 @@ ColumnPtr categorical_column(ColumnPtr codes, std::vector<Label> categories, boo
 
 /// The same rows under another description, which may differ only in names, labels and axes of
 /// size 1.
-ColumnPtr described_column(ColumnPtr column, Field field);
+ColumnPtr described_column(ColumnPtr column, Field field, GeneTable genes = {});
 
 /// The column under any such descriptions.
 const Column& undescribed(const Column& column);

@@ -11,6 +11,8 @@
 #include "dataset/memory_columns.h"
 #include "dataset/row_names.h"
 #include "dataset/time_units.h"
+#include "dataset/source_rows.h"
+#include "dataset/genes.h"
 
 namespace batchmill {
 namespace {
@@ -111,6 +113,18 @@ ColumnPtr join_columns(std::vector<ConcatPart> parts) {
   return concat_column(std::move(field), std::move(parts));
 }
 
+std::function<ColumnPtr()> concat_genes(const std::vector<const Table*>& tables) {
+  const auto all = std::make_shared<std::vector<std::function<ColumnPtr()>>>();
+  for (const Table* table : tables) {
+    if (!all->emplace_back(table->genes)) return {};
+  }
+  return [all] {
+    std::vector<ConcatPart> parts;
+    for (const auto& open : *all) parts.push_back({open()});
+    return join_columns(std::move(parts));
+  };
+}
+
 }  // namespace
 
 Table concat_tables(const std::vector<Table>& tables) {
@@ -123,7 +137,7 @@ Table concat_tables(const std::vector<Table>& tables) {
   if (filled.size() < 2) return filled.empty() ? tables[0] : *filled[0];
 
   const std::vector<std::string> names = filled[0]->names();
-  Table joined{.row_names = concat_names(filled)};
+  Table joined{.row_names = concat_names(filled), .source_rows = concat_source_rows(filled)};
   for (const Table* table : filled) {
     if (!std::ranges::is_permutation(table->names(), names)) {
       fail<ValueError>("dataset {} has the fields {}, but dataset {} has {}", table - tables.data(),
@@ -143,6 +157,7 @@ Table concat_tables(const std::vector<Table>& tables) {
     }
     joined.columns.push_back({names[i], join_columns(std::move(parts))});
   }
+  if (!main_matrix(joined)) joined.genes = concat_genes(filled);
   return joined;
 }
 

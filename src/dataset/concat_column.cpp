@@ -4,17 +4,12 @@
 #include <map>
 #include <numeric>
 
+#include "dataset/provenance.h"
+
 namespace batchmill {
 namespace {
 
-IndexMap compose(const IndexMap& first, const IndexMap& then) {
-  if (!first || !then) return first ? first : then;
-  std::vector<std::int32_t> both(*first);
-  for (std::int32_t& index : both) index = index < 0 ? index : (*then)[index];
-  return std::make_shared<const std::vector<std::int32_t>>(std::move(both));
-}
-
-class ConcatColumn final : public Column {
+class ConcatColumn final : public Column, public Traceable {
  public:
   ConcatColumn(Field field, std::vector<ConcatPart> parts, std::vector<int64_t> starts)
       : Column(std::move(field), starts.back(), parts[0].column->origin()),
@@ -117,6 +112,8 @@ class ConcatColumn final : public Column {
     });
   }
 
+  Provenance provenance() const override { return {parts_}; }
+
  private:
   static constexpr size_t kMostNotes = 4;
 
@@ -130,6 +127,13 @@ class ConcatColumn final : public Column {
 };
 
 }  // namespace
+
+IndexMap compose(const IndexMap& first, const IndexMap& then) {
+  if (!first || !then) return first ? first : then;
+  std::vector<std::int32_t> both(*first);
+  for (std::int32_t& index : both) index = index < 0 ? index : (*then)[index];
+  return std::make_shared<const std::vector<std::int32_t>>(std::move(both));
+}
 
 ColumnPtr concat_column(Field field, std::vector<ConcatPart> parts) {
   std::vector<int64_t> starts{0};

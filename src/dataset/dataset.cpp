@@ -9,10 +9,14 @@
 #include "dataset/row_names.h"
 #include "dataset/take.h"
 #include "dataset/windows.h"
+#include "dataset/genes.h"
+#include "dataset/source_rows.h"
 
 namespace batchmill {
 
-Dataset::Dataset(Table table) : table_(std::make_shared<const Table>(std::move(table))) {
+Dataset::Dataset(Table table) {
+  if (!table.source_rows) table.source_rows = counting_column(table.rows);
+  table_ = std::make_shared<const Table>(std::move(table));
   std::vector<Field> fields;
   for (const auto& [name, column] : table_->columns)
     fields.emplace_back(column->field()).name = name;
@@ -23,9 +27,13 @@ int64_t Dataset::size() const { return table_->rows; }
 
 Dataset Dataset::select(const std::vector<std::string>& fields) const {
   if (fields.empty()) fail<ValueError>("expected at least one field");
-  Table view{{}, table_->rows, table_->segment_ends, table_->row_names};
+  Table view = *table_;
+  view.columns.clear();
   for (const size_t i : select_names(table_->names(), fields))
     view.columns.push_back(table_->columns[i]);
+  if (const NamedColumn* matrix = main_matrix(*table_); matrix && !main_matrix(view)) {
+    view.genes = [column = matrix->column] { return ColumnPtr(column); };
+  }
   return Dataset(std::move(view));
 }
 
@@ -56,8 +64,9 @@ Dataset Dataset::rename(const std::vector<std::pair<std::string, std::string>>& 
       if (columns[i].name.empty()) fail<ValueError>("the new name of '{}' is empty", old);
     }
   }
-  return Dataset(Table{Table::of(std::move(columns)).columns, size(), table_->segment_ends,
-                       table_->row_names});
+  Table view = *table_;
+  view.columns = Table::of(std::move(columns)).columns;
+  return Dataset(std::move(view));
 }
 
 Dataset Dataset::windows(
@@ -79,7 +88,7 @@ Dataset concat(const std::vector<Dataset>& datasets) {
 
 Dataset zip(const std::vector<Dataset>& datasets) {
   if (datasets.empty()) fail<ValueError>("expected at least one dataset to zip");
-  Table joined{.rows = datasets[0].size()};
+  Table joined{.rows = datasets[0].size(), .source_rows = datasets[0].table().source_rows};
   std::set<std::string_view> names;
   std::set<int64_t> edges;
   std::vector<const Table*> tables;
@@ -98,6 +107,7 @@ Dataset zip(const std::vector<Dataset>& datasets) {
       }
       joined.columns.push_back(column);
     }
+    if (!joined.genes) joined.genes = table.genes;
     tables.push_back(&table);
     edges.insert(table.segment_ends.begin(), table.segment_ends.end());
   }

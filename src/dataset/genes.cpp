@@ -38,6 +38,8 @@ class PickedItems final : public ForwardingColumn {
   }
 
   Identity identity() const override { return Identity::of("picked items", base(), picked_); }
+  // A base would be taken to have the same columns.
+  Provenance provenance() const override { return {}; }
 
  private:
   std::vector<int64_t> picked_;
@@ -160,9 +162,18 @@ const NamedColumn* main_matrix(const Table& table) {
     const Field& field = one.column->field();
     if (!has_columns(field)) continue;
     if (one.name == "X") return &one;
-    if (!first && field.columns) first = &one;
+    if (!first && field.columns && !is_gene_mask(one.name, field)) first = &one;
   }
   return first;
+}
+
+ColumnPtr gene_axis(const Table& table) {
+  if (const NamedColumn* matrix = main_matrix(table)) return matrix->column;
+  return table.genes ? table.genes() : nullptr;
+}
+
+void refuse_no_genes(const Table& table) {
+  fail<ValueError>("no field has genes; the fields are {}", join(table.names()));
 }
 
 bool is_gene_mask(std::string_view name, const Field& field) {
@@ -197,9 +208,7 @@ Dataset select_genes(const Dataset& dataset, const List& names) {
 
 Dataset mask_genes(const Dataset& dataset, const std::vector<bool>& mask) {
   const NamedColumn* matrix = main_matrix(dataset.table());
-  if (!matrix) {
-    fail<ValueError>("no field has genes; the fields are {}", join(dataset.table().names()));
-  }
+  if (!matrix) refuse_no_genes(dataset.table());
   const int64_t width = matrix->column->field().shape[0];
   if (std::ssize(mask) != width) {
     fail<IndexError>("the mask has {} entries, but '{}' has {} genes", mask.size(), matrix->name,

@@ -9,6 +9,12 @@ namespace batchmill {
 /// names. Null if there is none.
 const NamedColumn* main_matrix(const Table& table);
 
+/// That field's column, or else what `Table::genes` opens, or null.
+ColumnPtr gene_axis(const Table& table);
+
+/// Throws the ValueError for a table that has none.
+[[noreturn]] void refuse_no_genes(const Table& table);
+
 /// Whether it is the field that `gene_mask` adds beside a matrix.
 bool is_gene_mask(std::string_view name, const Field& field);
 

@@ -106,6 +106,14 @@ std::string first_difference(const Table& left, const Table& right) {
 
 }  // namespace
 
+ColumnPtr cell_names_of(const Table& table) {
+  for (const auto& [name, column] : table.columns) {
+    const Field& field = column->field();
+    if (name == "obs_names" && field.kind == Kind::String && field.shape.empty()) return column;
+  }
+  return table.row_names ? table.row_names() : nullptr;
+}
+
 RowNames view_of_names(const Table& table, Column::Replace view) {
   if (!table.row_names) return {};
   return [open = table.row_names, view = std::move(view)] {
@@ -124,7 +132,11 @@ RowNames concat_names(const std::vector<const Table*>& tables) {
     for (const RowNames& open : *all) {
       if (!parts.emplace_back(ConcatPart{open()}).column) return nullptr;
     }
-    return concat_column({.kind = Kind::String}, std::move(parts));
+    Field field{.name = parts[0].column->field().name, .kind = Kind::String};
+    for (const ConcatPart& part : parts) {
+      if (part.column->field().name != field.name) field.name.clear();
+    }
+    return concat_column(std::move(field), std::move(parts));
   };
 }
 

@@ -10,6 +10,9 @@ namespace batchmill {
 
 using RowNames = std::function<ColumnPtr()>;
 
+/// The field `obs_names`, or else the table's own names. Null if it has neither.
+ColumnPtr cell_names_of(const Table& table);
+
 /// The names of a view that makes `view` of each column.
 RowNames view_of_names(const Table& table, Column::Replace view);
 

@@ -32,6 +32,11 @@ struct Table {
   std::function<ColumnPtr()> row_names;
   /// Why a reader left out some of its file's fields, until the files are united.
   std::vector<std::string> left_out;
+  /// Where no field is a matrix of genes, this may open one that stands for them. Its rows mean
+  /// nothing.
+  std::function<ColumnPtr()> genes;
+  /// Each row's number in the dataset that was opened. A Dataset sets it if it is null.
+  ColumnPtr source_rows;
 
   /// One segment of columns. Throws ValueError if their lengths differ or a name repeats.
   static Table of(std::vector<NamedColumn> columns);

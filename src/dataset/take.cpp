@@ -6,6 +6,7 @@
 
 #include "core/random.h"
 #include "dataset/row_names.h"
+#include "dataset/provenance.h"
 
 namespace batchmill {
 namespace {
@@ -32,7 +33,7 @@ Blocks restrict_blocks(const Blocks& base, std::vector<int64_t> rows) {
   return blocks;
 }
 
-class TakeColumn final : public Column {
+class TakeColumn final : public Column, public Traceable {
  public:
   TakeColumn(ColumnPtr base, std::shared_ptr<const std::vector<int64_t>> rows, uint64_t key)
       : Column(base->field(), std::ssize(*rows), base->origin()),
@@ -89,6 +90,8 @@ class TakeColumn final : public Column {
     return std::make_shared<TakeColumn>(replace(base_), rows_, key_);
   }
 
+  Provenance provenance() const override { return {{{base_}}}; }
+
  private:
   // The rows taken, as a share of those in the chunks that they touch.
   double density() const {
@@ -107,7 +110,7 @@ class TakeColumn final : public Column {
   Lazy<double> density_;
 };
 
-class SliceColumn final : public Column {
+class SliceColumn final : public Column, public Traceable {
  public:
   SliceColumn(ColumnPtr base, int64_t begin, int64_t end)
       : Column(base->field(), end - begin, base->origin()), base_(std::move(base)), begin_(begin) {}
@@ -155,6 +158,8 @@ class SliceColumn final : public Column {
     return std::make_shared<SliceColumn>(replace(base_), begin_, begin_ + rows());
   }
 
+  Provenance provenance() const override { return {{{base_}}}; }
+
  private:
   ColumnPtr base_;
   int64_t begin_;
@@ -163,7 +168,7 @@ class SliceColumn final : public Column {
 }  // namespace
 
 Table take_rows(const Table& table, std::vector<int64_t> rows) {
-  Table view{.rows = std::ssize(rows)};
+  Table view{.rows = std::ssize(rows), .genes = table.genes};
   uint64_t key = 0;
   for (int64_t i = 0, begin = 0, end = 0; i < view.rows; ++i) {
     key = key_of(key, rows[i]);
@@ -181,11 +186,12 @@ Table take_rows(const Table& table, std::vector<int64_t> rows) {
   view.row_names = view_of_names(table, [shared, key](const ColumnPtr& names) {
     return std::make_shared<TakeColumn>(names, shared, key);
   });
+  if (table.source_rows) view.source_rows = std::make_shared<TakeColumn>(table.source_rows, shared, key);
   return view;
 }
 
 Table slice_rows(const Table& table, int64_t begin, int64_t end) {
-  Table view{.rows = end - begin};
+  Table view{.rows = end - begin, .genes = table.genes};
   for (const int64_t edge : table.segment_ends) {
     if (edge > begin && edge < end) view.segment_ends.push_back(edge - begin);
   }
@@ -196,6 +202,7 @@ Table slice_rows(const Table& table, int64_t begin, int64_t end) {
   view.row_names = view_of_names(table, [begin, end](const ColumnPtr& names) {
     return std::make_shared<SliceColumn>(names, begin, end);
   });
+  if (table.source_rows) view.source_rows = std::make_shared<SliceColumn>(table.source_rows, begin, end);
   return view;
 }
 

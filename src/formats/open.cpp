@@ -99,7 +99,9 @@ std::vector<std::pair<std::string, Dataset>> open_splits(
   std::vector<std::pair<std::string, Dataset>> datasets;
   datasets.reserve(splits.size());
   for (size_t i = 0; i < splits.size(); ++i) {
-    datasets.emplace_back(splits[i].first, all.slice(edges[i], edges[i + 1]));
+    Table split = all.slice(edges[i], edges[i + 1]).table();
+    split.source_rows = nullptr;
+    datasets.emplace_back(splits[i].first, Dataset(std::move(split)));
   }
   return datasets;
 }

@@ -11,8 +11,9 @@ import numpy as np
 
 from batchmill import _arguments, _core
 from batchmill._core import CellColumn
-from batchmill._data.arrays import native_value
 from batchmill._data.dataset import Dataset
+from batchmill._data.series import array_column, is_nullable, series_column, stored_mask, stored_values, texts
+from batchmill._messages import warn
 from batchmill._files.cell_options import JoinOptions
 from batchmill._files.open import OpenOptions, native_options
 from batchmill._files.open import open as open_files
@@ -27,47 +28,6 @@ def is_anndata(value: Any) -> bool:
 
 def is_frame(value: Any) -> bool:
     return hasattr(value, "columns") and hasattr(value, "iloc")
-
-
-def _values(value: Any, origin: str) -> CellColumn:
-    return CellColumn.of_value(native_value(origin, value), origin)
-
-
-def _texts(names: Any) -> list[str]:
-    return [str(name) for name in names.tolist()]
-
-
-def _is_nullable(series: Any) -> bool:
-    return not isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf"
-
-
-def _stored_values(series: Any, origin: str) -> CellColumn:
-    dtype = getattr(series.dtype, "numpy_dtype", float)
-    return _values(series.to_numpy(dtype=dtype, na_value=0), origin)
-
-
-def _stored_mask(series: Any, origin: str) -> CellColumn:
-    return _values(series.isna().to_numpy(), origin)
-
-
-def _series(series: Any, origin: str) -> CellColumn:
-    if series.dtype.name == "category":
-        labels = [
-            label if isinstance(label, str | int | float) else str(label)
-            for label in series.cat.categories.tolist()
-        ]
-        codes = _values(series.cat.codes.to_numpy(), origin)
-        return codes.with_categories(labels, bool(series.cat.ordered))
-    if series.dtype.kind in "OU":
-        items = series.to_numpy(dtype=object, na_value=None, copy=True)
-        if all(isinstance(item, str | bytes | None) for item in items):
-            return _values(items, origin)
-        series = series.convert_dtypes()
-        if series.dtype.kind not in "biuf":
-            raise TypeError(f"{origin}: expected numbers or strings, found other Python objects")
-    if not _is_nullable(series):
-        return _values(series.to_numpy(), origin)
-    return _stored_values(series, origin).with_mask(_stored_mask(series, origin))
 
 
 def _on_disk(matrix: Any) -> Dataset | None:
@@ -91,39 +51,76 @@ def _on_disk(matrix: Any) -> Dataset | None:
 def _array(array: Any, origin: str) -> CellColumn:
     if (stored := _on_disk(array)) is not None:
         return CellColumn.of_field(stored._native, next(iter(stored.schema)))
-    return _values(array.to_memory() if hasattr(array, "to_memory") else array, origin)
+    return array_column(array.to_memory() if hasattr(array, "to_memory") else array, origin)
 
 
 def _gene_names(var: Any, column: str | None, origin: str) -> CellColumn:
     if column is not None and column not in var.columns and column != var.index.name:
-        raise KeyError(f"{origin}: {_core.unknown_name('var column', column, _texts(var.columns))}")
+        raise KeyError(f"{origin}: {_core.unknown_name('var column', column, texts(var.columns))}")
     names = var[column] if column in var.columns else var.index.to_series()
     try:
-        return _series(names, origin)
+        return series_column(names, origin)
     except TypeError:
-        return _series(names.map(str, na_action="ignore").astype(object), origin)
+        return series_column(names.map(str, na_action="ignore").astype(object), origin)
+
+
+def _index_name(frame: Any) -> str:
+    return "" if frame.index.name is None else str(frame.index.name)
+
+
+def _var_columns(
+    var: Any, gene_column: str | None, origin: str
+) -> tuple[str, list[tuple[str, CellColumn]]]:
+    """The name of the index and the columns, as a file's reader gives them."""
+    items, index_name = list(var.items()), _index_name(var)
+    if gene_column is not None and gene_column != index_name:
+        items.append((index_name or "var_names", var.index.to_series()))
+        index_name = ""
+    columns: dict[str, CellColumn] = {}
+    for name, series in items:
+        try:
+            columns.setdefault(str(name), series_column(series, f"{origin}: var/{name}"))
+        except TypeError as error:
+            warn(f"left out {error}")
+    return index_name, list(columns.items())
+
+
+def _with_genes(column: CellColumn, var: Any, gene_column: str | None, origin: str) -> CellColumn:
+    genes = _gene_names(var, gene_column, origin)
+    return column.with_genes(genes, partial(_var_columns, var, gene_column, origin))
+
+
+def _genes_alone(adata: Any, gene_column: str | None, origin: str) -> CellColumn:
+    no_cells = array_column(np.empty((0, adata.n_vars), np.float32), origin)
+    return _with_genes(no_cells, adata.var, gene_column, origin)
+
+
+def _cell_names(adata: Any, origin: str) -> CellColumn:
+    names = array_column(np.array(texts(adata.obs_names), object), origin)
+    return names.as_index(_index_name(adata.obs))
 
 
 def _matrix(adata: Any, field: str, gene_column: str | None, origin: str) -> CellColumn:
-    genes = _gene_names((adata.raw if field == "raw/X" else adata).var, gene_column, origin)
+    var = (adata.raw if field == "raw/X" else adata).var
+    named = partial(_with_genes, var=var, gene_column=gene_column, origin=origin)
     if field.startswith("layers/"):
-        return _array(adata.layers[field.removeprefix("layers/")], origin).with_genes(genes)
+        return named(_array(adata.layers[field.removeprefix("layers/")], origin))
     # A view of a backed object would read its whole X when asked for it.
     whole = adata._adata_ref if adata.isbacked and adata.is_view else adata
     matrix = whole.raw.X if field == "raw/X" else whole.X
     column = _array(matrix, origin)
     if whole is adata:
-        return column.with_genes(genes)
+        return named(column)
 
     rows = np.atleast_1d(np.arange(whole.n_obs)[adata._oidx]).ravel()
     column = CellColumn.of_field(_core.dataset_of([(field, column)]).take(rows), field)
     every = np.arange(matrix.shape[1])
     picked = every if field == "raw/X" else np.atleast_1d(every[adata._vidx]).ravel()
     if np.array_equal(picked, every):
-        return column.with_genes(genes)
+        return named(column)
     if len(np.unique(picked)) < len(picked):
         raise ValueError(f"{origin}: a view of a backed object cannot repeat a gene")
-    return column.pick_genes(picked, genes)
+    return named(column.pick_genes(picked, _gene_names(var, gene_column, origin)))
 
 
 def _aligned(mapping: Any, key: str, origin: str) -> CellColumn:
@@ -140,7 +137,7 @@ def _ambiguous(origin: str) -> CellColumn:
 
 
 def _add_column(makers: dict[str, _Maker], field: str, series: Any) -> None:
-    makers[field] = _ambiguous if field in makers else partial(_series, series)
+    makers[field] = _ambiguous if field in makers else partial(series_column, series)
 
 
 def _makers(adata: Any, gene_column: str | None) -> tuple[dict[str, _Maker], list[str]]:
@@ -158,10 +155,11 @@ def _makers(adata: Any, gene_column: str | None) -> tuple[dict[str, _Maker], lis
         makers[field] = partial(_matrix, adata, field, gene_column)
     for key, series in adata.obs.items():
         _add_column(makers, f"obs/{key}", series)
-        if _is_nullable(series):
-            unlisted[f"obs/{key}/values"] = partial(_stored_values, series)
-            unlisted[f"obs/{key}/mask"] = partial(_stored_mask, series)
-    makers["obs_names"] = lambda origin: _values(np.array(_texts(adata.obs_names), object), origin)
+        if is_nullable(series):
+            unlisted[f"obs/{key}/values"] = partial(stored_values, series)
+            unlisted[f"obs/{key}/mask"] = partial(stored_mask, series)
+    makers["obs_names"] = partial(_cell_names, adata)
+    unlisted[_core.GENES_ENTRY] = partial(_genes_alone, adata, gene_column)
     for key in adata.obsm:
         if is_frame((adata._adata_ref if adata.is_view else adata).obsm[key]):
             for name, series in adata.obsm[key].items():

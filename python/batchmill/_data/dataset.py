@@ -13,6 +13,7 @@ import numpy as np
 
 from batchmill import _arguments, _core
 from batchmill._data import arrow, statistics
+from batchmill._data.frames import to_pandas
 from batchmill._data.genes import names_or_mask, selected
 from batchmill._data.notebook import dataset_html
 from batchmill._data.schema import Schema
@@ -36,6 +37,21 @@ class Dataset:
     @cached_property
     def schema(self) -> Schema:
         return Schema(self._native)
+
+    @property
+    def obs(self) -> Any:
+        """A new pandas frame of the fields below `obs/`, with the cells' names as its index."""
+        return to_pandas(_core.obs_frame(self._native), "obs")
+
+    @property
+    def var(self) -> Any:
+        """A new pandas frame of the genes of `X`, with the columns that all files agree on."""
+        return to_pandas(_core.var_frame(self._native), "var")
+
+    @property
+    def source_rows(self) -> np.typing.NDArray[np.int64]:
+        """The number that each row has in the dataset that was opened."""
+        return np.asarray(_core.source_rows(self._native))
 
     def __len__(self) -> int:
         return self._native.size()

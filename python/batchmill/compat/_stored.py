@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from batchmill._data.arrays import native_array
+from batchmill._data.values import native_array
 from batchmill._loading.output import to_numpy
 
 Stored = Any

@@ -9,6 +9,7 @@
 #include "dataset/concat.h"
 #include "formats/cells/cell_formats.h"
 #include "formats/cells/gene_join.h"
+#include "core/mapped.h"
 
 namespace batchmill {
 namespace {
@@ -140,6 +141,26 @@ void align_genes(const std::vector<Member>& members, const CellOptions& options,
   }
 }
 
+// Where no matrix is selected, the genes are joined only when they are asked for.
+std::function<ColumnPtr()> deferred_genes(const std::vector<Member>& members,
+                                          const CellOptions& options) {
+  const auto all = mapped(members, [](const Member& member) { return member.table->genes; });
+  if (!std::ranges::all_of(all, [](const auto& open) { return open != nullptr; })) return {};
+  const auto join_all = [all, options] {
+    std::vector<std::string> warnings;
+    std::vector<ConcatPart> parts;
+    const std::vector<ColumnPtr> matrices = mapped(all, [](const auto& open) { return open(); });
+    for (const cells::Joined& one : cells::join_genes(matrices, options, warnings)) {
+      parts.push_back({one.matrix});
+    }
+    for (const std::string& warning : warnings) warn(warning);
+    Field field = parts[0].column->field();
+    return concat_column(std::move(field), std::move(parts));
+  };
+  // Each view copies the function.
+  return [shared = std::make_shared<const decltype(join_all)>(join_all)] { return (*shared)(); };
+}
+
 // Labs fill a column of one name with numbers here and text there. Unless it was asked for by name,
 // that need not keep their cells apart. Returns why each such column was left out.
 std::vector<std::string> drop_clashing_columns(const std::vector<Member>& members,
@@ -207,6 +228,7 @@ Table unite_tables(std::vector<Table> tables, const std::vector<std::string>& na
     warn(fmt::format("left out {}. Name the fields that you need with fields=",
                      join(left_out, "; ", 3)));
   }
+  joined.genes = deferred_genes(members, options.cells);
   return joined;
 }
 

@@ -8,6 +8,7 @@
 #include "formats/cells/cell_formats.h"
 #include "formats/cells/elements.h"
 #include "formats/cells/names.h"
+#include "formats/cells/gene_table.h"
 
 namespace batchmill::cells {
 namespace {
@@ -59,6 +60,30 @@ ColumnPtr annotation(const Node& root, const Node& frame, const std::optional<st
   fail<KeyError>("{}: {}", frame.origin(), unknown_name("column", wanted, names));
 }
 
+// anndata stores an index that has no name as "_index".
+std::string shown_index_name(const Node& frame) {
+  const std::string name = index_name(frame);
+  return name == "_index" ? "" : name;
+}
+
+ColumnPtr cell_names(const Node& root) {
+  ColumnPtr names = as_names(annotation(root, root["obs"], std::nullopt));
+  const std::string name = shown_index_name(root["obs"]);
+  return name.empty() ? names : index_named(std::move(names), name);
+}
+
+// Where another column names the genes, the stored index is one of their properties.
+Table var_table(const Node& root, const Node& var, const std::optional<std::string>& column) {
+  Entries properties = annotations(root, var);
+  const std::string index = shown_index_name(var);
+  if (!column || *column == index_name(var)) return gene_table(properties, index);
+  const bool is_taken = std::ranges::count(properties, "var_names", &Entry::name) > 0;
+  for (Entry& entry : properties) {
+    if (!std::exchange(entry.listed, true) && index.empty() && !is_taken) entry.name = "var_names";
+  }
+  return gene_table(properties);
+}
+
 // Opens the matrices whose columns one `var` describes. Its names are read once, if at all.
 class GeneAxis {
  public:
@@ -71,13 +96,26 @@ class GeneAxis {
     });
   }
 
+  Entry alone() const {
+    return genes_entry([axis = *this] {
+      const Node var = axis.root_[axis.var_];
+      return axis.named(empty_matrix(std::ssize(*axis.names()), var.origin()));
+    });
+  }
+
  private:
-  ColumnPtr named(ColumnPtr matrix) const {
-    const Names& names = names_->get([&] {
+  const Names& names() const {
+    return names_->get([&] {
       const bool has_none = !column_ && !root_.find(var_);
       return has_none ? nullptr : read_names(*annotation(root_, root_[var_], column_));
     });
-    return names ? with_names(std::move(matrix), names) : matrix;
+  }
+
+  ColumnPtr named(ColumnPtr matrix) const {
+    if (!names()) return matrix;
+    return with_names(std::move(matrix), names(), [axis = *this] {
+      return var_table(axis.root_, axis.root_[axis.var_], axis.column_);
+    });
   }
 
   Node root_;
@@ -91,8 +129,8 @@ Entries entries_at(const Node& root, const CellOptions& options) {
   Entries entries;
   if (present(root, "X")) entries.push_back(genes.entry("X", "X"));
   entries.push_back(group_entry("obs", [=] { return annotations(root, root["obs"]); }));
-  entries.push_back(field_entry(
-      "obs_names", [=] { return as_names(annotation(root, root["obs"], std::nullopt)); }));
+  entries.push_back(field_entry("obs_names", [=] { return cell_names(root); }));
+  entries.push_back(genes.alone());
   entries.push_back(group_entry("obsm", [=] {
     const auto obsm = present(root, "obsm");
     return obsm ? open_element(*obsm).parts : Entries{};

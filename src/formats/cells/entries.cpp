@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/text.h"
+#include "dataset/genes.h"
 
 namespace batchmill::cells {
 namespace {
@@ -47,6 +48,7 @@ bool collect(const Entries& entries, const std::string& prefix, std::string_view
 std::vector<std::string> offered(const Entries& entries) {
   std::vector<std::string> names;
   for (const Entry& entry : entries) {
+    if (entry.name == kGenes) continue;
     try {
       if (entry.is_field) names.push_back(entry.name);
       for (const Entry& part : entry.is_field ? Entries{} : entry.open().parts) {
@@ -69,6 +71,12 @@ ColumnPtr supported_column(const Node& array, Selection selection) {
 
 Entry field_entry(std::string name, std::function<ColumnPtr()> open) {
   return {std::move(name), [open = std::move(open)] { return Opened{open()}; }, true, true};
+}
+
+Entry genes_entry(std::function<ColumnPtr()> open) {
+  Entry entry = field_entry(std::string(kGenes), std::move(open));
+  entry.listed = false;
+  return entry;
 }
 
 Entry group_entry(std::string name, std::function<Entries()> list) {
@@ -111,6 +119,10 @@ Table select_entries(const Entries& entries, const OpenOptions& options, const s
         return nullptr;  // Its `obs` has no index.
       }
     };
+  }
+  if (const auto genes = std::ranges::find(entries, kGenes, &Entry::name);
+      genes != entries.end() && !main_matrix(table)) {
+    table.genes = [open = genes->open] { return open().column; };
   }
   return table;
 }

@@ -40,6 +40,10 @@ struct Entry {
   bool is_field = false;
 };
 
+/// The entry that opens a matrix only to tell the genes. No selection can name it.
+inline constexpr std::string_view kGenes = "/genes";
+Entry genes_entry(std::function<ColumnPtr()> open);
+
 Entry field_entry(std::string name, std::function<ColumnPtr()> open);
 Entry group_entry(std::string name, std::function<Entries()> list);
 
@@ -50,7 +54,7 @@ std::vector<std::string> offered(const Entries& entries);
 enum class IfNone : std::uint8_t { Refuse, CellNames };
 
 /// The table of the fields that the options select: by default `X` and the `obs` columns. The entry
-/// `obs_names` outlives the call, as the table's `row_names`.
+/// `obs_names` outlives the call, as the table's `row_names`, and so may `kGenes`.
 Table select_entries(const Entries& entries, const OpenOptions& options, const std::string& file,
                      IfNone if_none = IfNone::Refuse);
 

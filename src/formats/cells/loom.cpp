@@ -13,6 +13,7 @@
 #include "formats/cells/loom_text.h"
 #include "formats/cells/names.h"
 #include "io/url.h"
+#include "formats/cells/gene_table.h"
 
 namespace batchmill::cells {
 namespace {
@@ -113,9 +114,19 @@ Entries cell_attributes(const Node& root, bool matrices) {
   return entries;
 }
 
+Table row_attributes(const Node& attributes, const std::string& index) {
+  Entries properties;
+  for (const std::string& name : matrix_keys(attributes)) {
+    if (name != index) properties.push_back(attribute_entry(attributes[name], name));
+  }
+  return gene_table(properties, index);
+}
+
 ColumnPtr cell_names(const Node& root) {
   if (const auto index = cell_index(root)) {
-    return as_names(attribute_column(root["col_attrs"][*index]));
+    ColumnPtr names = as_names(attribute_column(root["col_attrs"][*index]));
+    // pandas is confused by an index that has the name of a column.
+    return *index == kCellIndices[0] ? index_named(std::move(names), *index) : names;
   }
   const ColumnPtr matrix = column_of(root["matrix"], {.row_axis = 1});
   require_plausible(*matrix, matrix->rows());
@@ -131,7 +142,7 @@ ColumnPtr matrix_at(const Node& root, const std::string& path, const CellOptions
     fail<KeyError>("{}: {}", attributes.origin(),
                    unknown_name("gene column", *index, attributes.names()));
   }
-  matrix = with_names(std::move(matrix), read_names(*attribute_column(attributes[*index])));
+  matrix = with_names(std::move(matrix), read_names(*attribute_column(attributes[*index])), [=] { return row_attributes(attributes, *index); });
   if (options.gene_column || index_among(attributes, std::span(kGeneIndices).first(kUsualNames))) {
     return matrix;
   }
@@ -146,8 +157,9 @@ bool is_loom(const Node& root) {
 Entries loom_entries(const Node& root, const CellOptions& options) {
   refuse_option(root, "modality", options.modality);
   refuse_option(root, "genome", options.genome);
-  const auto matrix_entry = [root, &options](const std::string& name, const std::string& path) {
-    return field_entry(name, [=, &options] { return matrix_at(root, path, options); });
+  const CellOptions own = file_options(options);
+  const auto matrix_entry = [=](const std::string& name, const std::string& path) {
+    return field_entry(name, [=] { return matrix_at(root, path, own); });
   };
   const auto layers = [=] {
     Entries entries;
@@ -157,7 +169,7 @@ Entries loom_entries(const Node& root, const CellOptions& options) {
     }
     return entries;
   };
-  return {matrix_entry("X", "matrix"),
+  return {matrix_entry("X", "matrix"), genes_entry([=] { return matrix_at(root, "matrix", own); }),
           group_entry("obs", [=] { return cell_attributes(root, false); }),
           field_entry("obs_names", [=] { return cell_names(root); }),
           group_entry("obsm", [=] { return cell_attributes(root, true); }),

@@ -16,6 +16,7 @@
 #include "io/archives/unpack.h"
 #include "io/http.h"
 #include "io/sources.h"
+#include "formats/cells/gene_table.h"
 
 namespace batchmill::cells {
 namespace {
@@ -131,7 +132,8 @@ class Triplet {
     const ColumnPtr all = market_column(matrix_, field, std::ssize(barcodes_), rows_are_cells_);
     // Version 2 has only genes.
     const bool has_types = features_.size() > 2;
-    return chosen_features(with_names(all, names), options, has_types, [&](const std::string&) {
+    const ColumnPtr named = with_names(all, names, properties(names));
+    return chosen_features(named, options, has_types, [&](const std::string&) {
       return has_types ? features_[2] : shared_names(Texts(genes.size(), "Gene Expression"));
     });
   }
@@ -152,6 +154,20 @@ class Triplet {
             ? ""
             : fmt::format("; it must have no header or footer, and goes from '{}' to '{}'",
                           names.front(), names.back()));
+  }
+
+  // Under the names that scanpy gives them.
+  GeneTable properties(const Names& index) const {
+    std::vector<std::pair<std::string, Names>> lists{{"gene_ids", features_[0]}};
+    if (index != gene_column("name")) lists.emplace(lists.begin(), "gene_symbols", gene_column("name"));
+    if (features_.size() > 2) lists.emplace_back("feature_types", features_[2]);
+    return [lists, origin = matrix_->name()] {
+      Table table;
+      for (const auto& [name, texts] : lists) {
+        table.columns.push_back({name, memory_column(Strings::copy_of(*texts), origin)});
+      }
+      return table;
+    };
   }
 
   // By its name in Cell Ranger's HDF5 files, or by the one that scanpy gives it.
@@ -180,7 +196,8 @@ Entries market_entries(const Input& input, const CellOptions& options) {
   }
   const auto files = std::make_shared<const Triplet>(input.source);
   const auto none = [] { return Entries{}; };
-  return {field_entry("X", [files, &options] { return files->counts(options); }),
+  const auto matrix = [files, own = file_options(options)] { return files->counts(own); };
+  return {field_entry("X", matrix), genes_entry(matrix),
           field_entry("obs_names", [files] { return files->cell_names(); }),
           group_entry("obs", none), group_entry("obsm", none), group_entry("layers", none)};
 }

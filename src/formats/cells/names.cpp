@@ -50,7 +50,7 @@ std::vector<std::string> numbered_names(int64_t count) {
   return names;
 }
 
-ColumnPtr with_names(ColumnPtr matrix, Names names) {
+ColumnPtr with_names(ColumnPtr matrix, Names names, GeneTable genes) {
   Field field = matrix->field();
   const bool numeric = field.kind == Kind::Dense || field.kind == Kind::Sparse;
   if (!numeric || field.shape != Shape{std::ssize(*names)}) {
@@ -58,7 +58,7 @@ ColumnPtr with_names(ColumnPtr matrix, Names names) {
                       matrix->origin(), names->size(), type_text(field));
   }
   field.columns = std::move(names);
-  return described_column(std::move(matrix), std::move(field));
+  return described_column(std::move(matrix), std::move(field), std::move(genes));
 }
 
 }  // namespace batchmill::cells

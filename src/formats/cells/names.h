@@ -18,6 +18,6 @@ ColumnPtr as_names(ColumnPtr column);
 std::vector<std::string> numbered_names(int64_t count);
 
 /// The matrix with its columns named. Throws FormatError unless it has one for each name.
-ColumnPtr with_names(ColumnPtr matrix, Names names);
+ColumnPtr with_names(ColumnPtr matrix, Names names, GeneTable genes = {});
 
 }  // namespace batchmill::cells

@@ -7,6 +7,8 @@
 #include "formats/cells/elements.h"
 #include "formats/cells/features.h"
 #include "formats/cells/names.h"
+#include "formats/cells/gene_table.h"
+#include "dataset/memory_columns.h"
 
 namespace batchmill::cells {
 namespace {
@@ -36,9 +38,33 @@ Names gene_column(const Node& group, const std::string& name) {
   return read_names(*column_of(features.value_or(group)[stored]));
 }
 
+// Under the names that scanpy gives them.
+Table features_table(const Node& group, const std::string& index) {
+  Entries properties;
+  const auto add = [&](const std::string& name, const std::string& stored) {
+    properties.push_back(field_entry(name, [=] {
+      return memory_column(Strings::copy_of(*gene_column(group, stored)), group.origin());
+    }));
+  };
+  if (index != "name" && index != "gene_names") add("gene_symbols", "name");
+  add("gene_ids", "gene_ids");
+  const auto features = group.find("features");
+  if (!features) return gene_table(properties);
+  if (features->find("gene_id")) add("probe_ids", "id");
+  if (features->find("feature_type")) add("feature_types", "feature_type");
+  const std::vector<std::string> known{"name", "id", "gene_id", "feature_type", "_all_tag_keys"};
+  for (const std::string& name : features->names()) {
+    const Node node = (*features)[name];
+    if (std::ranges::count(known, name) > 0 || !node.is_array()) continue;
+    properties.push_back(field_entry(name, [=] { return supported_column(node); }));
+  }
+  return gene_table(properties);
+}
+
 ColumnPtr counts(const Node& group, const CellOptions& options) {
-  ColumnPtr matrix =
-      with_names(sparse_matrix(group), gene_column(group, options.gene_column.value_or("name")));
+  const std::string index = options.gene_column.value_or("name");
+  ColumnPtr matrix = with_names(sparse_matrix(group), gene_column(group, index),
+                                [=] { return features_table(group, index); });
   if (!group.find("features")) return matrix;
   return chosen_features(matrix, options, group.find("features/feature_type").has_value(),
                          [&](const std::string& name) { return gene_column(group, name); });
@@ -71,7 +97,8 @@ Entries tenx_entries(const Node& root, const CellOptions& options) {
     flags.listed = false;
     return Entries{flags};
   };
-  return {field_entry("X", [group, &options] { return counts(group, options); }),
+  const auto matrix = [group, own = file_options(options)] { return counts(group, own); };
+  return {field_entry("X", matrix), genes_entry(matrix),
           field_entry("obs_names", [=] { return as_names(column_of(group["barcodes"])); }),
           group_entry("obs", obs), group_entry("obsm", none), group_entry("layers", none)};
 }

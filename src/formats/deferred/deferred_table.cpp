@@ -7,6 +7,7 @@
 #include "core/extents.h"
 #include "core/interruption.h"
 #include "dataset/transposed_column.h"
+#include "dataset/genes.h"
 
 namespace batchmill::deferred {
 namespace {
@@ -54,7 +55,7 @@ class File {
  private:
   cells::Entries needed(cells::Entries entries) const {
     std::erase_if(entries, [&](const cells::Entry& entry) {
-      return entry.name != "obs_names" && std::ranges::count(tops_, entry.name) == 0;
+      return entry.name != "obs_names" && entry.name != cells::kGenes && std::ranges::count(tops_, entry.name) == 0;
     });
     entries.shrink_to_fit();
     return entries;
@@ -66,7 +67,7 @@ class File {
   SlowLazy<cells::Entries> entries_;
 };
 
-class DeferredColumn final : public Column {
+class DeferredColumn final : public Column, public Traceable {
  public:
   DeferredColumn(std::shared_ptr<const File> file, ColumnSummary summary, int64_t rows,
                  ColumnPtr opened)
@@ -80,6 +81,7 @@ class DeferredColumn final : public Column {
 
   Layout layout() const override { return layout_; }
   Identity identity() const override { return identity_; }
+  Provenance provenance() const override { return {{{opened()}}}; }
 
   Blocks blocks(int64_t block_rows) const override {
     if (layout_.transposed) return scattered_blocks(rows(), block_rows);
@@ -225,6 +227,9 @@ Table table_over(TableSummary summary, Backing backing, std::optional<cells::Ent
     table.columns.push_back({std::move(name), std::make_shared<DeferredColumn>(
                                                   file, std::move(summary.columns[i]), table.rows,
                                                   opened ? opened->columns[i].column : nullptr)});
+  }
+  if (!main_matrix(table)) {
+    table.genes = [file, field = table.columns[0].name] { return gene_axis(file->open(field)); };
   }
   return table;
 }
