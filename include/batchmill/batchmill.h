@@ -22,6 +22,7 @@
 #include "batchmill/open.h"
 #include "batchmill/partition.h"
 #include "batchmill/schema.h"
+#include "batchmill/schema_json.h"
 #include "batchmill/sequences.h"
 #include "batchmill/split.h"
 #include "batchmill/statistics.h"

@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "arrow/utf8.h"
+#include "core/utf8.h"
 #include "core/dtype.h"
 #include "core/labels.h"
 #include "dataset/composite_columns.h"

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <functional>
 
-#include "arrow/utf8.h"
+#include "core/utf8.h"
 #include "core/dtype.h"
 #include "core/text.h"
 #include "dataset/table.h"

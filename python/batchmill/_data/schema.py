@@ -1,5 +1,8 @@
 """The types of a dataset's fields."""
 
+from __future__ import annotations
+
+import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -7,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from batchmill import _core
+from batchmill._messages import shown
 
 _MOST_SHOWN = 100
 
@@ -47,9 +51,24 @@ def _field_of(native: _core.Field) -> Field:
 class Schema(Mapping[str, Field]):
     """The fields of a dataset by name, in order."""
 
-    def __init__(self, native: _core.Dataset) -> None:
+    def __init__(self, native: _core.Dataset | _core.Schema) -> None:
         self._fields = {one.name: _field_of(one) for one in native.fields()}
         self._texts = [f"{one.name!r}: {one.text}" for one in native.fields()]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values for JSON, with a version. Every later release reads them back."""
+        saved: dict[str, Any] = json.loads(self._native().to_json())
+        return saved
+
+    @classmethod
+    def from_dict(cls, saved: Mapping[str, Any]) -> Schema:
+        """The schema whose `to_dict` gave `saved`, as for the `like` of `open`."""
+        if not isinstance(saved, Mapping):
+            raise TypeError(f"expected the dict that Schema.to_dict gave, found {shown(saved)}")
+        return cls(_core.Schema.from_json(json.dumps(dict(saved))))
+
+    def _native(self) -> _core.Schema:
+        return _core.Schema.of(list(self._fields.values()))
 
     def __getitem__(self, name: str) -> Field:
         if name not in self._fields:

@@ -2,9 +2,9 @@
 
 #include <string_view>
 
-namespace batchmill::arrow {
+namespace batchmill {
 
-/// Whether `text` may be an Arrow string.
+/// Whether `text` is well-formed, as Arrow and JSON demand.
 inline bool is_utf8(std::string_view text) {
   for (size_t at = 0; at < text.size();) {
     const auto lead = static_cast<unsigned char>(text[at++]);
@@ -23,4 +23,4 @@ inline bool is_utf8(std::string_view text) {
   return true;
 }
 
-}  // namespace batchmill::arrow
+}  // namespace batchmill
