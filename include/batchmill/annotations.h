@@ -10,6 +10,9 @@
 /// Looking at a dataset's cells and genes, and choosing among them. Nothing here reads a matrix.
 namespace batchmill {
 
+/// What becomes of a label that a schema or a table to join does not have.
+enum class UnseenLabel : std::uint8_t { Error, Missing };
+
 /// A table with a row for each cell or gene.
 struct Frame {
   /// Their names, or "0", "1" and so on if they have none.

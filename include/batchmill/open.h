@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "batchmill/annotations.h"
 #include "batchmill/byte_source.h"
 #include "batchmill/cells.h"
 #include "batchmill/dataset.h"
@@ -74,6 +75,10 @@ struct OpenOptions {
   /// It takes one of these too: the tokens in each row, or the token that ends each row.
   std::optional<std::int64_t> sequence_length;
   std::optional<std::int64_t> separator;
+  /// The result has these fields, unless `fields` is set, with these dtypes, genes and category
+  /// codes. Genes that a file lacks read as zero, with a warning; it is an error if it has none.
+  std::optional<Schema> like;
+  UnseenLabel unseen = UnseenLabel::Error;
 };
 
 /// Opens files as one dataset, telling each one's format by its content. A list is read in its

@@ -19,6 +19,9 @@ void bind_options(nb::module_& module) {
       .value("Ends", Form::Ends)
       .value("Lengths", Form::Lengths)
       .value("Padded", Form::Padded);
+  nb::enum_<UnseenLabel>(module, "UnseenLabel")
+      .value("ERROR", UnseenLabel::Error)
+      .value("MISSING", UnseenLabel::Missing);
   nb::class_<OpenOptions>(module, "OpenOptions")
       .def(nb::init())
       .def_rw("fields", &OpenOptions::fields)
@@ -32,6 +35,8 @@ void bind_options(nb::module_& module) {
       .def_rw("header_bytes", &OpenOptions::header_bytes)
       .def_rw("sequence_length", &OpenOptions::sequence_length)
       .def_rw("separator", &OpenOptions::separator)
+      .def_rw("like", &OpenOptions::like)
+      .def_rw("unseen", &OpenOptions::unseen)
       .def_rw("group", &OpenOptions::group)
       .def("add_ragged",
            [](OpenOptions& self, const std::string& name, const std::string& values,

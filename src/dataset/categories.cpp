@@ -7,6 +7,9 @@
 #include <optional>
 #include <set>
 
+#include "core/mapped.h"
+#include "core/text.h"
+
 namespace batchmill {
 namespace {
 
@@ -75,11 +78,11 @@ std::optional<double> rounded(const Label& label) {
 
 // From each float32 that stands for one label of the parts, such as 0.1, to that label. A short
 // number such as 0.5 stands only for itself.
-std::map<double, Label> widenings(const std::vector<ConcatPart>& parts) {
+std::map<double, Label> widenings(const std::vector<const std::vector<Label>*>& parts) {
   std::map<double, Label> wide;
   std::vector<double> ambiguous;
-  for (const ConcatPart& part : parts) {
-    for (const Label& label : *part.column->field().categories) {
+  for (const std::vector<Label>* labels : parts) {
+    for (const Label& label : *labels) {
       const std::optional<double> narrow = rounded(label);
       if (!narrow) continue;
       const bool is_short =
@@ -114,7 +117,8 @@ IndexMap map_of(const std::vector<Label>& labels, const std::map<double, Label>&
 }  // namespace
 
 void unify_categories(Field& field, std::vector<ConcatPart>& parts) {
-  const std::map<double, Label> wide = widenings(parts);
+  const std::map<double, Label> wide = widenings(
+      mapped(parts, [](const ConcatPart& part) { return part.column->field().categories.get(); }));
   Numbering numbering;
   const ConcatPart* first = nullptr;
   for (ConcatPart& part : parts) {
@@ -134,6 +138,43 @@ void unify_categories(Field& field, std::vector<ConcatPart>& parts) {
     if (!first) first = &part;
   }
   field.categories = std::make_shared<const std::vector<Label>>(numbering.take_labels());
+}
+
+std::vector<std::int32_t> places_among(const std::vector<Label>& labels,
+                                       const std::vector<Label>& known, std::string_view origin,
+                                       std::string_view known_origin) {
+  if (!labels.empty() && !known.empty() && is_text(labels[0]) != is_text(known[0])) {
+    const auto sample = [](const Label& label) {
+      return fmt::format("{} such as {}", is_text(label) ? "text" : "numbers",
+                         printable(label_text(label)));
+    };
+    fail<ValueError>("{} holds {}, but {} has {}", origin, sample(labels[0]), known_origin,
+                     sample(known[0]));
+  }
+  const std::map<double, Label> wide = widenings({&known, &labels});
+  Numbering numbering;
+  const IndexMap known_codes = map_of(known, wide, numbering);
+  std::vector<std::int32_t> place_of(known.size() + labels.size(), -1);
+  for (size_t i = known.size(); i-- > 0;)
+    place_of[(*known_codes)[i]] = static_cast<std::int32_t>(i);
+  return mapped(*map_of(labels, wide, numbering),
+                [&](std::int32_t code) { return place_of[code]; });
+}
+
+std::string unplaced_text(const std::vector<int64_t>& codes, const std::vector<Label>& labels,
+                          const std::vector<std::int32_t>& places) {
+  std::vector<bool> met(labels.size());
+  std::vector<std::string> names;
+  int64_t rows = 0;
+  for (const int64_t code : codes) {
+    if (code < 0 || places[code] >= 0) continue;
+    ++rows;
+    if (!met[code]) names.push_back(fmt::format("'{}'", printable(label_text(labels[code]))));
+    met[code] = true;
+  }
+  if (rows == 0) return "";
+  return fmt::format("{} of its labels, in {} {}: {}", count_text(std::ssize(names)),
+                     count_text(rows), rows == 1 ? "row" : "rows", join(names, ", ", 5));
 }
 
 }  // namespace batchmill

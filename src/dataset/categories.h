@@ -13,4 +13,14 @@ inline bool is_text(const Label& label) { return std::holds_alternative<std::str
 /// are text and some numbers.
 void unify_categories(Field& field, std::vector<ConcatPart>& parts);
 
+/// The place of each of `labels` among the `known` ones, matched in the same way, or -1. Throws
+/// ValueError, with these two names, if only one list is of text.
+std::vector<std::int32_t> places_among(const std::vector<Label>& labels,
+                                       const std::vector<Label>& known, std::string_view origin,
+                                       std::string_view known_origin);
+
+/// "2 of its labels, in 7 rows: 'a', 'b'", for the rows whose code has no place. Empty if all have.
+std::string unplaced_text(const std::vector<int64_t>& codes, const std::vector<Label>& labels,
+                          const std::vector<std::int32_t>& places);
+
 }  // namespace batchmill

@@ -9,6 +9,7 @@
 #include "formats/parts.h"
 #include "formats/tables/fields.h"
 #include "formats/tables/groups.h"
+#include "formats/cells/like.h"
 
 namespace batchmill {
 namespace {
@@ -56,6 +57,19 @@ void add_inputs(Parts& parts, const std::vector<Input>& inputs, const OpenOption
   opener.warn_of_cache();
 }
 
+// The caller may never have typed the name of the field that a file lacks.
+void advising_on_like(const OpenOptions& given, const std::function<void()>& open) {
+  try {
+    open();
+  } catch (const KeyError& error) {
+    if (!given.like || given.fields) throw;
+    fail<KeyError>(
+        "{}. With like=, a file needs each of its fields, unless fields= names fewer or "
+        "join_obs=\"outer\" lets obs columns be missing",
+        error.what());
+  }
+}
+
 Dataset unite(Parts& parts, const OpenOptions& options) {
   auto [tables, names] = parts.finish();
   if (tables.empty()) {
@@ -67,14 +81,15 @@ Dataset unite(Parts& parts, const OpenOptions& options) {
 
 }  // namespace
 
-Dataset open_inputs(const std::vector<Input>& inputs, const OpenOptions& options) {
+Dataset open_inputs(const std::vector<Input>& inputs, const OpenOptions& given) {
+  const OpenOptions options = with_fields_to_read(given);
   Parts parts(options);
-  add_inputs(parts, inputs, options);
+  advising_on_like(given, [&] { add_inputs(parts, inputs, options); });
   return unite(parts, options);
 }
 
 Dataset open(const std::vector<Source>& sources, const OpenOptions& options) {
-  return open_inputs(find_inputs(sources, options), options);
+  return open_inputs(find_inputs(sources, with_fields_to_read(options)), options);
 }
 
 Dataset open(const std::string& source, const OpenOptions& options) {
@@ -83,7 +98,8 @@ Dataset open(const std::string& source, const OpenOptions& options) {
 
 std::vector<std::pair<std::string, Dataset>> open_splits(
     const std::vector<std::pair<std::string, std::vector<Source>>>& splits,
-    const OpenOptions& options) {
+    const OpenOptions& given) {
+  const OpenOptions options = with_fields_to_read(given);
   if (splits.empty()) fail<ValueError>("expected at least one split");
   Parts parts(options);
   std::vector<int64_t> edges{0};
@@ -91,7 +107,8 @@ std::vector<std::pair<std::string, Dataset>> open_splits(
   for (const auto& [name, sources] : splits) {
     if (!names.insert(name).second) fail<ValueError>("two splits are named '{}'", name);
     if (sources.empty()) fail<ValueError>("expected at least one file for the split '{}'", name);
-    add_inputs(parts, find_inputs(sources, options), options, name);
+    const std::vector<Input> inputs = find_inputs(sources, options);
+    advising_on_like(given, [&, &split = name] { add_inputs(parts, inputs, options, split); });
     edges.push_back(parts.rows());
   }
   // Concatenation is what unifies genes, dtypes and categories.

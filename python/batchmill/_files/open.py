@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from functools import partial
-from typing import Unpack
+from typing import Literal, Unpack
 
 from batchmill import _arguments, _core
 from batchmill._data.dataset import Dataset, named_items
+from batchmill._data.schema import Schema
 from batchmill._files.cell_options import CellOptions, native_cell_options
 from batchmill._files.sources import Source, listed, native_sources, portable
 from batchmill._files.table_options import TableOptions, set_table_options
@@ -21,6 +22,21 @@ class OpenOptions(CellOptions, TableOptions, TokenOptions, total=False):
     allow_outside_links: bool
     requester_pays: bool
     cache: DiskCache | None
+    like: Dataset | Schema | None
+    unseen: Literal["error", "missing"]
+
+
+def _schema_of(like: object) -> Schema:
+    if not isinstance(like, Dataset | Schema):
+        hint = "; read a dict with bm.Schema.from_dict" if isinstance(like, dict) else ""
+        raise TypeError(f"expected a dataset or schema for like, found {type(like).__name__}{hint}")
+    return like.schema if isinstance(like, Dataset) else like
+
+
+def _frozen(options: OpenOptions) -> OpenOptions:
+    """The options for a pickle, which should not need the files of `like`."""
+    like = options.get("like")
+    return options if like is None else {**options, "like": _schema_of(like)}
 
 
 def native_options(fields: list[str] | None, options: OpenOptions) -> _core.OpenOptions:
@@ -39,6 +55,9 @@ def native_options(fields: list[str] | None, options: OpenOptions) -> _core.Open
         if not isinstance(cache, DiskCache):
             raise TypeError(f"expected a bm.DiskCache for cache, found {shown(cache)}")
         native.disk_cache = cache._native()
+    if (like := options.get("like")) is not None:
+        native.like = _schema_of(like)._native()
+    native.unseen = _arguments.member("unseen", options.get("unseen", "error"), _core.UnseenLabel)
     native.cells = native_cell_options(options)
     set_table_options(native, options)
     set_token_options(native, options)
@@ -62,13 +81,16 @@ def open(
     `cache`, a `DiskCache`, keeps what is learned about each single-cell HDF5 file, so that
     thousands of them open at once in later runs.
 
+    `like`, a dataset or schema, gives the result its fields, dtypes, genes and category codes. A
+    label that it lacks is an error, or -1 with `unseen="missing"`.
+
     A flat file of tokens takes `dtype` and `header_bytes`, with `sequence_length` for rows of that
     many tokens or `separator` for documents that end with that token.
     """
     sources = listed(source)
     names = None if fields is None else _arguments.names("fields", fields)
     native = _core.open(native_sources(sources), native_options(names, options))
-    return Dataset(native, partial(open, portable(sources), names, **options))
+    return Dataset(native, partial(open, portable(sources), names, **_frozen(options)))
 
 
 def open_splits(
@@ -85,7 +107,7 @@ def open_splits(
     )
     anywhere = {name: portable(items) for name, items in given.items()}
     return {
-        name: Dataset(native, partial(_open_split, name, anywhere, names, options))
+        name: Dataset(native, partial(_open_split, name, anywhere, names, _frozen(options)))
         for name, native in opened
     }
 

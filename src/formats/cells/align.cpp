@@ -10,6 +10,7 @@
 #include "formats/cells/cell_formats.h"
 #include "formats/cells/gene_join.h"
 #include "core/mapped.h"
+#include "formats/cells/like.h"
 
 namespace batchmill {
 namespace {
@@ -107,15 +108,30 @@ void align_fields(const std::vector<Member>& members, const OpenOptions& options
   for (size_t i = 0; i < members.size(); ++i) members[i].table->columns = std::move(aligned[i]);
 }
 
-void align_genes(const std::vector<Member>& members, const CellOptions& options,
+// New cells have yet to be given the labels that a model predicts.
+void add_absent_labels(const std::vector<Member>& members, const OpenOptions& options) {
+  const Schema& like = options.like.value();
+  for (const std::string& field : options.fields.value()) {
+    if (!field.starts_with("obs/") || !like.contains(field) || members[0].find(field)) continue;
+    for (const Member& member : members) {
+      member.add(field, missing_column(like[field], member.table->rows, member.origin(field)));
+    }
+  }
+}
+
+void align_genes(const std::vector<Member>& members, const OpenOptions& all,
                  std::vector<std::string>& warnings) {
+  const CellOptions& options = all.cells;
   const std::vector<std::string> fields = members[0].table->names();
+  const std::vector<std::string> settled =
+      take_genes_of_like(mapped(members, &Member::table), all, warnings);
   const auto* rule = std::get_if<GeneJoin>(&options.genes);
   const bool asked = !rule || *rule != GeneJoin::Same || options.gene_mask;
   std::set<Names> joined_lists;
   for (size_t place = 0; place < fields.size(); ++place) {
     const std::string& field = fields[place];
     if (field != "X" && field != "raw/X" && !field.starts_with("layers/")) continue;
+    if (std::ranges::count(settled, field) > 0) continue;
     std::vector<ColumnPtr> matrices;
     matrices.reserve(members.size());
     for (const Member& member : members) matrices.push_back(member.table->columns[place].column);
@@ -130,13 +146,7 @@ void align_genes(const std::vector<Member>& members, const CellOptions& options,
         cells::join_genes(matrices, options, is_new ? warnings : repeated);
     for (size_t i = 0; i < members.size(); ++i) {
       members[i].table->columns[place].column = joined[i].matrix;
-      if (!options.gene_mask) continue;
-      const std::string name = field + "_measured";
-      const ColumnPtr mask =
-          repeated_column(joined[i].measured, members[i].table->rows, members[i].origin(name));
-      Field described = mask->field();
-      described.columns = joined[i].matrix->field().columns;
-      members[i].add(name, described_column(mask, std::move(described)));
+      if (options.gene_mask) cells::add_mask(*members[i].table, field, joined[i]);
     }
   }
 }
@@ -201,15 +211,17 @@ Table unite_tables(std::vector<Table> tables, const std::vector<std::string>& na
   if (members.empty()) return concat_tables(tables);
   std::vector<std::string> warnings;
   align_fields(members, options, warnings);
+  if (options.like && options.cells.join_obs == ObsJoin::Outer) add_absent_labels(members, options);
   if (options.fields && options.cells.join_obs == ObsJoin::Outer) {
     require_obs_columns(*members[0].table, *options.fields);
   }
-  align_genes(members, options.cells, warnings);
+  align_genes(members, options, warnings);
   if (const auto& field = options.cells.source_field) {
     for (const Member& member : members) add_source(member, *field);
   }
   std::vector<std::string> left_out;
   for (const Member& member : members) {
+    if (options.like) take_types_of_like(*member.table, options);
     for (std::string& why : std::exchange(member.table->left_out, {})) {
       left_out.push_back(std::move(why));
     }

@@ -200,6 +200,39 @@ std::vector<Joined> unchanged(const std::vector<ColumnPtr>& matrices) {
   return joined;
 }
 
+std::vector<Joined> rearranged(const std::vector<ColumnPtr>& matrices,
+                               const std::map<const List*, Mapping>& mappings, const Names& genes) {
+  std::vector<Joined> joined;
+  joined.reserve(matrices.size());
+  for (const ColumnPtr& matrix : matrices) {
+    const Mapping& mapping = mappings.at(&genes_of(*matrix));
+    joined.push_back(
+        {mapping.map ? with_columns(matrix, mapping.map, genes) : matrix, mapping.measured});
+  }
+  return joined;
+}
+
+// A name that repeats or is missing tells no gene, so only the very same list can be matched then.
+Mapping map_like(const Column& matrix, const List& genes, DuplicateGenes duplicates) {
+  const List& own = genes_of(matrix);
+  if (own == genes) {
+    return {nullptr, Array::copy_of(std::vector(genes.size(), true)), std::ssize(genes)};
+  }
+  Places places(genes.size());
+  for (size_t i = 0; i < genes.size(); ++i) {
+    if (genes[i].empty() || places.emplace(genes[i], i).second) continue;
+    fail<ValueError>(
+        "{} has other genes than like=, in which several are named '{}'; open the first files with "
+        "gene_column= or duplicate_genes= too",
+        matrix.origin(), printable(genes[i]));
+  }
+  Mapping mapping = map_genes(matrix, places, genes.size(), duplicates);
+  if (mapping.found > 0) return mapping;
+  fail<ValueError>("{} has none of the {} genes of like=: it names them as {}, and like= as {}; {}",
+                   matrix.origin(), count_text(std::ssize(genes)), printable(join(own, ", ", 2)),
+                   printable(join(genes, ", ", 2)), kMatchingHint);
+}
+
 }  // namespace
 
 std::vector<Joined> join_genes(const std::vector<ColumnPtr>& matrices, const CellOptions& options,
@@ -251,15 +284,44 @@ std::vector<Joined> join_genes(const std::vector<ColumnPtr>& matrices, const Cel
         map_genes(*matrix, places, genes->size(), options.duplicate_genes);
   }
   if (listed) check_listed(lists, *genes, mappings, warnings);
+  return rearranged(matrices, mappings, genes);
+}
 
-  std::vector<Joined> joined;
-  joined.reserve(matrices.size());
-  for (const ColumnPtr& matrix : matrices) {
-    const Mapping& mapping = mappings.at(&genes_of(*matrix));
-    joined.push_back(
-        {mapping.map ? with_columns(matrix, mapping.map, genes) : matrix, mapping.measured});
+std::vector<Joined> genes_like(const std::vector<ColumnPtr>& matrices, const List& genes,
+                               DuplicateGenes duplicates, std::vector<std::string>& warnings) {
+  std::map<const List*, Mapping> mappings;
+  std::map<const List*, std::string> lacks;
+  for (const Column* matrix : distinct_lists(matrices)) {
+    const List* own = &genes_of(*matrix);
+    const Mapping& mapping = mappings[own] = map_like(*matrix, genes, duplicates);
+    List absent;
+    for (size_t i = 0; i < genes.size(); ++i) {
+      if (!mapping.measured.values<bool>()[i]) absent.push_back(printable(genes[i]));
+    }
+    if (absent.empty()) continue;
+    lacks[own] =
+        fmt::format("lacks {} of the {} genes of like= ({})", count_text(std::ssize(absent)),
+                    count_text(std::ssize(genes)), join(absent, ", ", 3));
   }
-  return joined;
+  List lacking;
+  for (const ColumnPtr& matrix : matrices) {
+    const auto found = lacks.find(&genes_of(*matrix));
+    if (found != lacks.end()) lacking.push_back(matrix->origin() + " " + found->second);
+  }
+  if (!lacking.empty()) warnings.push_back(join(lacking, "; ", 3) + ". Missing genes read as zero");
+  return rearranged(matrices, mappings, shared_names(genes));
+}
+
+void add_mask(Table& table, const std::string& field, const Joined& joined) {
+  const std::string name = mask_name(field);
+  const std::string origin = mask_name(joined.matrix->origin());
+  if (std::ranges::count(table.columns, name, &NamedColumn::name) > 0) {
+    fail<ValueError>("{}: there is a field of that name already", origin);
+  }
+  const ColumnPtr mask = repeated_column(joined.measured, table.rows, origin);
+  Field described = mask->field();
+  described.columns = joined.matrix->field().columns;
+  table.columns.push_back({name, described_column(mask, std::move(described))});
 }
 
 }  // namespace batchmill::cells

@@ -1,0 +1,81 @@
+#include "formats/cells/like.h"
+
+#include <algorithm>
+#include <set>
+
+#include "core/text.h"
+#include "dataset/adapted_columns.h"
+#include "dataset/conform.h"
+#include "dataset/genes.h"
+#include "formats/cells/gene_join.h"
+
+namespace batchmill {
+namespace {
+
+bool has_genes(const Field& field) {
+  return field.columns && field.shape.size() == 1 &&
+         (field.kind == Kind::Dense || field.kind == Kind::Sparse);
+}
+
+// Whether `gene_mask` made it, so that no file has it.
+bool is_made_mask(const Schema& like, std::string_view name) {
+  return like.contains(name) && is_gene_mask(name, like[name]) && has_genes(like[name]) &&
+         like.contains(name.substr(0, name.size() - cells::mask_name("").size()));
+}
+
+}  // namespace
+
+OpenOptions with_fields_to_read(OpenOptions options) {
+  if (!options.like) {
+    if (options.unseen != UnseenLabel::Error) fail<ValueError>("unseen= needs like=");
+    return options;
+  }
+  if (std::holds_alternative<std::vector<std::string>>(options.cells.genes)) {
+    fail<ValueError>("like= gives the genes, so genes= cannot list them too");
+  }
+  if (!options.fields) options.fields = options.like->names();
+  std::erase_if(*options.fields, [&](const std::string& name) {
+    return name == options.cells.source_field || is_made_mask(*options.like, name);
+  });
+  return options;
+}
+
+std::vector<std::string> take_genes_of_like(std::span<Table* const> tables,
+                                            const OpenOptions& options,
+                                            std::vector<std::string>& warnings) {
+  std::vector<std::string> taken;
+  if (!options.like) return taken;
+  const Schema& like = *options.like;
+  const std::vector<std::string> fields = tables[0]->names();
+  // Layers share their genes with X, so they have nothing new to tell.
+  std::set<std::pair<Names, std::vector<std::string>>> told;
+  for (size_t place = 0; place < fields.size(); ++place) {
+    const std::string& name = fields[place];
+    if (!like.contains(name) || !has_genes(like[name])) continue;
+    taken.push_back(name);
+    std::vector<ColumnPtr> matrices;
+    for (const Table* table : tables) matrices.push_back(table->columns[place].column);
+    const bool is_new = told.emplace(matrices[0]->field().columns, *like[name].columns).second;
+    std::vector<std::string> repeated;
+    const std::vector<cells::Joined> joined = cells::genes_like(
+        matrices, *like[name].columns, options.cells.duplicate_genes, is_new ? warnings : repeated);
+    const bool has_mask = options.cells.gene_mask || is_made_mask(like, cells::mask_name(name));
+    for (size_t i = 0; i < tables.size(); ++i) {
+      tables[i]->columns[place].column = joined[i].matrix;
+      if (has_mask) cells::add_mask(*tables[i], name, joined[i]);
+    }
+  }
+  return taken;
+}
+
+void take_types_of_like(Table& table, const OpenOptions& options) {
+  const Schema& like = options.like.value();
+  for (auto& [name, column] : table.columns) {
+    if (like.contains(name)) column = conformed(column, like[name], options.unseen);
+  }
+  std::ranges::stable_sort(table.columns, {}, [&](const NamedColumn& one) {
+    return like.contains(one.name) ? like.index_of(one.name) : like.size();
+  });
+}
+
+}  // namespace batchmill

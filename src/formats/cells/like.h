@@ -1,0 +1,26 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "batchmill/open.h"
+#include "dataset/table.h"
+
+/// `OpenOptions::like`, which serves files of any format.
+namespace batchmill {
+
+/// The options with the fields that have to be read from each file. Throws ValueError for options
+/// that contradict `like`.
+OpenOptions with_fields_to_read(OpenOptions options);
+
+/// Gives the matrices of these tables, which have one list of fields, the genes of `like`, and adds
+/// their masks. Returns the matrices' names.
+std::vector<std::string> take_genes_of_like(std::span<Table* const> tables,
+                                            const OpenOptions& options,
+                                            std::vector<std::string>& warnings);
+
+/// Gives one file's fields the types, category codes and order that they have in `like`.
+void take_types_of_like(Table& table, const OpenOptions& options);
+
+}  // namespace batchmill
