@@ -34,6 +34,13 @@ Frame var_frame(const Dataset& dataset);
 /// part. A `concat` counts as opened, unless its parts are views of one dataset.
 std::vector<std::int64_t> source_rows(const Dataset& dataset);
 
+/// A view with the fields of `other` too, but for `key`: each row gets the row of `other` whose
+/// `key` equals its own field `on`, which is read now. Cells get them below `obs/`, and may be joined
+/// on `obs_names` whether or not that is a field. Where `on` is missing they are, so integers may
+/// become floats. Throws ValueError if a key repeats or a name is taken.
+Dataset join_fields(const Dataset& dataset, const std::string& on, const Dataset& other,
+                    const std::string& key, UnseenLabel unseen = UnseenLabel::Error);
+
 /// A view of these genes, in this order, in every matrix that has them all. Throws KeyError if none
 /// has, and ValueError for a name that is repeated or that stands for several genes.
 Dataset select_genes(const Dataset& dataset, const std::vector<std::string>& names);

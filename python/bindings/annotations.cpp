@@ -31,6 +31,7 @@ const Area area([](nb::module_& module) {
   module.def("source_rows", [](const Dataset& dataset) {
     return to_python(without_gil([&] { return Array::copy_of(source_rows(dataset)); }));
   });
+  module.def("join_fields", join_fields, WithoutGil());
   module.def("gene_names", gene_names);
   module.def("select_genes", select_genes, WithoutGil());
   module.def("mask_genes", mask_genes, WithoutGil());

@@ -13,7 +13,7 @@ import numpy as np
 
 from batchmill import _arguments, _core
 from batchmill._data import arrow, statistics
-from batchmill._data.frames import to_pandas
+from batchmill._data.frames import frame_copy, joined, to_pandas
 from batchmill._data.genes import names_or_mask, selected
 from batchmill._data.notebook import dataset_html
 from batchmill._data.schema import Schema
@@ -120,6 +120,16 @@ class Dataset:
         """
         choice = names_or_mask(genes, _core.gene_names(self._native))
         return Dataset(selected(self._native, choice), partial(Dataset.select_genes, self, choice))
+
+    def join(self, frame: Any, on: str = "obs_names", *, unseen: str = "error") -> Dataset:
+        """A view with the columns of a pandas frame as more fields, below `obs/` for cells.
+
+        Each row gets the frame's row whose index equals its field `on`. A label that the index
+        lacks is an error, or gives missing values with `unseen="missing"`.
+        """
+        own = frame_copy(frame)
+        native = joined(self._native, own, on, unseen)
+        return Dataset(native, partial(Dataset.join, self, own, on, unseen=unseen))
 
     def take(self, rows: Any) -> Dataset:
         """A view of the rows that a slice, indices or a mask select."""

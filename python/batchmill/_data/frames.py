@@ -1,11 +1,15 @@
-"""The tables of cells and genes, as pandas has them."""
+"""pandas frames: those of cells and genes, and those that are joined to a dataset."""
 
 from typing import Any
 
 import numpy as np
 
 from batchmill import _core
-from batchmill._arguments import optional_module
+from batchmill._arguments import member, optional_module, text
+from batchmill._data.series import series_column
+
+# No column can take this name.
+_KEY = "\0index"
 
 
 def _series(pandas: Any, field: _core.Field, values: Any, nullable: str | None) -> Any:
@@ -31,3 +35,29 @@ def to_pandas(frame: _core.Frame, purpose: str) -> Any:
         for field in fields
     }
     return pandas.DataFrame(columns, index, None if columns else [], copy=False)
+
+
+def frame_copy(frame: Any) -> Any:
+    """A data frame that nobody else can change. A series with a name counts as one column."""
+    if hasattr(frame, "to_frame") and hasattr(frame, "iloc") and frame.name is not None:
+        frame = frame.to_frame()
+    if not hasattr(frame, "columns") or not hasattr(frame, "iloc"):
+        raise TypeError(
+            f"expected a pandas DataFrame or a Series with a name, found {type(frame).__name__}"
+        )
+    if frame.index.nlevels > 1:
+        raise ValueError(f"expected a frame with one level of index, found {frame.index.nlevels}")
+    return frame.copy()
+
+
+def joined(dataset: _core.Dataset, frame: Any, on: str, unseen: str) -> _core.Dataset:
+    columns = [(_KEY, series_column(frame.index.to_series(), "the frame's index"))]
+    for name, series in frame.items():
+        columns.append((str(name), series_column(series, f"the frame's column {name!r}")))
+    return _core.join_fields(
+        dataset,
+        text(on, "the name of a field for on"),
+        _core.dataset_of(columns),
+        _KEY,
+        member("unseen", unseen, _core.UnseenLabel),
+    )
