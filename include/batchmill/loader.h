@@ -90,6 +90,9 @@ struct LoaderOptions {
   /// Batches of rows that belong together, in place of `batch_size`.
   std::optional<Groups> groups;
 
+  /// More fields for `balance`, whose classes are then the combinations that occur.
+  std::vector<std::string> also_balance;
+
   /// For batchmill's own use: the values of `weights`, which is then set but empty, in a host's
   /// memory and of any real type. They are read only while the loader is made.
   std::optional<Array> borrowed_weights;

@@ -15,6 +15,9 @@ struct SplitOptions {
   std::optional<std::string> by;
   /// The rows with each value of this field are divided in the same fractions.
   std::optional<std::string> stratify;
+  /// More fields for `by` and `stratify`, which then go by the combinations of values.
+  std::vector<std::string> also_by;
+  std::vector<std::string> also_stratify;
 };
 
 /// Deals all rows at random to one part for each fraction, and returns each part's rows in

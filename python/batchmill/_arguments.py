@@ -55,6 +55,18 @@ def names(name: str, value: str | Iterable[str]) -> list[str]:
     return [str(item) for item in items]
 
 
+def label_fields(name: str, value: str | Iterable[str] | None) -> list[str]:
+    """One field, or several whose combinations count, or none for None."""
+    if value is None:
+        return []
+    if isinstance(value, str):
+        return [value]
+    items = list(value) if isinstance(value, list | tuple) else [value]
+    if not items:
+        raise ValueError(f"expected at least one field for {name}")
+    return [text(item, f"the name of a field for {name}, or a list of them") for item in items]
+
+
 def row_numbers(key: Any, size: int) -> NDArray[np.int64]:
     """The rows that a slice, a mask or indices select, by NumPy's rules. C++ checks the range."""
     if isinstance(key, slice):

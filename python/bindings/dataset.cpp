@@ -43,11 +43,20 @@ Array parts_of_rows(const std::vector<std::vector<int64_t>>& parts, int64_t rows
 std::pair<std::vector<Dataset>, nb::object> split(const Dataset& dataset,
                                                   const std::vector<double>& fractions,
                                                   std::uint64_t seed,
-                                                  const std::optional<std::string>& by,
-                                                  const std::optional<std::string>& stratify) {
+                                                  const std::vector<std::string>& by,
+                                                  const std::vector<std::string>& stratify) {
+  SplitOptions options{seed};
+  if (!by.empty()) {
+    options.by = by[0];
+    options.also_by.assign(by.begin() + 1, by.end());
+  }
+  if (!stratify.empty()) {
+    options.stratify = stratify[0];
+    options.also_stratify.assign(stratify.begin() + 1, stratify.end());
+  }
   std::vector<Dataset> views;
   const Array part_of = without_gil([&] {
-    auto parts = split_rows(dataset, fractions, {seed, by, stratify});
+    auto parts = split_rows(dataset, fractions, options);
     Array array = parts.size() <= 256 ? parts_of_rows<std::uint8_t>(parts, dataset.size())
                                       : parts_of_rows<std::uint32_t>(parts, dataset.size());
     for (std::vector<int64_t>& rows : parts) views.push_back(dataset.take(std::move(rows)));
@@ -86,8 +95,7 @@ void bind_dataset(nb::module_& module) {
     const std::vector<int64_t> rows = integers_from(array);
     return to_python(without_gil([&] { return dataset.read(rows, SparseOutput::Csr); })[field]);
   });
-  module.def("split", split, nb::arg(), nb::arg(), nb::arg(), nb::arg("by").none(),
-             nb::arg("stratify").none());
+  module.def("split", split);
   module.def("concat", concat, WithoutGil());
   module.def("zip", zip);
   module.def("from_arrays", [](const nb::dict& arrays) {

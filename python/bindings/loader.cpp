@@ -67,6 +67,7 @@ void bind_options(nb::module_& module) {
       .def_rw("seed", &LoaderOptions::seed)
       .def_rw("drop_last", &LoaderOptions::drop_last)
       .def_rw("balance", &LoaderOptions::balance)
+      .def_rw("also_balance", &LoaderOptions::also_balance)
       .def_rw("epoch_rows", &LoaderOptions::epoch_rows)
       .def_rw("transforms", &LoaderOptions::transforms)
       .def_rw("row_field", &LoaderOptions::row_field)

@@ -10,6 +10,8 @@
 #include "core/random.h"
 #include "dataset/claims.h"
 #include "dataset/table.h"
+#include "dataset/combinations.h"
+#include "core/text.h"
 
 namespace batchmill {
 namespace {
@@ -158,21 +160,28 @@ std::vector<std::vector<int64_t>> split_rows(const Dataset& dataset,
                                              const std::vector<double>& fractions,
                                              const SplitOptions& options) {
   check_fractions(fractions);
+  if (!options.by && !options.also_by.empty()) fail<ValueError>("also_by needs by");
+  if (!options.stratify && !options.also_stratify.empty())
+    fail<ValueError>("also_stratify needs stratify");
   const int64_t rows = dataset.size();
   require_plausible_at_once(dataset.table(), rows);
   std::optional<Classes> strata;
-  if (options.stratify) strata.emplace(*dataset.table().column(*options.stratify));
+  if (options.stratify) {
+    strata.emplace(*all_combinations(dataset.table(), *options.stratify, options.also_stratify));
+  }
   const Random random(key_of_text("split", key_of(options.seed)));
   Dealer dealer(fractions);
   if (!options.by) {
     const std::vector<Part> part_of = deal_rows(rows, strata, random, dealer);
     return dealer.collect(rows, [&](int64_t row) { return part_of[row]; });
   }
-  const Classes ids(*dataset.table().column(*options.by));
+  const Classes ids(*all_combinations(dataset.table(), *options.by, options.also_by));
   const auto groups = std::ranges::count_if(ids.sizes(), [](int64_t size) { return size > 0; });
   if (groups < wanted_parts(fractions)) {
+    std::vector<std::string> fields = options.also_by;
+    fields.insert(fields.begin(), *options.by);
     fail<ValueError>("cannot split into {} parts by '{}', which has only {} distinct values",
-                     wanted_parts(fractions), *options.by, groups);
+                     wanted_parts(fractions), join(fields, "' with '"), groups);
   }
   const std::vector<Part> part_of = deal_groups(ids, strata, random, dealer);
   return dealer.collect(rows, [&](int64_t row) { return part_of[ids.of(row)]; });

@@ -37,15 +37,19 @@ bool finds_ranks(const LoaderOptions& options) {
   return options.shard != Shard::Off && !options.sampler && !options.rank;
 }
 
+void check_balance(const Field& field) {
+  if (field.categories || (holds_labels(field) && field.dtype <= DType::UInt64)) return;
+  fail<ValueError>("balance needs a categorical, integer or string field, but '{}' is {}",
+                   field.name, type_text(field));
+}
+
 void check_sampling(const Dataset& dataset, const LoaderOptions& options) {
   if (options.weights && options.balance) fail<ValueError>("give weights or balance, not both");
   if (options.weights) check_weights(options, dataset.size());
-  if (options.balance && !dataset.schema()[*options.balance].categories) {
-    const Field& field = dataset.schema()[*options.balance];
-    if (!holds_labels(field) || field.dtype > DType::UInt64) {
-      fail<ValueError>("balance needs a categorical, integer or string field, but '{}' is {}",
-                       field.name, type_text(field));
-    }
+  if (options.balance) check_balance(dataset.schema()[*options.balance]);
+  for (const std::string& name : options.also_balance) {
+    if (!options.balance) fail<ValueError>("also_balance needs balance");
+    check_balance(dataset.schema()[name]);
   }
   if (options.epoch_rows) {
     if (!options.weights && !options.balance)

@@ -6,6 +6,7 @@
 #include "dataset/table.h"
 #include "engine/single_rows.h"
 #include "plan/row_weights.h"
+#include "dataset/combinations.h"
 
 namespace batchmill {
 namespace {
@@ -70,7 +71,8 @@ Planner::Planner(Dataset dataset, LoaderOptions options)
   population_.heaviest = model_.columns[costs.heaviest()];
   if (options_.balance) {
     population_.weights = std::make_shared<const RowWeights>(
-        *dataset_.table().column(*options_.balance), *options_.balance);
+        *complete_combinations(dataset_.table(), *options_.balance, options_.also_balance),
+        *options_.balance);
   } else if (options_.weights) {
     population_.weights = std::make_shared<const RowWeights>(options_);
     // The packed copy stands for them from here on.

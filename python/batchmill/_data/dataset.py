@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from numbers import Real
@@ -171,24 +171,23 @@ class Dataset:
         self,
         fractions: Mapping[str, float],
         seed: int = 0,
-        by: str | None = None,
-        stratify: str | None = None,
+        by: str | Sequence[str] | None = None,
+        stratify: str | Sequence[str] | None = None,
     ) -> dict[str, Dataset]:
         """Random, disjoint views, each with its rows in storage order.
 
         `by` keeps the rows with one value of that field on one side. `stratify` gives each value
-        of that field the same fractions.
+        of that field the same fractions. With a list of fields, each combination is a value.
         """
         shares = list(fractions.values()) if isinstance(fractions, Mapping) else None
         if shares is None or not all(isinstance(share, Real) for share in shares):
             raise TypeError(
                 f'expected fractions such as {{"train": 0.8, "val": 0.2}}, found {shown(fractions)}'
             )
-        for name, field in (("by", by), ("stratify", stratify)):
-            if field is not None:
-                _arguments.text(field, f"the name of a field for {name}")
+        groups = _arguments.label_fields("by", by)
+        strata = _arguments.label_fields("stratify", stratify)
         key = _arguments.integer("seed", seed, most=2**64 - 1) % 2**64
-        views, part_of = _core.split(self._native, list(map(float, shares)), key, by, stratify)
+        views, part_of = _core.split(self._native, list(map(float, shares)), key, groups, strata)
         return {
             name: Dataset(views[number], _Part(self, part_of, number))
             for number, name in enumerate(fractions)

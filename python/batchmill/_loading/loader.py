@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Sequence, Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import replace
 from functools import cache as once
 from typing import Any
@@ -49,6 +49,7 @@ class Loader:
         drop_last: Leave out the rows that would not fill a batch on every rank.
         weights: One weight a row, by which rows are drawn with replacement.
         balance: A field of labels whose classes are drawn equally often, with replacement.
+            With a list of fields, each combination that occurs is a class.
         epoch_rows: The number of draws in an epoch, over all ranks. By default `len(ds)`.
         transforms: batchmill's transforms, which run on the loader's threads, then any Python
             callables, which run on the caller's thread and get the converted batch.
@@ -81,7 +82,7 @@ class Loader:
         seed: int = 0,
         drop_last: bool = False,
         weights: Any = None,
-        balance: str | None = None,
+        balance: str | Sequence[str] | None = None,
         epoch_rows: int | None = None,
         transforms: Iterable[Transform | Callable[[Any], Any]] = (),
         row_field: str | None = None,

@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Sequence, Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from batchmill import _core
-from batchmill._arguments import choice, integer, member, row_numbers, text
+from batchmill._arguments import label_fields, choice, integer, member, row_numbers, text
 from batchmill._messages import shown
 from batchmill._transforms.base import Transform
 
@@ -109,7 +109,7 @@ class LoaderOptions:
     seed: int
     drop_last: bool
     weights: Any
-    balance: str | None
+    balance: str | Sequence[str] | None
     epoch_rows: int | None
     transforms: tuple[Transform, ...]
     row_field: str | None
@@ -146,9 +146,10 @@ class LoaderOptions:
         for name in ("threads", "rank", "world_size"):
             if (number := getattr(self, name)) is not None:
                 setattr(options, name, integer(name, number, -(2**31), 2**31 - 1))
-        for name in ("balance", "row_field"):
-            if (field := getattr(self, name)) is not None:
-                setattr(options, name, text(field, f"the name of a field for {name}"))
+        if fields := label_fields("balance", self.balance):
+            options.balance, options.also_balance = fields[0], fields[1:]
+        if self.row_field is not None:
+            options.row_field = text(self.row_field, "the name of a field for row_field")
         return options
 
     def _set_batching(self, options: _core.LoaderOptions, rows: int) -> None:
