@@ -47,6 +47,17 @@ struct RaggedParts {
   Form form = Form::Offsets;
 };
 
+/// What one of several sources needs to fit the others.
+struct SourceOptions {
+  /// These take the place of those in `OpenOptions::cells`.
+  std::optional<std::string> gene_column;
+  std::optional<std::string> modality;
+  std::optional<std::string> genome;
+  /// (old, new) names of fields or groups; `OpenOptions::fields` goes by the new ones. A field that
+  /// had such a new name is left out.
+  std::vector<std::pair<std::string, std::string>> rename;
+};
+
 /// An option that does not apply to a file's format is an error.
 struct OpenOptions {
   /// Paths in the file, without the leading slash; a group's name selects all below it. Unset
@@ -79,6 +90,8 @@ struct OpenOptions {
   /// codes. Genes that a file lacks read as zero, with a warning; it is an error if it has none.
   std::optional<Schema> like;
   UnseenLabel unseen = UnseenLabel::Error;
+  /// By a source's place in the list. `open_splits` counts on from one split to the next.
+  std::map<std::size_t, SourceOptions> per_source;
 };
 
 /// Opens files as one dataset, telling each one's format by its content. A list is read in its

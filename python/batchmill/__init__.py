@@ -11,6 +11,7 @@ from batchmill._data.statistics import highly_variable_genes
 from batchmill._files.check import CheckedFile, CheckReport, Finding, check
 from batchmill._files.inspect import StoredItem, attributes, inspect
 from batchmill._files.open import open, open_splits
+from batchmill._files.sources import Source
 from batchmill._loading.batch import Batch
 from batchmill._loading.loader import Loader
 from batchmill._loading.options import BlockShuffle, DiskCache
@@ -59,6 +60,7 @@ __all__ = [
     "RandomFlip",
     "RankGenes",
     "Schema",
+    "Source",
     "StoredItem",
     "TokenBudget",
     "Transform",

@@ -22,6 +22,12 @@ void bind_options(nb::module_& module) {
   nb::enum_<UnseenLabel>(module, "UnseenLabel")
       .value("ERROR", UnseenLabel::Error)
       .value("MISSING", UnseenLabel::Missing);
+  nb::class_<SourceOptions>(module, "SourceOptions")
+      .def(nb::init())
+      .def_rw("gene_column", &SourceOptions::gene_column)
+      .def_rw("modality", &SourceOptions::modality)
+      .def_rw("genome", &SourceOptions::genome)
+      .def_rw("rename", &SourceOptions::rename);
   nb::class_<OpenOptions>(module, "OpenOptions")
       .def(nb::init())
       .def_rw("fields", &OpenOptions::fields)
@@ -37,6 +43,7 @@ void bind_options(nb::module_& module) {
       .def_rw("separator", &OpenOptions::separator)
       .def_rw("like", &OpenOptions::like)
       .def_rw("unseen", &OpenOptions::unseen)
+      .def("add_source", [](OpenOptions& self, size_t place, const SourceOptions& own) { self.per_source[place] = own; })
       .def_rw("group", &OpenOptions::group)
       .def("add_ragged",
            [](OpenOptions& self, const std::string& name, const std::string& values,

@@ -10,6 +10,7 @@
 #include "formats/tables/fields.h"
 #include "formats/tables/groups.h"
 #include "formats/cells/like.h"
+#include "formats/source_options.h"
 
 namespace batchmill {
 namespace {
@@ -23,31 +24,64 @@ std::vector<std::string> fields_beside(const Node& root, const OpenOptions& opti
   return other_fields(groups.front(), table);
 }
 
-// `split` is the name under which their sources were given, if any.
-void add_inputs(Parts& parts, const std::vector<Input>& inputs, const OpenOptions& options,
-                std::string_view split = {}) {
+using PerSource = std::map<size_t, SourceOptions>;
+
+// Takes them out of the options, of which each file may keep a copy.
+PerSource take_per_source(OpenOptions& options) { return std::exchange(options.per_source, {}); }
+
+void require_sources(const OpenOptions& options, size_t count) {
+  if (options.per_source.empty() || options.per_source.rbegin()->first < count) return;
+  fail<ValueError>("per_source has options for source {}, but there are only {} sources",
+                   options.per_source.rbegin()->first, count);
+}
+
+// `split` is the name under which its source was given, if any.
+Table open_input(const Input& input, OpenOptions options, std::string_view split) {
+  const Format* format = input.format;
+  if (!format) return {};
+  // An archive holds both splits, and would give its default one under any name.
+  if (format->takes("split") && !options.split && (split == "train" || split == "test"))
+    options.split = split;
+  return format->open(input, options);
+}
+
+// What a call to `open` gives for one list of sources, or for one split.
+struct Listed {
+  const std::vector<Input>& inputs;
+  const PerSource& per_source;
+  size_t first_source = 0;
+  std::string_view split;
+
+  const SourceOptions* options_of(const Input& input) const {
+    const auto found = per_source.find(first_source + input.source_number);
+    return found == per_source.end() ? nullptr : &found->second;
+  }
+};
+
+void add_inputs(Parts& parts, const Listed& listed, const OpenOptions& options) {
   if (options.fields && options.fields->empty()) fail<ValueError>("expected at least one field");
-  deferred::FileOpener opener(options, inputs.size());
+  deferred::FileOpener opener(options, listed.inputs.size());
   std::vector<Part> files;
-  files.reserve(inputs.size());
-  for (const Input& input : inputs) {
+  files.reserve(listed.inputs.size());
+  for (const Input& input : listed.inputs) {
     const Format* format = input.format;
     if (format) check_options(input, options);
-    // The columns of single-cell files may differ, and `unite_tables` settles them.
-    if (deferred::FileOpener::takes(input)) {
-      const auto open_cells = [&](const OpenOptions&) { return opener.open(input); };
-      files.push_back({input.name, open_cells, false, input.remote, true});
-      continue;
+    if (!input.files.empty() && !listed.per_source.empty()) {
+      fail<ValueError>("{}: these files are read together, so none can have options of its own", input.name);
     }
-    const auto open_file = [&, format](OpenOptions own) {
-      if (!format) return Table();
-      // An archive holds both splits, and would give its default one under any name.
-      if (format->takes("split") && !own.split && (split == "train" || split == "test"))
-        own.split = split;
-      return format->open(input, own);
+    const bool may_defer = deferred::FileOpener::takes(input);
+    const SourceOptions* own = listed.options_of(input);
+    const auto open_part = [&, may_defer, own](const OpenOptions& shared) {
+      if (!own) return may_defer ? opener.open(input) : open_input(input, shared, listed.split);
+      return open_with(*own, shared, input.name, [&](const OpenOptions& mine) {
+        if (input.format) check_options(input, mine);
+        return may_defer ? opener.open(input, mine) : open_input(input, mine, listed.split);
+      });
     };
-    files.push_back({input.name, open_file, !format || !format->cell_entries, input.remote});
-    if (input.root && files.back().shares_fields && !input.remote) {
+    // The columns of single-cell files may differ, and `unite_tables` settles them.
+    const bool shares_fields = !format || !format->cell_entries;
+    files.push_back({input.name, open_part, shares_fields, input.remote, may_defer});
+    if (input.root && shares_fields && !input.remote && !own) {
       files.back().others = [&](const Table& table) {
         return fields_beside(*input.root, options, table);
       };
@@ -82,13 +116,15 @@ Dataset unite(Parts& parts, const OpenOptions& options) {
 }  // namespace
 
 Dataset open_inputs(const std::vector<Input>& inputs, const OpenOptions& given) {
-  const OpenOptions options = with_fields_to_read(given);
+  OpenOptions options = with_fields_to_read(given);
+  const PerSource per_source = take_per_source(options);
   Parts parts(options);
-  advising_on_like(given, [&] { add_inputs(parts, inputs, options); });
+  advising_on_like(given, [&] { add_inputs(parts, {inputs, per_source}, options); });
   return unite(parts, options);
 }
 
 Dataset open(const std::vector<Source>& sources, const OpenOptions& options) {
+  require_sources(options, sources.size());
   return open_inputs(find_inputs(sources, with_fields_to_read(options)), options);
 }
 
@@ -99,7 +135,9 @@ Dataset open(const std::string& source, const OpenOptions& options) {
 std::vector<std::pair<std::string, Dataset>> open_splits(
     const std::vector<std::pair<std::string, std::vector<Source>>>& splits,
     const OpenOptions& given) {
-  const OpenOptions options = with_fields_to_read(given);
+  OpenOptions options = with_fields_to_read(given);
+  const PerSource per_source = take_per_source(options);
+  size_t sources_before = 0;
   if (splits.empty()) fail<ValueError>("expected at least one split");
   Parts parts(options);
   std::vector<int64_t> edges{0};
@@ -108,9 +146,12 @@ std::vector<std::pair<std::string, Dataset>> open_splits(
     if (!names.insert(name).second) fail<ValueError>("two splits are named '{}'", name);
     if (sources.empty()) fail<ValueError>("expected at least one file for the split '{}'", name);
     const std::vector<Input> inputs = find_inputs(sources, options);
-    advising_on_like(given, [&, &split = name] { add_inputs(parts, inputs, options, split); });
+    const Listed listed{inputs, per_source, sources_before, name};
+    advising_on_like(given, [&] { add_inputs(parts, listed, options); });
+    sources_before += sources.size();
     edges.push_back(parts.rows());
   }
+  require_sources(given, sources_before);
   // Concatenation is what unifies genes, dtypes and categories.
   const Dataset all = unite(parts, options);
   std::vector<std::pair<std::string, Dataset>> datasets;

@@ -9,7 +9,7 @@ from typing import Any, Unpack
 
 from batchmill import _arguments, _core
 from batchmill._files.open import OpenOptions, native_options
-from batchmill._files.sources import Source, listed, native_sources
+from batchmill._files.sources import Sources, listed, native_sources
 
 __all__ = ["CheckReport", "CheckedFile", "Finding", "check"]
 
@@ -64,7 +64,7 @@ def _findings(rows: list[Any]) -> list[Finding]:
 
 
 def check(
-    source: Source,
+    source: Sources,
     fields: str | Iterable[str] | None = None,
     *,
     threads: int | None = None,

@@ -9,7 +9,7 @@ import numpy as np
 
 from batchmill import _arguments, _core
 from batchmill._files.open import OpenOptions, native_options
-from batchmill._files.sources import OneSource, Source, listed, native_sources
+from batchmill._files.sources import OneSource, Sources, listed, native_sources
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class StoredItem:
     """Why it cannot be a field, if it cannot."""
 
 
-def inspect(source: Source, **options: Unpack[OpenOptions]) -> list[StoredItem]:
+def inspect(source: Sources, **options: Unpack[OpenOptions]) -> list[StoredItem]:
     """List the arrays in HDF5 files from metadata alone, whether or not `open` would take them."""
     items = _core.inspect(native_sources(listed(source)), native_options(None, options))
     return [

@@ -10,7 +10,7 @@ from batchmill import _arguments, _core
 from batchmill._data.dataset import Dataset, named_items
 from batchmill._data.schema import Schema
 from batchmill._files.cell_options import CellOptions, native_cell_options
-from batchmill._files.sources import Source, listed, native_sources, portable
+from batchmill._files.sources import Sources, listed, native_sources, portable, take_own_options
 from batchmill._files.table_options import TableOptions, set_table_options
 from batchmill._files.token_options import TokenOptions, set_token_options
 from batchmill._loading.options import DiskCache
@@ -65,14 +65,15 @@ def native_options(fields: list[str] | None, options: OpenOptions) -> _core.Open
 
 
 def open(
-    source: Source,
+    source: Sources,
     fields: str | Iterable[str] | None = None,
     **options: Unpack[OpenOptions],
 ) -> Dataset:
     """Open files as one dataset, telling each one's format by its content.
 
     `source` is a path, glob, folder, URL, bytes, binary file object, or open h5py File or Group, or
-    a list of them. `fields` are paths in the file; a group's name selects all below it.
+    a list of them, in which a `Source` has options of its own. `fields` are paths in the file; a
+    group's name selects all below it.
 
     For HDF5 and Zarr, `group` is the group that holds the fields, or a pattern of episodes;
     `ragged` declares fields that are stored as two arrays; and `slices` cuts the rows of a field.
@@ -89,22 +90,25 @@ def open(
     """
     sources = listed(source)
     names = None if fields is None else _arguments.names("fields", fields)
-    native = _core.open(native_sources(sources), native_options(names, options))
+    settings = native_options(names, options)
+    native = _core.open(native_sources(take_own_options(sources, settings)), settings)
     return Dataset(native, partial(open, portable(sources), names, **_frozen(options)))
 
 
 def open_splits(
-    splits: Mapping[str, Source],
+    splits: Mapping[str, Sources],
     fields: str | Iterable[str] | None = None,
     **options: Unpack[OpenOptions],
 ) -> dict[str, Dataset]:
     """Open each split's files, as datasets with one schema and one set of category codes."""
     given = {name: listed(source) for name, source in named_items("splits", splits)}
     names = None if fields is None else _arguments.names("fields", fields)
-    opened = _core.open_splits(
-        [(name, native_sources(items)) for name, items in given.items()],
-        native_options(names, options),
-    )
+    settings = native_options(names, options)
+    plain, first = [], 0
+    for name, items in given.items():
+        plain.append((name, native_sources(take_own_options(items, settings, first))))
+        first += len(items)
+    opened = _core.open_splits(plain, settings)
     anywhere = {name: portable(items) for name, items in given.items()}
     return {
         name: Dataset(native, partial(_open_split, name, anywhere, names, _frozen(options)))
@@ -113,6 +117,6 @@ def open_splits(
 
 
 def _open_split(
-    name: str, splits: Mapping[str, Source], fields: list[str] | None, options: OpenOptions
+    name: str, splits: Mapping[str, Sources], fields: list[str] | None, options: OpenOptions
 ) -> Dataset:
     return open_splits(splits, fields, **options)[name]

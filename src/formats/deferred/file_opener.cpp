@@ -6,6 +6,7 @@
 #include "core/held_messages.h"
 #include "core/host.h"
 #include "formats/deferred/deferred_table.h"
+#include "formats/cells/gene_table.h"
 
 namespace batchmill::deferred {
 namespace {
@@ -49,9 +50,18 @@ FileOpener::FileOpener(const OpenOptions& options, size_t files)
   if (folder_) summaries_.emplace(folder_);
 }
 
-Table FileOpener::open(const Input& input) {
+Table FileOpener::open(const Input& input) { return open_as(input, options_); }
+
+Table FileOpener::open(const Input& input, const OpenOptions& options) {
+  // A deferred table keeps them, so the long lists that only uniting needs are left behind.
+  OpenOptions own{.fields = options.fields, .cells = cells::file_options(options.cells)};
+  own.cells.join_obs = options.cells.join_obs;
+  return open_as(input, std::make_shared<const OpenOptions>(std::move(own)));
+}
+
+Table FileOpener::open_as(const Input& input, const std::shared_ptr<const OpenOptions>& options) {
   const Format& format = *input.format;
-  const auto list = [&format, root = *input.root, options = options_] {
+  const auto list = [&format, root = *input.root, options] {
     return format.cell_entries({.name = root.origin(), .root = root}, options->cells);
   };
   // Opening a field again is little beside a pass over a CSC matrix, unless it takes requests.
@@ -60,7 +70,7 @@ Table FileOpener::open(const Input& input) {
              return one.layout.transposed;
            });
   };
-  const Identity key = summaries_ && input.source ? table_key(input, *options_) : Identity();
+  const Identity key = summaries_ && input.source ? table_key(input, *options) : Identity();
   if (auto summary = key.known() ? summaries_->load(key) : std::nullopt) {
     Backing backing{input.name, input.source, list, folder_, closes(*summary)};
     return deferred_table(*std::move(summary), std::move(backing));
@@ -70,8 +80,8 @@ Table FileOpener::open(const Input& input) {
   Table table;
   HeldMessages messages;
   messages.collect([&] {
-    entries = format.cell_entries(input, options_->cells);
-    table = cells::select_entries(entries, *options_, input.name);
+    entries = format.cell_entries(input, options->cells);
+    table = cells::select_entries(entries, *options, input.name);
   });
   messages.pass_on();
   // A summary would not repeat the messages, nor notice a change to another file.

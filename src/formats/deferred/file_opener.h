@@ -22,11 +22,15 @@ class FileOpener {
   }
 
   Table open(const Input& input);
+  /// For a file with options of its own.
+  Table open(const Input& input, const OpenOptions& options);
 
   /// Gives the disk cache's warning, if it has one. Call it on the caller's thread.
   void warn_of_cache() const;
 
  private:
+  Table open_as(const Input& input, const std::shared_ptr<const OpenOptions>& options);
+
   std::shared_ptr<const OpenOptions> options_;
   bool is_many_;
   cache::CacheFolderPtr folder_;
