@@ -35,9 +35,9 @@ Frame var_frame(const Dataset& dataset);
 std::vector<std::int64_t> source_rows(const Dataset& dataset);
 
 /// A view with the fields of `other` too, but for `key`: each row gets the row of `other` whose
-/// `key` equals its own field `on`, which is read now. Cells get them below `obs/`, and may be joined
-/// on `obs_names` whether or not that is a field. Where `on` is missing they are, so integers may
-/// become floats. Throws ValueError if a key repeats or a name is taken.
+/// `key` equals its own field `on`, which is read now. Cells get them below `obs/`, and may be
+/// joined on `obs_names` whether or not that is a field. Where `on` is missing they are, so
+/// integers may become floats. Throws ValueError if a key repeats or a name is taken.
 Dataset join_fields(const Dataset& dataset, const std::string& on, const Dataset& other,
                     const std::string& key, UnseenLabel unseen = UnseenLabel::Error);
 

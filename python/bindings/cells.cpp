@@ -9,8 +9,8 @@
 #include "dataset/memory_columns.h"
 #include "dataset/table.h"
 #include "formats/cells/cell_formats.h"
-#include "formats/cells/names.h"
 #include "formats/cells/gene_table.h"
+#include "formats/cells/names.h"
 
 namespace batchmill::python {
 namespace {
@@ -90,7 +90,8 @@ void bind_columns(nb::module_& module) {
            })
       .def("with_genes",
            [](const CellColumn& self, const CellColumn& genes, nb::handle var) {
-             return CellColumn{cells::with_names(self.column, cells::read_names(*genes.column), gene_table_from(var))};
+             return CellColumn{cells::with_names(self.column, cells::read_names(*genes.column),
+                                                 gene_table_from(var))};
            })
       .def("as_index",
            [](const CellColumn& self, const std::string& name) {

@@ -43,7 +43,8 @@ void bind_options(nb::module_& module) {
       .def_rw("separator", &OpenOptions::separator)
       .def_rw("like", &OpenOptions::like)
       .def_rw("unseen", &OpenOptions::unseen)
-      .def("add_source", [](OpenOptions& self, size_t place, const SourceOptions& own) { self.per_source[place] = own; })
+      .def("add_source", [](OpenOptions& self, size_t place,
+                            const SourceOptions& own) { self.per_source[place] = own; })
       .def_rw("group", &OpenOptions::group)
       .def("add_ragged",
            [](OpenOptions& self, const std::string& name, const std::string& values,

@@ -6,9 +6,9 @@
 #include <unordered_map>
 #include <utility>
 
-#include "core/utf8.h"
 #include "core/dtype.h"
 #include "core/labels.h"
+#include "core/utf8.h"
 #include "dataset/composite_columns.h"
 #include "dataset/memory_columns.h"
 

@@ -4,9 +4,9 @@
 #include <cstring>
 #include <functional>
 
-#include "core/utf8.h"
 #include "core/dtype.h"
 #include "core/text.h"
+#include "core/utf8.h"
 #include "dataset/table.h"
 
 namespace batchmill::arrow {

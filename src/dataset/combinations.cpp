@@ -15,8 +15,7 @@ namespace {
 using Combination = std::vector<int64_t>;
 
 ColumnPtr combinations(const Table& table, const std::string& first,
-                       const std::vector<std::string>& others,
-                       bool (*counts)(const Combination&)) {
+                       const std::vector<std::string>& others, bool (*counts)(const Combination&)) {
   if (others.empty()) return table.column(first);
   std::vector<Classes> fields{Classes(*table.column(first))};
   for (const std::string& name : others) fields.emplace_back(*table.column(name));

@@ -9,7 +9,8 @@
 /// the column of `first` itself.
 namespace batchmill {
 
-/// A category for each combination that occurs, in order. A missing label is a value like any other.
+/// A category for each combination that occurs, in order. A missing label is a value like any
+/// other.
 ColumnPtr all_combinations(const Table& table, const std::string& first,
                            const std::vector<std::string>& others);
 

@@ -8,11 +8,11 @@
 #include "dataset/adapted_columns.h"
 #include "dataset/categories.h"
 #include "dataset/concat_column.h"
+#include "dataset/genes.h"
 #include "dataset/memory_columns.h"
 #include "dataset/row_names.h"
-#include "dataset/time_units.h"
 #include "dataset/source_rows.h"
-#include "dataset/genes.h"
+#include "dataset/time_units.h"
 
 namespace batchmill {
 namespace {

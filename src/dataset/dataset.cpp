@@ -5,12 +5,12 @@
 #include "core/mapped.h"
 #include "core/text.h"
 #include "dataset/concat.h"
+#include "dataset/genes.h"
 #include "dataset/memory_columns.h"
 #include "dataset/row_names.h"
+#include "dataset/source_rows.h"
 #include "dataset/take.h"
 #include "dataset/windows.h"
-#include "dataset/genes.h"
-#include "dataset/source_rows.h"
 
 namespace batchmill {
 

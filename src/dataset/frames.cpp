@@ -125,7 +125,8 @@ class GeneMerger {
       is_needed = true;
     }
     if (!is_needed) return;
-    for (Property& one : properties_) one.parts.push_back(Table::of({{"", table.column(one.name)}}));
+    for (Property& one : properties_)
+      one.parts.push_back(Table::of({{"", table.column(one.name)}}));
     kept_rows_ += table.rows;
   }
 
@@ -160,7 +161,8 @@ Frame var_frame(const Dataset& dataset) {
   GeneMerger merger(field.shape[0]);
   visit_sources(matrix, [&](const ConcatPart& part, const Provenance& source) {
     Table table = source.genes ? source.genes() : Table{};
-    std::erase_if(table.columns, [](const auto& one) { return !holds_labels(one.column->field()); });
+    std::erase_if(table.columns,
+                  [](const auto& one) { return !holds_labels(one.column->field()); });
     table.rows = product(part.column->field().shape);
     for (const auto& [name, column] : table.columns) {
       if (column->rows() == table.rows) continue;

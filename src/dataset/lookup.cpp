@@ -30,7 +30,8 @@ class LookupColumn final : public Column, public Traceable {
   void read(std::span<const Run> runs, const Target& target, ReadJob& job) const override {
     std::vector<Run> own;
     for (const Run& run : runs) {
-      for (int64_t i = 0; i < run.count; ++i) own.push_back({place_of(run.row + i), 1, run.slot + i});
+      for (int64_t i = 0; i < run.count; ++i)
+        own.push_back({place_of(run.row + i), 1, run.slot + i});
     }
     values_->read(own, target, job);
   }

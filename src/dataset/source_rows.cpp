@@ -34,7 +34,8 @@ ColumnPtr concat_source_rows(const std::vector<const Table*>& tables) {
   }
   ColumnPtr all = concat_column({.dtype = DType::Int64}, std::move(parts));
   std::set<ColumnPtr> opened;
-  visit_sources(all, [&](const ConcatPart& part, const Provenance&) { opened.insert(part.column); });
+  visit_sources(all,
+                [&](const ConcatPart& part, const Provenance&) { opened.insert(part.column); });
   return opened.size() == 1 ? all : nullptr;
 }
 

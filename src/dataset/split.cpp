@@ -8,10 +8,10 @@
 #include "core/classes.h"
 #include "core/host.h"
 #include "core/random.h"
-#include "dataset/claims.h"
-#include "dataset/table.h"
-#include "dataset/combinations.h"
 #include "core/text.h"
+#include "dataset/claims.h"
+#include "dataset/combinations.h"
+#include "dataset/table.h"
 
 namespace batchmill {
 namespace {

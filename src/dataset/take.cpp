@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "core/random.h"
-#include "dataset/row_names.h"
 #include "dataset/provenance.h"
+#include "dataset/row_names.h"
 
 namespace batchmill {
 namespace {
@@ -186,7 +186,8 @@ Table take_rows(const Table& table, std::vector<int64_t> rows) {
   view.row_names = view_of_names(table, [shared, key](const ColumnPtr& names) {
     return std::make_shared<TakeColumn>(names, shared, key);
   });
-  if (table.source_rows) view.source_rows = std::make_shared<TakeColumn>(table.source_rows, shared, key);
+  if (table.source_rows)
+    view.source_rows = std::make_shared<TakeColumn>(table.source_rows, shared, key);
   return view;
 }
 
@@ -202,7 +203,8 @@ Table slice_rows(const Table& table, int64_t begin, int64_t end) {
   view.row_names = view_of_names(table, [begin, end](const ColumnPtr& names) {
     return std::make_shared<SliceColumn>(names, begin, end);
   });
-  if (table.source_rows) view.source_rows = std::make_shared<SliceColumn>(table.source_rows, begin, end);
+  if (table.source_rows)
+    view.source_rows = std::make_shared<SliceColumn>(table.source_rows, begin, end);
   return view;
 }
 

@@ -3,10 +3,10 @@
 #include "cache/kept_lengths.h"
 #include "core/host.h"
 #include "dataset/claims.h"
+#include "dataset/combinations.h"
 #include "dataset/table.h"
 #include "engine/single_rows.h"
 #include "plan/row_weights.h"
-#include "dataset/combinations.h"
 
 namespace batchmill {
 namespace {

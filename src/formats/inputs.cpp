@@ -278,7 +278,8 @@ std::vector<Input> unpack_inputs(const Input& input, const OpenOptions& options,
              [&] { return unpack_on_disk(*input.source, hdf5::has_signature, searched); });
   std::vector<Input> members;
   for (const SourcePtr& file : folder->open_all("", Folder::Depth::AllLevels)) {
-    Input& member = members.emplace_back(Input{.name = file->name(), .source = file, .source_number = input.source_number});
+    Input& member = members.emplace_back(
+        Input{.name = file->name(), .source = file, .source_number = input.source_number});
     attempt(member, on_error, [&] { identify(member, options); });
   }
   return members;

@@ -4,13 +4,13 @@
 
 #include "core/text.h"
 #include "formats/cells/cell_formats.h"
+#include "formats/cells/like.h"
 #include "formats/deferred/file_opener.h"
 #include "formats/inputs.h"
 #include "formats/parts.h"
+#include "formats/source_options.h"
 #include "formats/tables/fields.h"
 #include "formats/tables/groups.h"
-#include "formats/cells/like.h"
-#include "formats/source_options.h"
 
 namespace batchmill {
 namespace {
@@ -67,7 +67,8 @@ void add_inputs(Parts& parts, const Listed& listed, const OpenOptions& options) 
     const Format* format = input.format;
     if (format) check_options(input, options);
     if (!input.files.empty() && !listed.per_source.empty()) {
-      fail<ValueError>("{}: these files are read together, so none can have options of its own", input.name);
+      fail<ValueError>("{}: these files are read together, so none can have options of its own",
+                       input.name);
     }
     const bool may_defer = deferred::FileOpener::takes(input);
     const SourceOptions* own = listed.options_of(input);

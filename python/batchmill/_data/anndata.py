@@ -12,11 +12,18 @@ import numpy as np
 from batchmill import _arguments, _core
 from batchmill._core import CellColumn
 from batchmill._data.dataset import Dataset
-from batchmill._data.series import array_column, is_nullable, series_column, stored_mask, stored_values, texts
-from batchmill._messages import warn
+from batchmill._data.series import (
+    array_column,
+    is_nullable,
+    series_column,
+    stored_mask,
+    stored_values,
+    texts,
+)
 from batchmill._files.cell_options import JoinOptions
 from batchmill._files.open import OpenOptions, native_options
 from batchmill._files.open import open as open_files
+from batchmill._messages import warn
 
 # Makes a field's column, given the name by which errors call it.
 _Maker = Callable[[str], CellColumn]

@@ -4,9 +4,6 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from batchmill import _core
 from batchmill._data.dataset import Dataset
 from batchmill._data.values import native_value

@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Sequence, Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from batchmill import _core
-from batchmill._arguments import label_fields, choice, integer, member, row_numbers, text
+from batchmill._arguments import choice, integer, label_fields, member, row_numbers, text
 from batchmill._messages import shown
 from batchmill._transforms.base import Transform
 

@@ -4,12 +4,12 @@
 #include <set>
 
 #include "core/host.h"
+#include "core/mapped.h"
 #include "core/text.h"
 #include "dataset/adapted_columns.h"
 #include "dataset/concat.h"
 #include "formats/cells/cell_formats.h"
 #include "formats/cells/gene_join.h"
-#include "core/mapped.h"
 #include "formats/cells/like.h"
 
 namespace batchmill {

@@ -7,8 +7,8 @@
 #include "core/text.h"
 #include "formats/cells/cell_formats.h"
 #include "formats/cells/elements.h"
-#include "formats/cells/names.h"
 #include "formats/cells/gene_table.h"
+#include "formats/cells/names.h"
 
 namespace batchmill::cells {
 namespace {

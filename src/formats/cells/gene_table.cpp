@@ -36,9 +36,8 @@ ColumnPtr empty_matrix(int64_t genes, const std::string& origin) {
 }
 
 CellOptions file_options(const CellOptions& options) {
-  return {.gene_column = options.gene_column,
-          .modality = options.modality,
-          .genome = options.genome};
+  return {
+      .gene_column = options.gene_column, .modality = options.modality, .genome = options.genome};
 }
 
 }  // namespace batchmill::cells

@@ -10,10 +10,10 @@
 #include "dataset/memory_columns.h"
 #include "formats/cells/cell_formats.h"
 #include "formats/cells/elements.h"
+#include "formats/cells/gene_table.h"
 #include "formats/cells/loom_text.h"
 #include "formats/cells/names.h"
 #include "io/url.h"
-#include "formats/cells/gene_table.h"
 
 namespace batchmill::cells {
 namespace {
@@ -142,7 +142,8 @@ ColumnPtr matrix_at(const Node& root, const std::string& path, const CellOptions
     fail<KeyError>("{}: {}", attributes.origin(),
                    unknown_name("gene column", *index, attributes.names()));
   }
-  matrix = with_names(std::move(matrix), read_names(*attribute_column(attributes[*index])), [=] { return row_attributes(attributes, *index); });
+  matrix = with_names(std::move(matrix), read_names(*attribute_column(attributes[*index])),
+                      [=] { return row_attributes(attributes, *index); });
   if (options.gene_column || index_among(attributes, std::span(kGeneIndices).first(kUsualNames))) {
     return matrix;
   }
@@ -169,7 +170,8 @@ Entries loom_entries(const Node& root, const CellOptions& options) {
     }
     return entries;
   };
-  return {matrix_entry("X", "matrix"), genes_entry([=] { return matrix_at(root, "matrix", own); }),
+  return {matrix_entry("X", "matrix"),
+          genes_entry([=] { return matrix_at(root, "matrix", own); }),
           group_entry("obs", [=] { return cell_attributes(root, false); }),
           field_entry("obs_names", [=] { return cell_names(root); }),
           group_entry("obsm", [=] { return cell_attributes(root, true); }),

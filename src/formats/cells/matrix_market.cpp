@@ -9,6 +9,7 @@
 #include "dataset/memory_columns.h"
 #include "formats/cells/cell_formats.h"
 #include "formats/cells/features.h"
+#include "formats/cells/gene_table.h"
 #include "formats/cells/market_column.h"
 #include "formats/cells/market_reader.h"
 #include "formats/cells/name_lists.h"
@@ -16,7 +17,6 @@
 #include "io/archives/unpack.h"
 #include "io/http.h"
 #include "io/sources.h"
-#include "formats/cells/gene_table.h"
 
 namespace batchmill::cells {
 namespace {
@@ -159,7 +159,8 @@ class Triplet {
   // Under the names that scanpy gives them.
   GeneTable properties(const Names& index) const {
     std::vector<std::pair<std::string, Names>> lists{{"gene_ids", features_[0]}};
-    if (index != gene_column("name")) lists.emplace(lists.begin(), "gene_symbols", gene_column("name"));
+    if (index != gene_column("name"))
+      lists.emplace(lists.begin(), "gene_symbols", gene_column("name"));
     if (features_.size() > 2) lists.emplace_back("feature_types", features_[2]);
     return [lists, origin = matrix_->name()] {
       Table table;
@@ -197,9 +198,12 @@ Entries market_entries(const Input& input, const CellOptions& options) {
   const auto files = std::make_shared<const Triplet>(input.source);
   const auto none = [] { return Entries{}; };
   const auto matrix = [files, own = file_options(options)] { return files->counts(own); };
-  return {field_entry("X", matrix), genes_entry(matrix),
+  return {field_entry("X", matrix),
+          genes_entry(matrix),
           field_entry("obs_names", [files] { return files->cell_names(); }),
-          group_entry("obs", none), group_entry("obsm", none), group_entry("layers", none)};
+          group_entry("obs", none),
+          group_entry("obsm", none),
+          group_entry("layers", none)};
 }
 
 }  // namespace

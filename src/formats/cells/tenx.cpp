@@ -3,12 +3,12 @@
 #include <algorithm>
 
 #include "core/text.h"
+#include "dataset/memory_columns.h"
 #include "formats/cells/cell_formats.h"
 #include "formats/cells/elements.h"
 #include "formats/cells/features.h"
-#include "formats/cells/names.h"
 #include "formats/cells/gene_table.h"
-#include "dataset/memory_columns.h"
+#include "formats/cells/names.h"
 
 namespace batchmill::cells {
 namespace {
@@ -98,9 +98,12 @@ Entries tenx_entries(const Node& root, const CellOptions& options) {
     return Entries{flags};
   };
   const auto matrix = [group, own = file_options(options)] { return counts(group, own); };
-  return {field_entry("X", matrix), genes_entry(matrix),
+  return {field_entry("X", matrix),
+          genes_entry(matrix),
           field_entry("obs_names", [=] { return as_names(column_of(group["barcodes"])); }),
-          group_entry("obs", obs), group_entry("obsm", none), group_entry("layers", none)};
+          group_entry("obs", obs),
+          group_entry("obsm", none),
+          group_entry("layers", none)};
 }
 
 }  // namespace

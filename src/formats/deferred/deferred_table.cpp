@@ -6,8 +6,8 @@
 #include "cache/facts.h"
 #include "core/extents.h"
 #include "core/interruption.h"
-#include "dataset/transposed_column.h"
 #include "dataset/genes.h"
+#include "dataset/transposed_column.h"
 
 namespace batchmill::deferred {
 namespace {
@@ -55,7 +55,8 @@ class File {
  private:
   cells::Entries needed(cells::Entries entries) const {
     std::erase_if(entries, [&](const cells::Entry& entry) {
-      return entry.name != "obs_names" && entry.name != cells::kGenes && std::ranges::count(tops_, entry.name) == 0;
+      return entry.name != "obs_names" && entry.name != cells::kGenes &&
+             std::ranges::count(tops_, entry.name) == 0;
     });
     entries.shrink_to_fit();
     return entries;

@@ -5,8 +5,8 @@
 #include "containers/hdf5/object.h"
 #include "core/held_messages.h"
 #include "core/host.h"
-#include "formats/deferred/deferred_table.h"
 #include "formats/cells/gene_table.h"
+#include "formats/deferred/deferred_table.h"
 
 namespace batchmill::deferred {
 namespace {

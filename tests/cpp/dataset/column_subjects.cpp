@@ -9,9 +9,12 @@
 #include "cache/kept_lengths.h"
 #include "containers/hdf5/dataset.h"
 #include "dataset/adapted_columns.h"
+#include "dataset/conform.h"
 #include "dataset/foreign_entries.h"
+#include "dataset/lookup.h"
 #include "dataset/memory_columns.h"
 #include "dataset/ragged_parts.h"
+#include "dataset/source_rows.h"
 #include "dataset/take.h"
 #include "dataset/transposed_column.h"
 #include "dataset/windows.h"
@@ -229,27 +232,39 @@ std::vector<Subject> composed_subjects() {
     const Numbers labels = counting(100, kRows);
     return categorical_column(stored({kRows}, {16}), {labels.begin(), labels.end()});
   };
+  const auto looked_up = [] {
+    const Numbers rows = tabulate(kRows, [](int64_t row) { return row % 7; });
+    return lookup_column(memory_column(texts({7}), "texts"), std::make_shared<const Numbers>(rows));
+  };
   const auto nullable = [] {
     const ColumnPtr mask = held(tabulate(kRows, [](int64_t row) { return row % 3; }));
     return nullable_column(column_of(in_hdf5(texts())), mask);
   };
-  return {{"ArrayColumn", [] { return held(counting(0, kRows)); }, itself},
-          {"StringColumn", [] { return memory_column(texts(), "texts"); }, text},
-          {"MatrixColumn", matrices, elements},
-          {"RepeatedColumn", [] { return repeated_column(counting_array({3}), kRows, "same"); },
-           [](int64_t) { return counting(0, 3); }},
-          {"CategoricalColumn", categorical, itself},
-          {"DescribedColumn",
-           [] { return described_column(stored({kRows, 1}, {8, 1}), {.dtype = DType::Int32}); },
-           itself},
-          {"RaggedColumn", [] { return ragged_column(stored({start_of(kRows)}, {7}), offsets()); },
-           elements},
-          {"UnpaddedColumn", unpadded, [](int64_t row) { return counting(6 * row, row % 7); }},
-          {"SparseColumn", sparse, sparse_row},
-          {"MarketColumn", from_text, sparse_row},
-          {"TransposedColumn", by_column, by_column_row},
-          {"DenseAsSparse", [] { return as_sparse(stored({kRows, 6}, {8, 4})); }, six},
-          {"NullableColumn", nullable, [](int64_t row) { return text(row % 3 == 0 ? row : 0); }}};
+  return {
+      {"ArrayColumn", [] { return held(counting(0, kRows)); }, itself},
+      {"StringColumn", [] { return memory_column(texts(), "texts"); }, text},
+      {"MatrixColumn", matrices, elements},
+      {"RepeatedColumn", [] { return repeated_column(counting_array({3}), kRows, "same"); },
+       [](int64_t) { return counting(0, 3); }},
+      {"CategoricalColumn", categorical, itself},
+      {"DescribedColumn",
+       [] { return described_column(stored({kRows, 1}, {8, 1}), {.dtype = DType::Int32}); },
+       itself},
+      {"RaggedColumn", [] { return ragged_column(stored({start_of(kRows)}, {7}), offsets()); },
+       elements},
+      {"UnpaddedColumn", unpadded, [](int64_t row) { return counting(6 * row, row % 7); }},
+      {"SparseColumn", sparse, sparse_row},
+      {"MarketColumn", from_text, sparse_row},
+      {"TransposedColumn", by_column, by_column_row},
+      {"DenseAsSparse", [] { return as_sparse(stored({kRows, 6}, {8, 4})); }, six},
+      {"CountingColumn", [] { return counting_column(kRows); }, itself},
+      {"LookupColumn", looked_up, [](int64_t row) { return text(row % 7); }},
+      {"RoundedColumn", [] { return retyped_column(by_column(), DType::Float32); }, by_column_row},
+      {"NarrowedDense", [] { return retyped_column(stored({kRows, 6}, {8, 4}), DType::Int16); },
+       six},
+      {"NarrowedSparse", [] { return retyped_column(sparse(), DType::Int16); }, sparse_row},
+      {"NarrowedMatrices", [=] { return retyped_column(matrices(), DType::Int16); }, elements},
+      {"NullableColumn", nullable, [](int64_t row) { return text(row % 3 == 0 ? row : 0); }}};
 }
 
 std::vector<Subject> view_subjects() {
