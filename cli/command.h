@@ -67,6 +67,8 @@ struct Opening {
   std::string source_field;
   std::string modality;
   std::string genome;
+  std::string like;
+  std::string unseen;
   std::string cache;
   std::string dtype;
   std::int64_t header_bytes = 0;

@@ -1,3 +1,7 @@
+#include <fstream>
+#include <sstream>
+
+#include "batchmill/schema_json.h"
 #include "command.h"
 #include "field_flags.h"
 
@@ -36,6 +40,18 @@ CellOptions cell_options(const Opening& flags) {
   return options;
 }
 
+Schema saved_schema(const std::string& path) {
+  const std::ifstream file(path);
+  if (!file) fail<FileNotFoundError>("--like: cannot open {}", path);
+  std::ostringstream text;
+  text << file.rdbuf();
+  try {
+    return schema_from_json(text.view());
+  } catch (const ValueError& error) {
+    fail<ValueError>("{}: {}", path, error.what());
+  }
+}
+
 }  // namespace
 
 std::vector<Argument> Opening::arguments(std::vector<Argument> more) {
@@ -63,6 +79,8 @@ std::vector<Argument> Opening::arguments(std::vector<Argument> more) {
        {"--source-field", "Cells: add a field of this name that tells the file", &source_field},
        {"--modality", "Cells: a modality of MuData, or a feature type of 10x", &modality},
        {"--genome", "Cells: a genome of a 10x file", &genome},
+       {"--like", "A saved schema in JSON, whose fields, genes and codes to take", &like},
+       {"--unseen", "With --like: error or missing, for a label that it lacks", &unseen},
        {"--cache", "A disk cache for what is learned about single-cell files", &cache},
        {"--dtype", "Flat token files: the tokens' type, such as uint16", &dtype},
        {"--header-bytes", "Flat token files: the bytes before the first token", &header_bytes},
@@ -81,6 +99,11 @@ OpenOptions Opening::options() const {
   options.ragged = parse_ragged(ragged);
   options.slices = parse_slices(slices);
   options.cells = cell_options(*this);
+  if (!like.empty()) options.like = saved_schema(like);
+  if (!unseen.empty()) {
+    options.unseen = choice<UnseenLabel>(
+        "--unseen", unseen, {{"error", UnseenLabel::Error}, {"missing", UnseenLabel::Missing}});
+  }
   if (!cache.empty()) options.disk_cache = DiskCache{cache};
   try {
     if (!dtype.empty()) options.dtype = parse_dtype(dtype);

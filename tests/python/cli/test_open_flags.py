@@ -7,6 +7,7 @@ import subprocess
 
 import h5py
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.io
 from cell_support import cells, saved
@@ -74,6 +75,16 @@ def labs(tmp_path):
 )
 def test_genes_are_matched_as_the_flags_say(head, labs, flags, expected):
     assert densified(head("-f", "X", *flags.split(), *labs)["X"], len(expected[0])) == expected
+
+
+def test_like_takes_a_saved_schema(head, command, tmp_path):
+    train = bm.from_anndata(cells(np.ones((1, 2), "f4"), "AC", kind=pd.Categorical(["T"])))
+    (schema := tmp_path / "schema.json").write_text(json.dumps(train.schema.to_dict()))
+    path = saved(cells(np.array([[8, 16]], "f4"), "CA", kind=["new"]), tmp_path / "a.h5ad")
+    assert "'new'" in command("head", "--like", schema, path, status=1)
+    found = head("--like", schema, "--unseen", "missing", path)
+    assert (densified(found["X"], 2), found["obs/kind"]) == ([[16, 8]], [None])
+    assert "a.h5ad: not a saved schema" in command("head", "--like", path, path, status=1)
 
 
 def test_flags_add_the_mask_the_file_and_the_columns_of_some_files(head, labs):
