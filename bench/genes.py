@@ -28,6 +28,7 @@ def statistics(meter: Meter, path: str, by: str | None = None) -> None:
 
 
 def variable_genes(meter: Meter, path: str) -> None:
+    """Real counts have outliers, and take a second pass to clip them. These may have none."""
     import skmisc.loess  # noqa: F401
 
     import batchmill as bm

@@ -88,7 +88,7 @@ Vocabulary::Vocabulary(FieldPipeline& pipeline, const GeneIds& ids, const Transf
     if (!seen.insert(found->first).second) {
       fail<ValueError>(
           "{}: {}: several genes are named '{}'. Open the file with a gene_column of distinct "
-          "names, or with genes=[...] and duplicate_genes=\"sum\"",
+          "names, or with duplicate_genes=\"sum\"",
           origin, transform.describe(), found->first);
     }
     genes_[column] = static_cast<std::int32_t>(ids_.size());
