@@ -50,8 +50,10 @@ void store_float(const Json& value, DType dtype, std::byte* out) {
 
 // The digits of an integer, however it was written.
 std::string digits_of(const Json& value) {
-  if (value.is_string())
-    return value == "NaT" ? std::to_string(INT64_MIN) : value.get<std::string>();
+  if (value.is_string()) {
+    const auto text = value.get<std::string>();
+    return text == "NaT" ? std::to_string(INT64_MIN) : text;
+  }
   if (value.is_boolean()) return value == true ? "1" : "0";
   if (!value.is_number_float()) return json_text(value);
   const auto number = value.get<double>();
