@@ -1,9 +1,7 @@
-#include <fstream>
-#include <sstream>
-
 #include "batchmill/schema_json.h"
 #include "command.h"
 #include "field_flags.h"
+#include "io/sources.h"
 
 namespace batchmill::cli {
 namespace {
@@ -40,15 +38,21 @@ CellOptions cell_options(const Opening& flags) {
   return options;
 }
 
-Schema saved_schema(const std::string& path) {
-  const std::ifstream file(path);
-  if (!file) fail<FileNotFoundError>("--like: cannot open {}", path);
-  std::ostringstream text;
-  text << file.rdbuf();
+// No schema is this large, and a data file that was misnamed should not be read whole.
+constexpr int64_t kLargestSchema = int64_t{1} << 30;
+
+Schema saved_schema(const std::string& location, const RemoteOptions& remote) {
+  const SourcePtr source = open_source(location, remote);
+  if (source->size() > kLargestSchema) {
+    fail<ValueError>("{}: expected a schema for --like, found {} bytes", source->name(),
+                     count_text(source->size()));
+  }
+  std::string text(source->size(), '\0');
+  source->read(0, std::as_writable_bytes(std::span(text)));
   try {
-    return schema_from_json(text.view());
+    return schema_from_json(text);
   } catch (const ValueError& error) {
-    fail<ValueError>("{}: {}", path, error.what());
+    fail<ValueError>("{}: {}", source->name(), error.what());
   }
 }
 
@@ -79,8 +83,9 @@ std::vector<Argument> Opening::arguments(std::vector<Argument> more) {
        {"--source-field", "Cells: add a field of this name that tells the file", &source_field},
        {"--modality", "Cells: a modality of MuData, or a feature type of 10x", &modality},
        {"--genome", "Cells: a genome of a 10x file", &genome},
-       {"--like", "A saved schema in JSON, whose fields, genes and codes to take", &like},
-       {"--unseen", "With --like: error or missing, for a label that it lacks", &unseen},
+       {"--like", "Data, or a schema in a .json file, whose fields, genes and codes to take",
+        &like},
+       {"--unseen", "With --like, for a label that it lacks: error or missing", &unseen},
        {"--cache", "A disk cache for what is learned about single-cell files", &cache},
        {"--dtype", "Flat token files: the tokens' type, such as uint16", &dtype},
        {"--header-bytes", "Flat token files: the bytes before the first token", &header_bytes},
@@ -99,11 +104,6 @@ OpenOptions Opening::options() const {
   options.ragged = parse_ragged(ragged);
   options.slices = parse_slices(slices);
   options.cells = cell_options(*this);
-  if (!like.empty()) options.like = saved_schema(like);
-  if (!unseen.empty()) {
-    options.unseen = choice<UnseenLabel>(
-        "--unseen", unseen, {{"error", UnseenLabel::Error}, {"missing", UnseenLabel::Missing}});
-  }
   if (!cache.empty()) options.disk_cache = DiskCache{cache};
   try {
     if (!dtype.empty()) options.dtype = parse_dtype(dtype);
@@ -115,6 +115,17 @@ OpenOptions Opening::options() const {
   options.separator = separator;
   options.allow_outside_links = allow_outside_links;
   options.requester_pays = requester_pays;
+  const auto unseen_label =
+      choice<UnseenLabel>("--unseen", unseen.empty() ? "error" : unseen,
+                          {{"error", UnseenLabel::Error}, {"missing", UnseenLabel::Missing}});
+  if (like.ends_with(".json")) {
+    options.like = saved_schema(like, {.requester_pays = requester_pays});
+  } else if (!like.empty()) {
+    options.like = open(like, options).schema();
+    // A list of genes has shaped the schema, which now stands for it.
+    if (!gene_names.empty()) options.cells.genes = GeneJoin::Same;
+  }
+  options.unseen = unseen_label;
   return options;
 }
 

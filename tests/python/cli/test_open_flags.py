@@ -77,22 +77,36 @@ def test_genes_are_matched_as_the_flags_say(head, labs, flags, expected):
     assert densified(head("-f", "X", *flags.split(), *labs)["X"], len(expected[0])) == expected
 
 
-def test_like_takes_a_saved_schema(head, command, tmp_path):
-    train = bm.from_anndata(cells(np.ones((1, 2), "f4"), "AC", kind=pd.Categorical(["T"])))
-    (schema := tmp_path / "schema.json").write_text(json.dumps(train.schema.to_dict()))
-    path = saved(cells(np.array([[8, 16]], "f4"), "CA", kind=["new"]), tmp_path / "a.h5ad")
-    assert "'new'" in command("head", "--like", schema, path, status=1)
-    found = head("--like", schema, "--unseen", "missing", path)
-    assert (densified(found["X"], 2), found["obs/kind"]) == ([[16, 8]], [None])
-    assert "a.h5ad: not a saved schema" in command("head", "--like", path, path, status=1)
-
-
 def test_flags_add_the_mask_the_file_and_the_columns_of_some_files(head, labs):
     flags = "--genes outer --gene-column id --gene-mask --join-obs outer --source-field file"
     found = head(*flags.split(), *labs)
     assert found["X_measured"] == [[True, True, True], [True, False, True]]
     assert found["obs/depth"] == [7, "nan"]
     assert found["file"] == list(map(str, labs))
+
+
+@pytest.mark.parametrize("like", ["train.h5ad", "schema.json"])
+def test_genes_and_labels_are_taken_from_other_data_or_a_saved_schema(
+    head, command, tmp_path, like
+):
+    train = saved(cells(np.ones((1, 2)), "BA", kind=pd.Categorical(["T"])), tmp_path / "train.h5ad")
+    (tmp_path / "schema.json").write_text(json.dumps(bm.open(train).schema.to_dict()))
+    adata = cells(np.array([[1.0, 2, 3], [4, 5, 6]]), "ABC", kind=pd.Categorical(["NK", "T"]))
+    arguments = ["--like", tmp_path / like, saved(adata, tmp_path / "query.h5ad")]
+    assert "NK" in command("head", *arguments, status=1)
+    found = head("--unseen", "missing", *arguments)
+    assert densified(found["X"], 2) == [[2, 1], [5, 4]]
+    assert found["obs/kind"] == [None, "T"]
+
+
+def test_listed_genes_narrow_the_data_that_like_names(head, labs):
+    flags = ["--gene-column=id", "--gene-names=e3,e1", "-f", "X"]
+    assert densified(head(*flags, "--like", *labs)["X"], 2) == [[8, 16]]
+
+
+def test_a_file_that_is_no_schema_is_named(command, labs, tmp_path):
+    (tmp_path / "other.json").write_text("[1, 2]")
+    assert "other.json" in command("head", "--like", tmp_path / "other.json", labs[0], status=1)
 
 
 def test_a_genome_is_chosen(head, command, corpus):
@@ -143,6 +157,7 @@ def test_each_form_of_a_ragged_field_can_be_declared(head, tmp_path, name, parts
     [
         "--duplicate-genes last",
         "--join-obs left",
+        "--unseen skip",
         "--genes inner --gene-names A",
         *(f"--slices {word}" for word in ["x", "=1", "x=", "x=1:2:3:4", "x=a", "x=1.5", "x=1,"]),
         f"--slices x={2**63}",
