@@ -11,7 +11,8 @@ from typing import Any
 from harness import PEERS, ROOT
 
 PACKAGES = (
-    "numpy scipy h5py anndata torch datasets pyarrow scDataset annbatch cell-load zarrs torchvision"
+    "numpy scipy h5py anndata torch datasets pyarrow scDataset annbatch cell-load zarrs "
+    "torchvision scvi-tools"
 )
 COLUMNS = {
     "rows_per_s": "rows/s",

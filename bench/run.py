@@ -18,6 +18,7 @@ MODULES = [
     "single_cell",
     "genes",
     "screens",
+    "scvi_epoch",
     "images",
     "tables",
     "sequences",
