@@ -38,7 +38,7 @@ def test_it_learns_counts_from_files_whose_genes_differ_in_order(tmp_path, monke
 
 def test_it_learns_real_cell_types(corpus, monkeypatch, capsys):
     path = corpus / "singlecell/scanpy_pbmc68k_reduced_modern.h5ad"
-    first, accuracy = train(monkeypatch, capsys, path)
+    first, accuracy = train(monkeypatch, capsys, path, "--label=bulk_labels", "--normalized")
     assert first.startswith("obs/bulk_labels: 10 classes, 560 cells")
     # The commonest type is a third of the cells.
     assert accuracy > 0.65
