@@ -53,6 +53,11 @@ struct Listed {
   std::string_view split;
 
   const SourceOptions* options_of(const Input& input) const {
+    for (const Input& file : input.files) {
+      if (options_of(file) == options_of(input.files[0])) continue;
+      fail<ValueError>("{}: these files are read together, so none can have options of its own",
+                       input.name);
+    }
     const auto found = per_source.find(first_source + input.source_number);
     return found == per_source.end() ? nullptr : &found->second;
   }
@@ -66,10 +71,6 @@ void add_inputs(Parts& parts, const Listed& listed, const OpenOptions& options) 
   for (const Input& input : listed.inputs) {
     const Format* format = input.format;
     if (format) check_options(input, options);
-    if (!input.files.empty() && !listed.per_source.empty()) {
-      fail<ValueError>("{}: these files are read together, so none can have options of its own",
-                       input.name);
-    }
     const bool may_defer = deferred::FileOpener::takes(input);
     const SourceOptions* own = listed.options_of(input);
     const auto open_part = [&, may_defer, own](const OpenOptions& shared) {

@@ -33,6 +33,8 @@ class Source:
 
     def __post_init__(self) -> None:
         self._native()
+        if isinstance(self.path, str) and "://" in self.path:
+            object.__setattr__(self, "path", _Url(self.path))
         if self.rename is not None:
             object.__setattr__(self, "rename", dict(self.rename))
 

@@ -26,6 +26,20 @@ struct Member {
 
   std::string origin(const std::string& field) const { return *name + ": " + field; }
 
+  // Stands in for a field of this type that the file lacks.
+  ColumnPtr missing(const std::string& field, const Field& type, const OpenOptions& options) const {
+    if (options.like && options.like->contains(field)) {
+      const Field& like = (*options.like)[field];
+      if (like.kind != Kind::String && !like.categories && like.dtype < DType::Float16) {
+        fail<ValueError>(
+            "{} has no field '{}', and the {} of like= cannot be missing; leave it out with "
+            "fields=",
+            *name, field, dtype_name(like.dtype));
+      }
+    }
+    return missing_column(type, table->rows, origin(field));
+  }
+
   void add(const std::string& field, ColumnPtr column) const {
     if (find(field)) fail<ValueError>("{}: there is a field of that name already", origin(field));
     table->columns.push_back({field, std::move(column)});
@@ -92,8 +106,7 @@ void align_fields(const std::vector<Member>& members, const OpenOptions& options
     for (size_t i = 0; i < members.size(); ++i) {
       ColumnPtr column = members[i].find(field);
       if (!column) {
-        column = missing_column(holder.find(field)->field(), members[i].table->rows,
-                                members[i].origin(field));
+        column = members[i].missing(field, holder.find(field)->field(), options);
       }
       aligned[i].push_back({field, std::move(column)});
     }
@@ -114,7 +127,7 @@ void add_absent_labels(const std::vector<Member>& members, const OpenOptions& op
   for (const std::string& field : options.fields.value()) {
     if (!field.starts_with("obs/") || !like.contains(field) || members[0].find(field)) continue;
     for (const Member& member : members) {
-      member.add(field, missing_column(like[field], member.table->rows, member.origin(field)));
+      member.add(field, member.missing(field, like[field], options));
     }
   }
 }

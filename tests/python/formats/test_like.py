@@ -141,6 +141,16 @@ def test_a_field_that_the_query_lacks_is_left_out_or_missing_on_request(write):
     assert np.isnan(query[:]["obs/age"]).all()
 
 
+def test_an_integer_that_a_file_lacks_is_refused_at_once(write):
+    train = bm.open(first := write(counts(2, 3), depth=[1, 2]))
+    path = write(counts(3, 3))
+    for paths in (path, [first, path]):
+        with pytest.raises(
+            ValueError, match=r"1\.h5ad has no field 'obs/depth'.*cannot be missing"
+        ):
+            bm.open(paths, like=train, join_obs="outer")
+
+
 def test_a_pickle_needs_only_the_query_and_a_state_resumes(write):
     train = bm.open(first := write(counts(2, 3)))
     query = bm.open_splits({"q": write(QUERY, "cbaxy")}, like=train)["q"]

@@ -94,3 +94,15 @@ def test_bad_options_are_refused(paths):
         bm.Source(paths[0], modality=1)
     with pytest.raises(TypeError, match="only open and open_splits"):
         bm.check(bm.Source(paths[0]))
+
+
+def test_files_that_are_read_together_share_their_options(corpus):
+    images, digits = sorted((corpus / "classic").glob("t10k-*"))
+    both = bm.Source(corpus / "classic/t10k-*", rename={"label": "y"})
+    assert_same(bm.open(both)[:5]["y"], bm.open([images, digits])[:5]["label"])
+    with pytest.raises(ValueError, match="read together"):
+        bm.open([images, bm.Source(digits, rename={"label": "y"})])
+
+
+def test_a_source_shows_no_secret():
+    assert "secret" not in repr(bm.Source("https://me:secret@localhost/a.h5ad?key=secret"))
