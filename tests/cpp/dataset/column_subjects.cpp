@@ -260,10 +260,11 @@ std::vector<Subject> composed_subjects() {
       {"CountingColumn", [] { return counting_column(kRows); }, itself},
       {"LookupColumn", looked_up, [](int64_t row) { return text(row % 7); }},
       {"RoundedColumn", [] { return retyped_column(by_column(), DType::Float32); }, by_column_row},
-      {"NarrowedDense", [] { return retyped_column(stored({kRows, 6}, {8, 4}), DType::Int16); },
-       six},
-      {"NarrowedSparse", [] { return retyped_column(sparse(), DType::Int16); }, sparse_row},
-      {"NarrowedMatrices", [=] { return retyped_column(matrices(), DType::Int16); }, elements},
+      {"NarrowedColumnDense",
+       [] { return retyped_column(stored({kRows, 6}, {8, 4}), DType::Int16); }, six},
+      {"NarrowedColumnSparse", [] { return retyped_column(sparse(), DType::Int16); }, sparse_row},
+      {"NarrowedColumnMatrices", [=] { return retyped_column(matrices(), DType::Int16); },
+       elements},
       {"NullableColumn", nullable, [](int64_t row) { return text(row % 3 == 0 ? row : 0); }}};
 }
 

@@ -184,3 +184,14 @@ def test_source_rows_lead_back_to_the_dataset_that_was_opened(tmp_path):
     assert bm.open_splits({"a": path, "b": path})["b"].source_rows.tolist() == [*range(6)]
     strangers = bm.concat([bm.open(path).take([4]), bm.open(path).take([4, 5])])
     assert strangers.source_rows.tolist() == [0, 1, 2]
+
+
+def test_files_that_are_closed_between_reads_have_frames_too(tmp_path):
+    adata = cells(counts(2, 3), form="csc", donor=[4, 5])
+    adata.var["length"] = [7, 8, 9]
+    data = saved(adata, tmp_path / "0.h5ad").read_bytes()
+    for number in range(1, 70):
+        (tmp_path / f"{number}.h5ad").write_bytes(data)
+    ds = bm.open(tmp_path)
+    assert_frame_equal(ds.var, adata.var)
+    assert_frame_equal(ds.obs, pd.concat([adata.obs] * 70))

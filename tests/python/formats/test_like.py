@@ -189,3 +189,14 @@ def test_bad_options_are_refused(write):
         bm.open(path, like=train, genes=["a"])
     with pytest.raises(ValueError, match="unseen= needs like="):
         bm.open(path, unseen="missing")
+
+
+def test_narrowed_values_take_the_numbers_of_a_wider_join(write):
+    train = bm.open(write(counts(2, 3, dtype="u1")))
+    query = bm.open(write(QUERY[:, :3], "cba"), like=train)
+    wide = bm.open(write(np.ones((1, 70_000), "u1"), [f"g{i}" for i in range(70_000)]))
+    options = bm._core.CellOptions()
+    options.genes = bm._core.GeneJoin.OUTER
+    with pytest.warns(UserWarning, match="poor overlap"):
+        both = bm._core.join_cells([wide._native, query._native], ["wide", "query"], options)
+    assert_same(both.read(np.arange(1, 41))[1]["X"][:, -3:], QUERY[:, 2::-1].astype("u1"))
