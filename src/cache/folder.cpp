@@ -166,6 +166,13 @@ Ledger::Ledger(CacheFolder& folder)
     const auto free = static_cast<int64_t>(fs::space(folder_.path_, error).available);
     default_size_ = error ? 0 : (free + used_) / 2;
   }
+  // Otherwise a user that only mends rows, or finds the cache full, would list the folder for each
+  // write, and hold the lock meanwhile.
+  try {
+    count(0);
+  } catch (const WriteError&) {
+    return;  // A full disk must not stop `remove_all`, and `grow` reports it.
+  }
 }
 
 void Ledger::count(int64_t more_bytes) {

@@ -193,5 +193,22 @@ TEST_F(Cache, AFactLastsUntilItsSourceChangesOrItIsDamaged) {
   EXPECT_FALSE(load_fact(folder(), about("b")));
 }
 
+// A folder for thousands of files takes long to list. A file that is put there without the ledger
+// shows who has listed it.
+TEST(CacheLedger, AUserListsTheFolderOnceEvenIfItAddsNothing) {
+  const TemporaryFolder temporary;
+  const auto user = [&] { return std::make_shared<CacheFolder>(temporary.path(), 64 * kKiB); };
+  const auto stores = [](const CacheFolderPtr& folder, std::string_view name) {
+    store_fact(folder, Identity::of(name), "label", std::vector<std::byte>(100));
+    return load_fact(folder, Identity::of(name)).has_value();
+  };
+  ASSERT_TRUE(stores(user(), "first"));
+  const CacheFolderPtr rewriting = user();
+  ASSERT_TRUE(stores(rewriting, "first"));
+  File::open_to_write(rewriting->entry_path(0)).resize(64 * kKiB);
+  EXPECT_TRUE(stores(rewriting, "second"));
+  EXPECT_FALSE(stores(user(), "third"));
+}
+
 }  // namespace
 }  // namespace batchmill::cache
