@@ -63,9 +63,10 @@ struct Listed {
   }
 };
 
-void add_inputs(Parts& parts, const Listed& listed, const OpenOptions& options) {
+void add_inputs(Parts& parts, deferred::FileOpener& opener, const Listed& listed,
+                const OpenOptions& options) {
   if (options.fields && options.fields->empty()) fail<ValueError>("expected at least one field");
-  deferred::FileOpener opener(options, listed.inputs.size());
+  opener.expect(listed.inputs.size());
   std::vector<Part> files;
   files.reserve(listed.inputs.size());
   for (const Input& input : listed.inputs) {
@@ -121,7 +122,8 @@ Dataset open_inputs(const std::vector<Input>& inputs, const OpenOptions& given) 
   OpenOptions options = with_fields_to_read(given);
   const PerSource per_source = take_per_source(options);
   Parts parts(options);
-  advising_on_like(given, [&] { add_inputs(parts, {inputs, per_source}, options); });
+  deferred::FileOpener opener(options);
+  advising_on_like(given, [&] { add_inputs(parts, opener, {inputs, per_source}, options); });
   return unite(parts, options);
 }
 
@@ -142,6 +144,7 @@ std::vector<std::pair<std::string, Dataset>> open_splits(
   size_t sources_before = 0;
   if (splits.empty()) fail<ValueError>("expected at least one split");
   Parts parts(options);
+  deferred::FileOpener opener(options);
   std::vector<int64_t> edges{0};
   std::set<std::string_view> names;
   for (const auto& [name, sources] : splits) {
@@ -149,7 +152,7 @@ std::vector<std::pair<std::string, Dataset>> open_splits(
     if (sources.empty()) fail<ValueError>("expected at least one file for the split '{}'", name);
     const std::vector<Input> inputs = find_inputs(sources, options);
     const Listed listed{inputs, per_source, sources_before, name};
-    advising_on_like(given, [&] { add_inputs(parts, listed, options); });
+    advising_on_like(given, [&] { add_inputs(parts, opener, listed, options); });
     sources_before += sources.size();
     edges.push_back(parts.rows());
   }

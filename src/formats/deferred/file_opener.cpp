@@ -43,10 +43,8 @@ const Format* remembered_format(const Input& input, const OpenOptions& options) 
   return format && format->cell_entries ? format : nullptr;
 }
 
-FileOpener::FileOpener(const OpenOptions& options, size_t files)
-    : options_(std::make_shared<const OpenOptions>(options)),
-      is_many_(files > kMostKeptFiles),
-      folder_(folder_of(options)) {
+FileOpener::FileOpener(const OpenOptions& options)
+    : options_(std::make_shared<const OpenOptions>(options)), folder_(folder_of(options)) {
   if (folder_) summaries_.emplace(folder_);
 }
 
@@ -64,9 +62,10 @@ Table FileOpener::open_as(const Input& input, const std::shared_ptr<const OpenOp
   const auto list = [&format, root = *input.root, options] {
     return format.cell_entries({.name = root.origin(), .root = root}, options->cells);
   };
+  const bool is_many = files_ > kMostKeptFiles;
   // Opening a field again is little beside a pass over a CSC matrix, unless it takes requests.
   const auto closes = [&](const TableSummary& summary) {
-    return is_many_ && !input.remote && std::ranges::any_of(summary.columns, [](const auto& one) {
+    return is_many && !input.remote && std::ranges::any_of(summary.columns, [](const auto& one) {
              return one.layout.transposed;
            });
   };
@@ -85,7 +84,7 @@ Table FileOpener::open_as(const Input& input, const std::shared_ptr<const OpenOp
   });
   messages.pass_on();
   // A summary would not repeat the messages, nor notice a change to another file.
-  if (!(key.known() || is_many_) || !messages.empty() || !hdf5::lies_in(*input.root, input.source))
+  if (!(key.known() || is_many) || !messages.empty() || !hdf5::lies_in(*input.root, input.source))
     return table;
   std::optional<TableSummary> summary = summarize(table, format.name);
   if (!summary || !(key.known() || closes(*summary))) return table;

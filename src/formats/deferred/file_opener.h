@@ -14,8 +14,10 @@ const Format* remembered_format(const Input& input, const OpenOptions& options);
 /// Opens the single-cell containers of one dataset, as their formats would. It is safe to share.
 class FileOpener {
  public:
-  /// `files` is how many the dataset has.
-  FileOpener(const OpenOptions& options, size_t files);
+  explicit FileOpener(const OpenOptions& options);
+
+  /// Tells it of more files, before any of those is opened.
+  void expect(size_t files) { files_ += files; }
 
   static bool takes(const Input& input) {
     return input.format && input.format->cell_entries && input.root;
@@ -32,7 +34,7 @@ class FileOpener {
   Table open_as(const Input& input, const std::shared_ptr<const OpenOptions>& options);
 
   std::shared_ptr<const OpenOptions> options_;
-  bool is_many_;
+  size_t files_ = 0;
   cache::CacheFolderPtr folder_;
   std::optional<SummaryStore> summaries_;
 };

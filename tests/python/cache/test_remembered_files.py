@@ -158,6 +158,15 @@ def test_a_folder_that_cannot_be_made_warns_once(tmp_path):
     assert ["disk cache" in str(one.message) for one in caught] == [True]
 
 
+def test_all_splits_together_warn_once(tmp_path):
+    path = written(tmp_path / "a.h5ad")
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        splits = bm.open_splits(dict.fromkeys("abc", path), cache=bm.DiskCache(path / "cache"))
+    assert ["disk cache" in str(one.message) for one in caught] == [True]
+    assert_epoch_equals(bm.Loader(splits["c"], 100), {"X": MATRIX})
+
+
 def test_cached_rows_are_shared_with_a_dataset_that_was_opened_plainly(tmp_path, cache):
     path = written(tmp_path / "a.h5ad")
     list(bm.Loader(bm.open(path, "X"), 50, cache=cache))
