@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "core/classes.h"
-#include "core/host.h"
+#include "core/combinations.h"
+#include "core/mapped.h"
 #include "dataset/composite_columns.h"
 #include "dataset/memory_columns.h"
 
@@ -20,22 +20,25 @@ ColumnPtr combinations(const Table& table, const std::string& first,
   std::vector<Classes> fields{Classes(*table.column(first))};
   for (const std::string& name : others) fields.emplace_back(*table.column(name));
 
-  const Array array = Array::empty(DType::Int32, {table.rows});
-  const std::span<std::int32_t> codes = array.values<std::int32_t>();
-  std::map<Combination, std::int32_t> met;
-  Combination own(fields.size());
-  for (int64_t row = 0; row < table.rows; ++row) {
-    if (row % kMiB == 0) check_interrupt();
-    for (size_t i = 0; i < fields.size(); ++i) own[i] = fields[i].of(row);
-    codes[row] = counts(own) ? met.try_emplace(own, met.size()).first->second : -1;
+  Combinations all;
+  for (const Classes& field : fields) all.add(field);
+
+  std::map<Combination, int64_t> in_order;
+  for (int64_t row = 0, next = 0; row < table.rows; ++row) {
+    if (all.of(row) < next) continue;
+    const Combination own = mapped(fields, [&](const Classes& field) { return field.of(row); });
+    if (counts(own)) in_order[own] = next;
+    ++next;
   }
   std::vector<Label> labels;
-  std::vector<std::int32_t> rank(met.size());
-  for (const auto& [combination, code] : met) {
-    rank[code] = static_cast<std::int32_t>(labels.size());
-    labels.emplace_back(int64_t{rank[code]});
+  std::vector<std::int32_t> rank(all.count(), -1);
+  for (const auto& [combination, number] : in_order) {
+    rank[number] = static_cast<std::int32_t>(labels.size());
+    labels.emplace_back(int64_t{rank[number]});
   }
-  for (std::int32_t& code : codes) code = code < 0 ? code : rank[code];
+  const Array array = Array::empty(DType::Int32, {table.rows});
+  const std::span<std::int32_t> codes = array.values<std::int32_t>();
+  for (int64_t row = 0; row < table.rows; ++row) codes[row] = rank[all.of(row)];
   return categorical_column(memory_column(array, first), std::move(labels));
 }
 

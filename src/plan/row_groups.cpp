@@ -1,10 +1,7 @@
 #include "plan/row_groups.h"
 
 #include <algorithm>
-#include <unordered_map>
 
-#include "core/classes.h"
-#include "core/host.h"
 #include "core/labels.h"
 #include "core/random.h"
 #include "core/text.h"
@@ -12,19 +9,9 @@
 namespace batchmill {
 namespace {
 
-RowGroups::Combinations combine(const std::vector<std::string>& names, const ColumnByName& column) {
-  RowGroups::Combinations all;
-  for (const std::string& name : names) {
-    const Classes classes(*column(name));
-    std::unordered_map<int64_t, int64_t> met;
-    PackedIntegers codes;
-    for (int64_t row = 0; row < classes.rows(); ++row) {
-      const int64_t pair = all.of(row) * std::ssize(classes.sizes()) + classes.of(row);
-      codes.push_back(met.try_emplace(pair, std::ssize(met)).first->second);
-    }
-    all = {std::move(codes), std::ssize(met)};
-    check_interrupt();
-  }
+Combinations combine(const std::vector<std::string>& names, const ColumnByName& column) {
+  Combinations all;
+  for (const std::string& name : names) all.add(Classes(*column(name)));
   return all;
 }
 
@@ -104,7 +91,7 @@ RowGroups::RowGroups(const Groups& rule, const ColumnByName& column)
     : groups_(combine(rule.by, column)),
       matches_(combine(rule.match, column)),
       is_control_(rows(), !rule.control.empty()),
-      sizes_(groups_.count) {
+      sizes_(groups_.count()) {
   for (const auto& [name, labels] : rule.control) {
     keep_labelled(name, *column(name), labels, is_control_);
   }
@@ -121,7 +108,7 @@ void RowGroups::require_controls(const Groups& rule, const ColumnByName& column)
     if (is_control(row)) has_control[match_of(row)] = true;
   }
   std::optional<int64_t> first;
-  std::vector<bool> lacks(groups_.count);
+  std::vector<bool> lacks(groups_.count());
   for (int64_t row = 0; row < rows(); ++row) {
     if (has_control[match_of(row)]) continue;
     first = first.value_or(row);

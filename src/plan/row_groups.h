@@ -5,7 +5,7 @@
 
 #include "batchmill/groups.h"
 #include "core/column.h"
-#include "core/packed_integers.h"
+#include "core/combinations.h"
 
 namespace batchmill {
 
@@ -21,26 +21,18 @@ class RowGroups {
   /// Reads the fields that the rule names. Throws ValueError if a row would have no control.
   RowGroups(const Groups& rule, const ColumnByName& column);
 
-  int64_t rows() const { return groups_.codes.size(); }
+  int64_t rows() const { return groups_.rows(); }
   bool is_control(int64_t row) const { return is_control_[row]; }
   int64_t group_of(int64_t row) const { return groups_.of(row); }
   /// Rows agree on the fields `match` if this is equal.
   int64_t match_of(int64_t row) const { return matches_.of(row); }
-  int64_t matches() const { return matches_.count; }
+  int64_t matches() const { return matches_.count(); }
 
   /// The served rows in each group, which may be none.
   const std::vector<int64_t>& sizes() const { return sizes_; }
 
   /// Differs if any row's part does.
   uint64_t key() const { return key_; }
-
-  /// The combinations of some fields' values, numbered as they are met.
-  struct Combinations {
-    PackedIntegers codes;
-    int64_t count = 1;
-
-    int64_t of(int64_t row) const { return count > 1 ? static_cast<int64_t>(codes[row]) : 0; }
-  };
 
  private:
   void require_controls(const Groups& rule, const ColumnByName& column) const;
