@@ -1,6 +1,7 @@
 #include "dataset/conform.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "core/labels.h"
 #include "core/text.h"
@@ -26,6 +27,8 @@ ColumnPtr with_codes_of(ColumnPtr column, const Field& like, UnseenLabel unseen)
   }
   const std::vector<Label>& own = *column->field().categories;
   std::vector<std::int32_t> map = places_among(own, *like.categories, column->origin(), "like=");
+  // Two classes may share a name, and only the very same list can tell them apart.
+  if (own == *like.categories) std::iota(map.begin(), map.end(), 0);
   // Files that were cut from an atlas list many categories that no row has.
   if (unseen == UnseenLabel::Error && std::ranges::count(map, -1) > 0) {
     if (const std::string text = unplaced_text(read_integers(*column), own, map); !text.empty()) {

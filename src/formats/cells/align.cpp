@@ -166,14 +166,18 @@ void align_genes(const std::vector<Member>& members, const OpenOptions& all,
 
 // Where no matrix is selected, the genes are joined only when they are asked for.
 std::function<ColumnPtr()> deferred_genes(const std::vector<Member>& members,
-                                          const CellOptions& options) {
+                                          const OpenOptions& given) {
   const auto all = mapped(members, [](const Member& member) { return member.table->genes; });
   if (!std::ranges::all_of(all, [](const auto& open) { return open != nullptr; })) return {};
-  const auto join_all = [all, options] {
+  const Names like = given.like ? genes_of_like(*given.like, "X") : nullptr;
+  const auto join_all = [all, like, options = given.cells] {
     std::vector<std::string> warnings;
     std::vector<ConcatPart> parts;
     const std::vector<ColumnPtr> matrices = mapped(all, [](const auto& open) { return open(); });
-    for (const cells::Joined& one : cells::join_genes(matrices, options, warnings)) {
+    const std::vector<cells::Joined> joined =
+        like ? cells::genes_like(matrices, *like, options.duplicate_genes, warnings)
+             : cells::join_genes(matrices, options, warnings);
+    for (const cells::Joined& one : joined) {
       parts.push_back({one.matrix});
     }
     for (const std::string& warning : warnings) warn(warning);
@@ -253,7 +257,8 @@ Table unite_tables(std::vector<Table> tables, const std::vector<std::string>& na
     warn(fmt::format("left out {}. Name the fields that you need with fields=",
                      join(left_out, "; ", 3)));
   }
-  joined.genes = deferred_genes(members, options.cells);
+  if (options.like) require_codes_of_like(joined, *options.like);
+  joined.genes = deferred_genes(members, options);
   return joined;
 }
 

@@ -23,7 +23,19 @@ bool is_made_mask(const Schema& like, std::string_view name) {
          like.contains(name.substr(0, name.size() - cells::mask_name("").size()));
 }
 
+bool has_genes_of_x(std::string_view name) { return name == "X" || name.starts_with("layers/"); }
+
 }  // namespace
+
+Names genes_of_like(const Schema& like, const std::string& name) {
+  if (like.contains(name)) return has_genes(like[name]) ? like[name].columns : nullptr;
+  if (!has_genes_of_x(name)) return nullptr;
+  if (like.contains("X")) return genes_of_like(like, "X");
+  for (const Field& field : like) {
+    if (has_genes_of_x(field.name) && has_genes(field)) return field.columns;
+  }
+  return nullptr;
+}
 
 OpenOptions with_fields_to_read(OpenOptions options) {
   if (!options.like) {
@@ -51,14 +63,17 @@ std::vector<std::string> take_genes_of_like(std::span<Table* const> tables,
   std::set<std::pair<Names, std::vector<std::string>>> told;
   for (size_t place = 0; place < fields.size(); ++place) {
     const std::string& name = fields[place];
-    if (!like.contains(name) || !has_genes(like[name])) continue;
+    const Names genes = genes_of_like(like, name);
+    if (!genes || !(like.contains(name) || has_genes(tables[0]->columns[place].column->field()))) {
+      continue;
+    }
     taken.push_back(name);
     std::vector<ColumnPtr> matrices;
     for (const Table* table : tables) matrices.push_back(table->columns[place].column);
-    const bool is_new = told.emplace(matrices[0]->field().columns, *like[name].columns).second;
+    const bool is_new = told.emplace(matrices[0]->field().columns, *genes).second;
     std::vector<std::string> repeated;
     const std::vector<cells::Joined> joined = cells::genes_like(
-        matrices, *like[name].columns, options.cells.duplicate_genes, is_new ? warnings : repeated);
+        matrices, *genes, options.cells.duplicate_genes, is_new ? warnings : repeated);
     const bool has_mask = options.cells.gene_mask || is_made_mask(like, cells::mask_name(name));
     for (size_t i = 0; i < tables.size(); ++i) {
       tables[i]->columns[place].column = joined[i].matrix;
@@ -76,6 +91,17 @@ void take_types_of_like(Table& table, const OpenOptions& options) {
   std::ranges::stable_sort(table.columns, {}, [&](const NamedColumn& one) {
     return like.contains(one.name) ? like.index_of(one.name) : like.size();
   });
+}
+
+void require_codes_of_like(const Table& united, const Schema& like) {
+  for (const auto& [name, column] : united.columns) {
+    if (!like.contains(name) || !like[name].categories) continue;
+    if (column->field().categories->size() == like[name].categories->size()) continue;
+    fail<ValueError>(
+        "like= lists a category of '{}' twice, so several files cannot keep its codes; give the "
+        "two different names",
+        name);
+  }
 }
 
 }  // namespace batchmill

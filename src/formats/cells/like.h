@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "batchmill/open.h"
+#include "dataset/composite_columns.h"
 #include "dataset/table.h"
 
 /// `OpenOptions::like`, which serves files of any format.
@@ -22,5 +23,13 @@ std::vector<std::string> take_genes_of_like(std::span<Table* const> tables,
 
 /// Gives one file's fields the types, category codes and order that they have in `like`.
 void take_types_of_like(Table& table, const OpenOptions& options);
+
+/// Uniting files merges the classes of one name. Throws ValueError if that has moved `like`'s
+/// codes.
+void require_codes_of_like(const Table& united, const Schema& like);
+
+/// The genes that `like` gives to the matrix `name`, or null. `X` and the layers share theirs, so
+/// one that `like` lacks follows the others.
+Names genes_of_like(const Schema& like, const std::string& name);
 
 }  // namespace batchmill

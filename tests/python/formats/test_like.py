@@ -200,3 +200,31 @@ def test_narrowed_values_take_the_numbers_of_a_wider_join(write):
     with pytest.warns(UserWarning, match="poor overlap"):
         both = bm._core.join_cells([wide._native, query._native], ["wide", "query"], options)
     assert_same(both.read(np.arange(1, 41))[1]["X"][:, -3:], QUERY[:, 2::-1].astype("u1"))
+
+
+@pytest.mark.parametrize(("known", "extra"), [("X", "layers/counts"), ("layers/counts", "X")])
+def test_x_and_its_layers_keep_the_same_genes_though_like_has_only_one(tmp_path, known, extra):
+    def write(genes):
+        adata = cells(QUERY[:, :3], genes)
+        adata.layers["counts"] = adata.X
+        return saved(adata, tmp_path / f"{genes}.h5ad")
+
+    query = bm.open(write("cab"), [known, extra], like=bm.open(write("abc"), known))
+    assert query.schema[extra].columns == list("abc")
+    assert_same(query[:][extra], QUERY[:, [1, 2, 0]])
+
+
+def test_var_has_the_genes_of_like_though_no_matrix_is_read(write):
+    train = bm.open(write(QUERY[:, :2], "ca", age=range(40)))
+    query = bm.open(write(QUERY, "abcde", age=range(40)), "obs", like=train)
+    assert query.var.index.tolist() == ["c", "a"]
+
+
+def test_two_classes_of_one_name_keep_their_codes(write):
+    path = write(QUERY[:, :3], kind=kinds("a", "b", "c"))
+    with h5py.File(path, "r+") as file:
+        file["obs/kind/categories"][2] = "a"
+    ds = bm.open(path)
+    assert_same(bm.open(path, like=ds)[:]["obs/kind"], ds[:]["obs/kind"])
+    with pytest.raises(ValueError, match="a category of 'obs/kind' twice"):
+        bm.open([path, path], like=ds)
