@@ -2,6 +2,7 @@
 #include "command.h"
 #include "field_flags.h"
 #include "io/sources.h"
+#include "io/url.h"
 
 namespace batchmill::cli {
 namespace {
@@ -118,7 +119,7 @@ OpenOptions Opening::options() const {
   const auto unseen_label =
       choice<UnseenLabel>("--unseen", unseen.empty() ? "error" : unseen,
                           {{"error", UnseenLabel::Error}, {"missing", UnseenLabel::Missing}});
-  if (like.ends_with(".json")) {
+  if (lower_case(like).ends_with(".json")) {
     options.like = saved_schema(like, {.requester_pays = requester_pays});
   } else if (!like.empty()) {
     options.like = open(like, options).schema();

@@ -87,6 +87,11 @@ int64_t integer_from(const Json& value) {
   return value.get<int64_t>();
 }
 
+bool flag_from(const Json& value) {
+  if (!value.is_boolean()) refuse("true or false", value);
+  return value.get<bool>();
+}
+
 std::string text_from(const Json& value) {
   if (value.is_string()) return value.get<std::string>();
   if (!value.contains("bytes")) refuse("text", value);
@@ -148,7 +153,7 @@ Field field_from(const Json& value) {
     if (value.contains("categories")) {
       field.categories =
           std::make_shared<const std::vector<Label>>(list_from(value, "categories", label_from));
-      field.ordered = member(value, "ordered") == true;
+      field.ordered = flag_from(member(value, "ordered"));
     }
     if (value.contains("columns")) {
       field.columns =
@@ -173,9 +178,12 @@ Json parsed(std::string_view text) {
     if (depth > kMostNesting) fail<Damage>("it nests too deeply");
     return true;
   };
-  Json document = Json::parse(text, limit, false);
-  if (document.is_discarded()) fail<Damage>("it is not JSON");
-  return document;
+  try {
+    return Json::parse(text, limit);
+  } catch (const Json::exception& error) {
+    const std::string_view why = error.what();
+    fail<Damage>("it is not JSON: {}", printable(abridged(why.substr(why.find(' ') + 1), 200)));
+  }
 }
 
 }  // namespace

@@ -17,7 +17,7 @@ add_compile_options(-O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS
 add_link_options(-fsanitize=fuzzer,address,undefined)
 
 set(sources
-  core/array core/dtype core/memory core/sync core/text
+  core/array core/dtype core/memory core/schema core/sync core/text
   codec/decompress codec/filters codec/fletcher32 codec/pickle codec/pickle_graph codec/shuffle
   cache/file cache/format core/rows codec/pack_row codec/row_record codec/stored_record
   codec/unpack_row codec/unselected_genes
@@ -28,7 +28,8 @@ set(sources
   core/host core/interruption core/launcher io/page_cache io/url
   io/text_lines io/archives/gzip_stream containers/numpy/header containers/numpy/literal
   formats/arrays/megatron_index formats/cells/market_reader formats/cells/name_lists
-  engine/position formats/archives/cifar formats/archives/idx containers/hdf5/global_heap)
+  dataset/schema_json engine/position
+  formats/archives/cifar formats/archives/idx containers/hdf5/global_heap)
 list(TRANSFORM sources REPLACE ".+" "${root}/src/\\0.cpp")
 add_library(parsers STATIC ${sources})
 target_include_directories(parsers PUBLIC ${root}/include ${root}/src)

@@ -91,6 +91,10 @@ def heap():
         yield bytes([power, 2]) + struct.pack("<IQI", 5, 2048, 1) + collection.ljust(4096, b"\0")
 
 
+def schema():
+    yield (Path(__file__).parents[1] / "data" / "schema_v1.json").read_bytes()
+
+
 def state():
     start = {"format": 1, "order_version": 1, "epoch": 3, "stints": [], "fingerprint": {"a": "1"}}
     later = {**start, "format": 2, "order_version": 2, "fingerprint": {"labels to balance": "#0f"}}
@@ -217,6 +221,7 @@ if __name__ == "__main__":
         "filters": filters,
         "heap": heap,
         "state": state,
+        "schema": schema,
         "cache": cache,
         "zarr_metadata": zarr_metadata,
         "zarr_shard": zarr_shard,

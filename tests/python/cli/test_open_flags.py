@@ -109,6 +109,11 @@ def test_a_file_that_is_no_schema_is_named(command, labs, tmp_path):
     assert "other.json" in command("head", "--like", tmp_path / "other.json", labs[0], status=1)
 
 
+def test_a_slip_in_an_edited_schema_is_told_by_its_line(command, labs, tmp_path):
+    (tmp_path / "edited.JSON").write_text('{\n"version": 1,\n}')
+    assert "line 3" in command("head", "--like", tmp_path / "edited.JSON", labs[0], status=1)
+
+
 def test_a_genome_is_chosen(head, command, corpus):
     path = corpus / "singlecell/10x_v2_multiple_genomes.h5"
     assert "genome" in command("head", path, status=1)

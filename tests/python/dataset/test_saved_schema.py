@@ -79,6 +79,7 @@ def test_another_document_is_refused(schema, change, message):
         ({"shape": [None]}, "cannot have the shape"),
         ({"columns": ["a", 1]}, "expected text"),
         ({"name": "obs/kind"}, "two fields are named"),
+        ({"categories": ["a"], "ordered": "true"}, "expected true or false"),
         ({"categories": [None], "ordered": False}, "expected text"),
     ],
 )
