@@ -51,12 +51,19 @@ def frame_copy(frame: Any) -> Any:
 
 
 def joined(dataset: _core.Dataset, frame: Any, on: str, unseen: str) -> _core.Dataset:
+    key = text(on, "the name of a field for on").removeprefix("obs/")
+    if on != "obs_names" and key in list(frame.columns):
+        # Told only that the name is taken, one would drop the keys and match on row numbers.
+        raise ValueError(
+            f"join matches {on} with the frame's index, but {key!r} is one of its columns; pass "
+            f"frame.set_index({key!r})"
+        )
     columns = [(_KEY, series_column(frame.index.to_series(), "the frame's index"))]
     for name, series in frame.items():
         columns.append((str(name), series_column(series, f"the frame's column {name!r}")))
     return _core.join_fields(
         dataset,
-        text(on, "the name of a field for on"),
+        on,
         _core.dataset_of(columns),
         _KEY,
         member("unseen", unseen, _core.UnseenLabel),

@@ -71,7 +71,7 @@ def test_a_label_that_the_frame_lacks_is_an_error_or_missing():
         ),
         (SAMPLES.set_axis(["s0", "s1", "s2", None]), "obs/sample", ValueError, "missing in row 3"),
         (SAMPLES.reset_index(), "obs/sample", ValueError, "text such as s0, but .* numbers"),
-        (SAMPLES.assign(sample=1), "obs/sample", ValueError, "'obs/sample' already"),
+        (SAMPLES.assign(sample=1), "obs/sample", ValueError, "one of its columns"),
         (SAMPLES.set_index("age", append=True), "obs/sample", ValueError, "one level"),
         (SAMPLES, "sample", KeyError, "obs/sample"),
         (SAMPLES, "X", ValueError, "one number, string or category a row"),
@@ -81,3 +81,13 @@ def test_a_label_that_the_frame_lacks_is_an_error_or_missing():
 def test_a_bad_join_is_refused(frame, on, error, message):
     with pytest.raises(error, match=message):
         bm.from_anndata(cells(counts(50, 2), sample=OWN)).join(frame, on)
+
+
+def test_keys_that_were_left_in_a_column_are_not_taken_for_row_numbers(tmp_path):
+    ds = bm.open(saved(cells(counts(3, 2), donor=[0, 1, 2]), tmp_path / "a.h5ad"))
+    frame = pd.DataFrame({"donor": [2, 1, 0], "age": [52, 51, 50]})
+    with pytest.raises(ValueError, match=r"pass frame.set_index\('donor'\)"):
+        ds.join(frame, "obs/donor")
+    assert ds.join(frame.set_index("donor"), "obs/donor").obs["age"].tolist() == [50, 51, 52]
+    with pytest.raises(ValueError, match="'obs/donor' already"):
+        ds.join(frame.set_axis(ds.obs.index))
