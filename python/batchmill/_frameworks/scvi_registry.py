@@ -90,6 +90,13 @@ class Reference:
                     f"the reference was set up with {name}={shown(theirs)}, which "
                     f"{name}={shown(own)} does not match"
                 )
+            if isinstance(own, list) and any(
+                a != b and a in theirs for a, b in zip(own, theirs, strict=True)
+            ):
+                raise ValueError(
+                    f"covariates go by their place, so give {name} in the reference's order, "
+                    f"{shown(theirs)}; found {shown(own)}"
+                )
 
     @property
     def genes(self) -> list[str]:

@@ -199,6 +199,13 @@ def test_a_query_keeps_the_codes_of_the_reference_and_is_mapped_as_it_is_in_memo
     assert_same(latent(SCVI.load("mapped", adata=False), query), after)
 
 
+@pytest.mark.parametrize("name", ["categorical_covariate_keys", "continuous_covariate_keys"])
+def test_a_query_cannot_swap_the_covariates_of_the_reference(name):
+    ds = opened(study())
+    with pytest.raises(ValueError, match=f"give {name} in the reference's order"):
+        DataModule(ds, reference=DataModule(ds, **KEYS).registry, **KEYS | {name: KEYS[name][::-1]})
+
+
 def test_a_last_batch_of_one_cell_is_left_out_of_training_only():
     data = DataModule(opened(study(33)), batch_size=16)
     assert latent(trained(data), data).shape == (33, 3)
