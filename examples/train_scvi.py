@@ -40,6 +40,7 @@ def main() -> None:
     query = bm.open(options.query, ["X", batch], like=atlas.select("X"))
     data = DataModule(query, batch_key=batch, reference=model.registry)
     mapped = SCVI.load_query_data(reference_model=model, registry=data.registry)
+    mapped.module.train()  # It comes in evaluation mode, which would switch dropout off.
     mapped.train(options.epochs, datamodule=data, plan_kwargs={"weight_decay": 0.0})
     latent = mapped.get_latent_representation(dataloader=data.inference_dataloader())
     np.save(options.results / "query.npy", latent)

@@ -15,6 +15,7 @@ SCRIPT = ROOT / "examples/train_scvi.py"
 GENES, MARKERS = 150, 18
 
 
+@pytest.mark.filterwarnings("error:.*in eval mode")
 @pytest.mark.filterwarnings("ignore:::lightning")
 def test_a_query_with_other_genes_and_donors_is_mapped_onto_the_atlas(tmp_path, monkeypatch):
     rng = np.random.default_rng(0)
