@@ -57,7 +57,7 @@ def epoch(meter: Meter, path: str) -> None:
 
 
 def cell_load(meter: Meter, path: str, workers: int) -> None:
-    """Its setup is left out of the time, in its favour."""
+    """Its setup and its first batch are left out of the time, in its favour."""
     from cell_load.data_modules import PerturbationDataModule
 
     with tempfile.TemporaryDirectory() as folder:
@@ -76,14 +76,14 @@ def cell_load(meter: Meter, path: str, workers: int) -> None:
             should_yield_control_cells=False,
         )
         data.setup()
-    batches = data.train_dataloader()
+    batches = iter(data.train_dataloader())
+    next(batches)
     with meter:
         for batch in batches:
             if meter.batch(len(batch["pert_cell_emb"])) > MOST_SECONDS:
                 break
     assert batch["ctrl_cell_emb"].shape == (GROUPS * SIZE, workloads.GENES)
-    if workers:
-        del meter.figures["peak_mib"]  # It would leave out the workers.
+    del meter.figures["first_batch_s"], meter.figures["peak_mib"]  # That leaves out the workers.
 
 
 def benchmarks(work: Path) -> list[Benchmark]:

@@ -37,8 +37,9 @@ struct Costs {
   int64_t batch_input = 0;
   int64_t batch_output = 0;
   std::vector<ColumnCost> columns;
-  /// As `Batching::waiting_rows`.
+  /// As in `Batching`.
   int64_t waiting_rows = 0;
+  bool has_controls = false;
 
   /// The column whose storage the blocks follow: the heaviest, and on disk if any is.
   size_t heaviest() const;

@@ -222,6 +222,7 @@ Batching group_batching(const Groups& rule, const ColumnByName& column) {
   const int64_t rows = rule.groups * longest * (rule.control.empty() ? 1 : 2);
   Batching batching = fixed_size_batching(rows, rows);
   batching.waiting_rows = waiting;
+  batching.has_controls = !rule.control.empty();
   batching.text = [rule, used](const Order&) {
     return fmt::format("{} x {} rows, each run from one of {} groups{}", count_text(rule.groups),
                        count_text(rule.size), count_text(used),

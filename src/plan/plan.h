@@ -93,6 +93,8 @@ struct Batching {
   std::function<BatchSource(int64_t epoch, int64_t step)> stream;
   /// Positive if rows wait for others, out of the sequence's order: the most that may at once.
   int64_t waiting_rows = 0;
+  /// Whether half of a batch's rows are controls, of which few are distinct.
+  bool has_controls = false;
 };
 
 Batching fixed_size_batching(int64_t batch_size, int64_t epoch_rows);
