@@ -86,8 +86,11 @@ std::optional<CostModel> CostModel::with_pool(int64_t block_rows, bool scattered
   const int64_t most = room * 2 / 5;
   own.window_bytes = std::min(
       most, std::max({block, costs.batch_input / 2, std::min(kLeastLoadBytes, memory / 32)}));
+  // Enough blocks have to be under way to hide a network's latency. The order must not depend on
+  // where the files lie, so local ones get the same.
+  const int64_t decoding = std::max(memory / 12, std::min(memory / 7, 40 * kMiB));
   own.windows = static_cast<int>(
-      std::min(most / own.window_bytes, std::max<int64_t>(2, memory / 12 / own.window_bytes)));
+      std::min(most / own.window_bytes, std::max<int64_t>(2, decoding / own.window_bytes)));
 
   const double record = std::max(1.0, record_bytes());
   const bool waits = costs.waiting_rows > 0;
@@ -121,7 +124,10 @@ CostModel CostModel::for_order(const Order& order) const {
   PoolSizes& pool = model->budget.pool;
   pool.lead = std::llround(model->window_rows() * model->budget.windows) + 4 * costs.batch_rows;
   if (costs.waiting_rows > 0 && !is_exact) {
-    pool.reach = kWaitingReach * held;
+    // If they may not fit, far-off rows of the first blocks would fill the pool and starve the
+    // rest.
+    const bool fits = costs.waiting_rows <= held * 3 / 4;
+    pool.reach = fits ? kWaitingReach * held : held * 3 / (costs.has_controls ? 1 : 2);
     return held > costs.batch_rows ? *model : *this;
   }
   if (order.kind == Order::Kind::Rolling) {

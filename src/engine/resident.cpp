@@ -89,7 +89,10 @@ bool load_packed(const Collator& collator, size_t index, const ColumnCost& cost,
 Reading size_reading(const Costs& costs, const Budget& budget, int threads) {
   const bool remote =
       std::ranges::any_of(costs.columns, [](const ColumnCost& c) { return c.layout.remote; });
-  Reading reading{remote ? std::max(threads, kRemoteReaders) : threads};
+  // A pool has less scratch. Fewer readers then fetch a block in one request each, not in several.
+  const int64_t afforded = budget.pool.bytes > 0 ? budget.scratch / kMiB : kRemoteReaders;
+  const auto readers = std::clamp<int64_t>(afforded, kRemoteReaders / 2, kRemoteReaders);
+  Reading reading{remote ? std::max(threads, static_cast<int>(readers)) : threads};
   const int64_t for_reads = budget.scratch / reading.threads - budget.decode_bytes;
   reading.read_bytes = std::clamp(for_reads, 64 * kKiB, remote ? 4 * kMiB : 512 * kKiB);
   reading.read_bytes = std::min(reading.read_bytes, budget.scratch - budget.decode_bytes);
