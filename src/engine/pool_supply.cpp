@@ -197,11 +197,12 @@ class PoolSupply final : public Supply {
     return std::llround(static_cast<double>(reckoned) / excess);
   }
 
-  // A decoded load waits for room, unless the next batch needs its rows or its arena.
+  // A decoded load waits for room, unless the next batch needs its rows or its arena. Even then
+  // it lets the batches that are being gathered make room first, lest rows be turned away.
   bool try_keep(Executor::Guard& guard) {
     const auto load = std::ranges::find_if(loads_, [&](const Load& one) {
-      return one.is_decoded && (std::min(one.first_time, due_.first_time()) <= now() ||
-                                pool_.used() + one.bytes <= limit(sizes_.reach));
+      const bool is_urgent = started_ == 0 && std::min(one.first_time, due_.first_time()) <= now();
+      return one.is_decoded && (is_urgent || pool_.used() + one.bytes <= limit(sizes_.reach));
     });
     if (load == loads_.end()) return false;
     load->is_decoded = false;

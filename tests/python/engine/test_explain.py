@@ -85,7 +85,7 @@ def test_as_many_labels_as_are_said_to_mix_do(large):
 def test_the_budget_that_is_said_to_mix_well_does(tmp_path):
     ds = bm.open(write_h5(tmp_path / "a.h5", 400, x=np.zeros((20_000, 256), "i4")))
     with pytest.warns(UserWarning, match="draws on only") as caught:
-        poor = bm.Loader(ds, 16, shuffle=True, memory="2MiB")
+        poor = bm.Loader(ds, 16, shuffle=True, memory="4MiB")
         memory = hinted_memory(poor, "mix it well")
         next(iter(poor))
     assert len(caught) == 1
