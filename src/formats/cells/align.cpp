@@ -177,9 +177,8 @@ std::function<ColumnPtr()> deferred_genes(const std::vector<Member>& members,
     const std::vector<cells::Joined> joined =
         like ? cells::genes_like(matrices, *like, options.duplicate_genes, warnings)
              : cells::join_genes(matrices, options, warnings);
-    for (const cells::Joined& one : joined) {
-      parts.push_back({one.matrix});
-    }
+    parts.reserve(joined.size());
+    for (const cells::Joined& one : joined) parts.push_back({one.matrix});
     for (const std::string& warning : warnings) warn(warning);
     Field field = parts[0].column->field();
     return concat_column(std::move(field), std::move(parts));
