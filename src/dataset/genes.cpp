@@ -129,7 +129,7 @@ Dataset with_genes(const Table& table, const NamedColumn& chosen,
     const Field& field = one.column->field();
     if (has_same_genes(one, chosen)) {
       view.columns[i].column = with_genes_at(one, places, names);
-    } else if (names && field.columns && has_columns(field)) {
+    } else if (names && has_genes(field)) {
       const Match match = match_names(*field.columns, *names);
       if (match.absent.empty()) {
         require_unambiguous(*one.column, match);
@@ -155,6 +155,8 @@ void require_distinct(List names) {
 }
 
 }  // namespace
+
+bool has_genes(const Field& field) { return field.columns && has_columns(field); }
 
 const NamedColumn* main_matrix(const Table& table) {
   const NamedColumn* first = nullptr;
@@ -185,7 +187,7 @@ Dataset select_genes(const Dataset& dataset, const List& names) {
   const Table& table = dataset.table();
   std::vector<const NamedColumn*> named;
   for (const NamedColumn& one : table.columns) {
-    if (one.column->field().columns && has_columns(one.column->field())) named.push_back(&one);
+    if (has_genes(one.column->field())) named.push_back(&one);
   }
   if (named.empty()) {
     fail<ValueError>("no field has genes with names; the fields are {}", join(table.names()));

@@ -5,6 +5,9 @@
 
 namespace batchmill {
 
+/// Whether it is a matrix with a name for each column.
+bool has_genes(const Field& field);
+
 /// The field whose columns are "the genes" of a table: `X`, or else the first whose columns have
 /// names. Null if there is none.
 const NamedColumn* main_matrix(const Table& table);

@@ -8,6 +8,7 @@
 #include "core/cloned.h"
 #include "core/dtype.h"
 #include "core/text.h"
+#include "dataset/genes.h"
 
 namespace batchmill::genes {
 namespace {
@@ -65,8 +66,7 @@ size_t sort_and_merge(std::span<std::int32_t> genes, std::span<double> values, i
 
 void require_named_genes(const FieldPipeline& pipeline, const Transform& transform) {
   const Field& field = pipeline.field;
-  const bool is_table = field.kind == Kind::Sparse || field.kind == Kind::Dense;
-  if (is_table && field.shape.size() == 1 && field.columns && !is_complex(field.dtype)) return;
+  if (has_genes(field) && !is_complex(field.dtype)) return;
   fail<TypeError>("{}: {}: expected a matrix of real numbers with names for its genes, found {}{}",
                   pipeline.column->origin(), transform.describe(), type_text(field),
                   field.columns ? "" : " without names");

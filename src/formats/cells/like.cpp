@@ -12,11 +12,6 @@
 namespace batchmill {
 namespace {
 
-bool has_genes(const Field& field) {
-  return field.columns && field.shape.size() == 1 &&
-         (field.kind == Kind::Dense || field.kind == Kind::Sparse);
-}
-
 // Whether `gene_mask` made it, so that no file has it.
 bool is_made_mask(const Schema& like, std::string_view name) {
   return like.contains(name) && is_gene_mask(name, like[name]) && has_genes(like[name]) &&
