@@ -1,5 +1,6 @@
 import os
 import signal
+import subprocess
 import warnings
 from pathlib import Path
 
@@ -24,6 +25,18 @@ def build():
     if not (folder / "CMakeCache.txt").exists():
         pytest.skip("BATCHMILL_BUILD is not set")
     return folder
+
+
+@pytest.fixture
+def command(build):
+    def run(*arguments, status=0):
+        done = subprocess.run(
+            [build / "batchmill", *map(str, arguments)], capture_output=True, text=True
+        )
+        assert done.returncode == status, done.stderr
+        return done.stdout if status == 0 else done.stderr
+
+    return run
 
 
 @pytest.fixture

@@ -15,18 +15,6 @@ from support import ROOT, write_h5, write_h5ad
 EXAMPLES = ROOT / "examples"
 
 
-@pytest.fixture
-def command(build):
-    def run(*arguments, status=0):
-        done = subprocess.run(
-            [build / "batchmill", *map(str, arguments)], capture_output=True, text=True
-        )
-        assert done.returncode == status, done.stderr
-        return done.stdout if status == 0 else done.stderr
-
-    return run
-
-
 def test_inspect_shows_storage_scalars_and_the_shuffle(command, tmp_path):
     path = write_h5(tmp_path / "a.h5", 4, x=np.zeros((20, 3), ">f4"))
     with h5py.File(path, "a") as file:

@@ -3,7 +3,6 @@
 import inspect
 import json
 import re
-import subprocess
 
 import h5py
 import numpy as np
@@ -15,18 +14,6 @@ from support import write_h5
 
 import batchmill as bm
 from batchmill._files.open import OpenOptions
-
-
-@pytest.fixture
-def command(build):
-    def run(*arguments, status=0):
-        done = subprocess.run(
-            [build / "batchmill", *map(str, arguments)], capture_output=True, text=True
-        )
-        assert done.returncode == status, done.stderr
-        return done.stdout if status == 0 else done.stderr
-
-    return run
 
 
 @pytest.fixture
