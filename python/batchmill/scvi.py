@@ -174,8 +174,7 @@ class DataModule(LightningDataModule):  # type: ignore[misc]
             [codes(key) for key in setup.categorical_covariate_keys or ()],
             [field_for(ds, "a key", key) for key in setup.continuous_covariate_keys or ()],
         )
-        balance = options.get("balance") or []
-        wanted = [*to_scvi.fields, *names("balance", getattr(balance, "field", balance))]
+        wanted = [*to_scvi.fields, *names("balance", options.get("balance") or [])]
         transforms = [Cast(self._counts, "float32"), *options["transforms"], to_scvi]
         own: dict[str, Any] = {"transforms": transforms, "to": "torch"}
         return Loader(ds.select(dict.fromkeys(wanted)), **(options | own))
