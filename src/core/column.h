@@ -56,6 +56,14 @@ struct Layout {
   void absorb(const Layout& other);
 };
 
+/// The file that holds a row, past all views.
+struct RowSite {
+  /// As a column's: "atlas.h5ad: X". For a row that is a file or a member of one, its name.
+  std::string origin;
+  /// Its number there.
+  int64_t row = 0;
+};
+
 using ColumnPtr = std::shared_ptr<const Column>;
 
 /// One field's rows. It knows nothing of order, batches or threads, and is safe to share.
@@ -87,6 +95,9 @@ class Column {
   /// Adds the tasks that fill the runs' slots. Runs are in range and not empty; they may come in
   /// any order and repeat rows. Neither argument outlives the call.
   virtual void read(std::span<const Run> runs, const Target& target, ReadJob& job) const = 0;
+
+  /// Where a row is stored, for an error about its values.
+  virtual RowSite site_of(int64_t row) const { return {origin_, row}; }
 
   /// Which values it has, for the disk cache. Its own type and length need not be part of it.
   virtual Identity identity() const { return {}; }

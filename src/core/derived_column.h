@@ -16,6 +16,7 @@ class DerivedColumn : public Column {
   Layout layout() const override;
   Blocks blocks(int64_t block_rows) const override { return inputs_[0]->blocks(block_rows); }
   void read(std::span<const Run> runs, const Target& target, ReadJob& job) const final;
+  RowSite site_of(int64_t row) const override { return inputs_[0]->site_of(row); }
 
  protected:
   const std::vector<ColumnPtr>& inputs() const { return inputs_; }

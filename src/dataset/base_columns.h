@@ -30,6 +30,7 @@ class ForwardingColumn : public Column, public Traceable {
     base_->read(runs, target, job);
   }
 
+  RowSite site_of(int64_t row) const override { return base_->site_of(row); }
   Provenance provenance() const override { return {{{base_}}}; }
 
  protected:

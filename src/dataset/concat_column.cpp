@@ -88,6 +88,11 @@ class ConcatColumn final : public Column, public Traceable {
     }
   }
 
+  RowSite site_of(int64_t row) const override {
+    const size_t part = part_of(row);
+    return parts_[part].column->site_of(row - starts_[part]);
+  }
+
   Identity identity() const override {
     Identity identity = Identity::of("concat");
     // Thousands of files may share one long map.

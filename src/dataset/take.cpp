@@ -84,6 +84,7 @@ class TakeColumn final : public Column, public Traceable {
     base_->read(base_runs, target, job);
   }
 
+  RowSite site_of(int64_t row) const override { return base_->site_of((*rows_)[row]); }
   Identity identity() const override { return Identity::of("take", base_, key_); }
 
   ColumnPtr with_base(const Replace& replace) const override {
@@ -152,6 +153,7 @@ class SliceColumn final : public Column, public Traceable {
     base_->read(base_runs, target, job);
   }
 
+  RowSite site_of(int64_t row) const override { return base_->site_of(begin_ + row); }
   Identity identity() const override { return Identity::of("slice", base_, begin_); }
 
   ColumnPtr with_base(const Replace& replace) const override {
