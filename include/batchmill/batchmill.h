@@ -24,6 +24,7 @@
 #include "batchmill/schema.h"
 #include "batchmill/schema_json.h"
 #include "batchmill/sequences.h"
+#include "batchmill/shares.h"
 #include "batchmill/split.h"
 #include "batchmill/statistics.h"
 #include "batchmill/store.h"

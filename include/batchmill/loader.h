@@ -14,6 +14,7 @@
 #include "batchmill/disk_cache.h"
 #include "batchmill/groups.h"
 #include "batchmill/sequences.h"
+#include "batchmill/shares.h"
 #include "batchmill/transform.h"
 
 namespace batchmill {
@@ -96,6 +97,9 @@ struct LoaderOptions {
   /// For batchmill's own use: the values of `weights`, which is then set but empty, in a host's
   /// memory and of any real type. They are read only while the loader is made.
   std::optional<Array> borrowed_weights;
+
+  /// A mixture, in place of `weights` or `balance`. `epoch_rows` scales its epochs.
+  std::optional<Shares> shares;
 };
 
 /// Reads a size such as "256MiB", "2 GB" or "1048576". Throws ValueError.

@@ -61,6 +61,12 @@ struct Pack {
   bool labels = false;
   std::int64_t section_rows = kDefaultSectionRows;
   std::optional<double> jitter;
+  /// The position of each row's first token.
+  std::int64_t position_start = 0;
+  /// Pads each batch to exactly `tokens`. The padding is one more sequence, with -100 for labels.
+  bool fixed = false;
+  /// Adds the int32 `seq_idx`: each token's row within the batch.
+  bool seq_idx = false;
 };
 
 enum class Side : std::uint8_t { Right, Left };

@@ -17,6 +17,10 @@ struct TokenRule {
   /// A Pack leaves the members that it lacks at their defaults.
   TokenBudget options;
   bool packs = false;
+  /// These are a Pack's own.
+  int64_t position_start = 0;
+  bool fixed = false;
+  bool seq_idx = false;
 
   std::string_view name() const { return packs ? "Pack" : "TokenBudget"; }
 
