@@ -44,7 +44,8 @@ class Dataset {
 
   /// A view in which each of these fields gains a first axis: its rows at these offsets from each
   /// row. Past the edge of a file or episode the edge row repeats, and the new field "<name>_mask"
-  /// is false. Other fields stay as they are.
+  /// is false. Other fields stay as they are. Ragged bytes, such as JPEG frames, become binary
+  /// strings. It warns if a view has pulled apart the rows of an episode.
   Dataset windows(
       const std::vector<std::pair<std::string, std::vector<std::int64_t>>>& offsets) const;
 

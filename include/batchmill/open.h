@@ -47,6 +47,31 @@ struct RaggedParts {
   Form form = Form::Offsets;
 };
 
+/// The arrays that tell where the episodes lie in flat arrays.
+struct EpisodeEdges {
+  enum class Form : std::uint8_t {
+    /// One number an episode: the row behind its last, or its first row.
+    Ends,
+    Starts,
+    /// One value a row. An episode ends where the value changes.
+    Ids,
+    /// One flag a row, set on an episode's last.
+    Done,
+  };
+
+  Form form = Form::Ends;
+  /// From the group that holds the fields, or else from the root. Only `Done` takes several, and
+  /// then any of their flags ends an episode.
+  std::vector<std::string> paths;
+};
+
+/// What to do where the fields of a file or episode differ in length.
+enum class UnequalLengths : std::uint8_t { Error, Shortest };
+
+/// The axis of an array that counts rows; a negative one counts from the last. Unset, the array has
+/// none, and is the value of every row of its group. A group of only such arrays is one row.
+using RowAxis = std::optional<std::int64_t>;
+
 /// What one of several sources needs to fit the others.
 struct SourceOptions {
   /// These take the place of those in `OpenOptions::cells`.
@@ -92,6 +117,20 @@ struct OpenOptions {
   UnseenLabel unseen = UnseenLabel::Error;
   /// By a source's place in the list. `open_splits` counts on from one split to the next.
   std::map<std::size_t, SourceOptions> per_source;
+  /// The rest is for plain HDF5 and Zarr. In place of `group`: several, in this order.
+  std::optional<std::vector<std::string>> groups;
+  UnequalLengths lengths = UnequalLengths::Error;
+  std::optional<EpisodeEdges> episodes;
+  /// Adds a categorical field of this name that tells each row's episode.
+  std::optional<std::string> episode_field;
+  /// Attributes of each episode or file, to add as fields. "obs/camera" is `camera` of `obs`.
+  std::vector<std::string> attribute_fields;
+  RowAxis row_axis = 0;
+  /// In place of `row_axis`, for these fields or groups of fields.
+  std::map<std::string, RowAxis> row_axes;
+  /// Whether to apply `scale_factor`, `add_offset`, `_FillValue` and `missing_value`, as xarray
+  /// does. Unset, values stay raw, and a field with a scale or an offset gives a warning.
+  std::optional<bool> mask_and_scale;
 };
 
 /// Opens files as one dataset, telling each one's format by its content. A list is read in its

@@ -37,6 +37,8 @@ struct Table {
   std::function<ColumnPtr()> genes;
   /// Each row's number in the dataset that was opened. A Dataset sets it if it is null.
   ColumnPtr source_rows;
+  /// Whether a view has pulled apart the rows of a segment, so that windows would be wrong.
+  bool scattered = false;
 
   /// One segment of columns. Throws ValueError if their lengths differ or a name repeats.
   static Table of(std::vector<NamedColumn> columns);

@@ -171,7 +171,8 @@ class SummaryStore::Transcript {
 };
 
 std::optional<TableSummary> summarize(const Table& table, std::string format) try {
-  const auto& [columns, rows, segment_ends, row_names, left_out, genes, source_rows] = table;
+  const auto& [columns, rows, segment_ends, row_names, left_out, genes, source_rows, scattered] =
+      table;
   if (rows == 0 || segment_ends.size() != 1) return std::nullopt;
   TableSummary summary{std::move(format), rows, {}, left_out};
   for (const auto& [name, column] : columns) {
