@@ -18,6 +18,7 @@
 #include "batchmill/images.h"
 #include "batchmill/inspect.h"
 #include "batchmill/loader.h"
+#include "batchmill/map.h"
 #include "batchmill/matrix.h"
 #include "batchmill/open.h"
 #include "batchmill/partition.h"

@@ -15,7 +15,7 @@ from batchmill._files.sources import Source
 from batchmill._loading.batch import Batch
 from batchmill._loading.loader import Loader
 from batchmill._loading.options import BlockShuffle, DiskCache
-from batchmill._transforms.base import Cast, Transform
+from batchmill._transforms.base import Cast, Map, Transform
 from batchmill._transforms.cells import Log1p, NormalizeTotal
 from batchmill._transforms.gene_tokens import BinGenes, RankGenes
 from batchmill._transforms.groups import Groups
@@ -52,6 +52,7 @@ __all__ = [
     "Groups",
     "Loader",
     "Log1p",
+    "Map",
     "Normalize",
     "NormalizeTotal",
     "Pack",

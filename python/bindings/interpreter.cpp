@@ -13,14 +13,21 @@
 #include "core/sync.h"
 #include "core/text.h"
 #include "interruption.h"
+#include "map.h"
 
 namespace batchmill::python {
 namespace {
+
+using Clock = std::chrono::steady_clock;
 
 std::atomic<unsigned long> main_thread = 0;
 std::atomic<bool> exiting = false;
 // Calls into Python that are under way on other threads than the main one.
 std::atomic<int> visitors = 0;
+// Those of them that are in a user's function, which may never end, and when the latest went in.
+// The GIL guards the changes of both.
+std::atomic<int> guests = 0;
+std::atomic<Clock::time_point> latest_guest;
 
 bool on_main_thread() { return PyThread_get_thread_ident() == main_thread; }
 
@@ -46,14 +53,15 @@ void wait_without_gil(const std::function<void()>& wait) {
 void prepare_exit() {
   exiting = true;
   const Unlocked unlocked;
-  for (int tries = 0; visitors > 0 && tries < 5000; ++tries) {
+  const auto given_up = [] { return Clock::now() > latest_guest.load() + kPatience ? +guests : 0; };
+  for (int tries = 0; visitors > given_up() && tries < 5000; ++tries) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
 }
 
 void resume_in_child() {
   main_thread = PyThread_get_thread_ident();
-  visitors = 0;
+  visitors = guests = 0;
   resume_after_fork();
 }
 
@@ -98,6 +106,21 @@ Locked::Locked() {
 Locked::~Locked() {
   PyGILState_Release(state_);
   if (!on_main_thread()) --visitors;
+}
+
+nb::object call_unbounded(nb::handle function, const nb::tuple& arguments) {
+  latest_guest = Clock::now();
+  ++guests;
+  PyObject* result = nullptr;
+  try {
+    result = PyObject_CallObject(function.ptr(), arguments.ptr());
+  } catch (...) {
+    // As in ~Unlocked.
+    for (;;) pause();
+  }
+  --guests;
+  if (!result) throw nb::python_error();
+  return nb::steal(result);
 }
 
 bool note_if_interruption(const nb::python_error& error) {

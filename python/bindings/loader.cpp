@@ -2,6 +2,7 @@
 
 #include <nanobind/stl/variant.h>
 
+#include <chrono>
 #include <mutex>
 #include <thread>
 
@@ -9,6 +10,7 @@
 #include "cache/folder.h"
 #include "engine/loader_state.h"
 #include "interruption.h"
+#include "map.h"
 
 namespace batchmill::python {
 namespace {
@@ -98,13 +100,34 @@ nb::dict stats_of(const Loader& loader) {
   out["bytes_read"] = stats.bytes_read;
   out["bytes_decoded"] = stats.bytes_decoded;
   out["bytes_used"] = stats.bytes_used;
-  out["wait_seconds"] = stats.wait_seconds;
   return out;
 }
+
+// The time that a loop has spent in `next`. The library's own count would leave out Python's part.
+struct Waited {
+  double seconds = 0;
+};
+
+class Waiting {
+ public:
+  explicit Waiting(Waited& total) : total_(total) {}
+  Waiting(const Waiting&) = delete;
+  Waiting& operator=(const Waiting&) = delete;
+  ~Waiting() { total_.seconds += std::chrono::duration<double>(Clock::now() - began_).count(); }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  Waited& total_;
+  Clock::time_point began_ = Clock::now();
+};
 
 // The base of Python's iterator, and the lock by which threads take turns at it.
 class Iteration {
  public:
+  explicit Iteration(std::shared_ptr<Waited> waited) : waited_(std::move(waited)) {}
+
+  Waited& waited() { return *waited_; }
+
   void lock() {
     if (owner_ == std::this_thread::get_id()) throw ValueError("next() was called inside next()");
     if (!mutex_.try_lock()) without_gil([&] { mutex_.lock(); });
@@ -116,6 +139,7 @@ class Iteration {
   }
 
  private:
+  std::shared_ptr<Waited> waited_;
   std::mutex mutex_;
   std::thread::id owner_;
 };
@@ -123,6 +147,7 @@ class Iteration {
 // A signal handler can run between any two bytecodes, so none may follow the move of the position.
 nb::object hand_over(nb::pointer_and_handle<Iteration> self) {
   const std::lock_guard turn(*self.p);
+  const Waiting waiting(self.p->waited());
   const auto [epoch, batch] = nb::cast<std::pair<nb::object, nb::object>>(self.h.attr("_offer")());
   auto& native = nb::cast<Epoch&>(epoch);
   if (PyErr_CheckSignals() != 0) throw nb::python_error();
@@ -131,8 +156,9 @@ nb::object hand_over(nb::pointer_and_handle<Iteration> self) {
 }
 
 void bind_loader(nb::module_& module) {
+  nb::class_<Waited>(module, "Waited").def(nb::init()).def_ro("seconds", &Waited::seconds);
   nb::class_<Iteration>(module, "Iteration")
-      .def(nb::init())
+      .def(nb::init<std::shared_ptr<Waited>>())
       .def("__next__", hand_over, nb::sig("def __next__(self) -> typing.Any"));
   nb::class_<Bookmark>(module, "Bookmark")
       .def(nb::init())
@@ -147,9 +173,11 @@ void bind_loader(nb::module_& module) {
   nb::class_<Epoch>(module, "Epoch")
       .def("start", &Epoch::start, WithoutGil())
       .def("accept", &Epoch::accept)
-      .def("offer", [](Epoch& self) -> std::optional<nb::tuple> {
+      .def("offer", [](Epoch& self) -> nb::object {
         const std::optional<Batch> batch = without_gil([&] { return self.offer(); });
-        return batch ? std::optional(to_python(*batch)) : std::nullopt;
+        if (!batch) return nb::none();
+        const nb::handle mapped = mapped_result(*batch);
+        return mapped.is_valid() ? nb::borrow(mapped) : to_python(*batch);
       });
   nb::class_<Loader>(module, "Loader")
       .def(nb::init<Dataset, LoaderOptions, std::shared_ptr<Bookmark>>(), WithoutGil())

@@ -11,8 +11,11 @@
 
 namespace batchmill {
 
-Engine::Engine(std::shared_ptr<const EngineSetup> setup, BatchSource source)
-    : setup_(std::move(setup)), source_(std::move(source)), process_(getpid()) {}
+Engine::Engine(std::shared_ptr<const EngineSetup> setup, BatchSource source, Maps maps)
+    : setup_(std::move(setup)),
+      source_(std::move(source)),
+      maps_(std::move(maps)),
+      process_(getpid()) {}
 
 Engine::~Engine() { restart_after_fork(); }
 
@@ -75,7 +78,7 @@ void Engine::feed() {
 std::optional<Engine::Delivery> Engine::next() {
   restart_after_fork();
   if (!workers_) {
-    workers_ = std::make_unique<Workers>(setup_);
+    workers_ = std::make_unique<Workers>(setup_, maps_, numbered_ - std::ssize(requests_));
     submitted_ = 0;
     submitted_end_ = false;
   }
@@ -84,8 +87,8 @@ std::optional<Engine::Delivery> Engine::next() {
     feed();
     if (requests_.empty() && !source_) break;
     if (submitted_ == 0) continue;
-    if (std::optional<Batch> batch = workers_->take(*requests_.front())) {
-      Delivery delivery{*std::move(batch), std::move(requests_.front())};
+    if (auto taken = workers_->take(*requests_.front())) {
+      Delivery delivery{std::move(taken->batch), std::move(requests_.front()), taken->error};
       requests_.pop_front();
       --submitted_;
       return delivery;

@@ -1,7 +1,8 @@
 // The engine runs planned batches ahead of their consumer, inside a memory budget.
 //
 // The consumer's thread weighs each planned batch into a *request* (setup.h). Workers (workers.h)
-// has an Executor's threads read rows and gather batches, and hands those back in order.
+// has an Executor's threads read rows and gather batches, and hands those back in order. A user's
+// *maps* (maps.h) take them on the way, on a thread of their own (map_thread.h).
 //
 // Between its decoding and its batch a row is with a *supply* (supply.h): packed in the rolling
 // *pool*, or where it was decoded if a *window* of neighbouring batches uses all that was read.
@@ -14,6 +15,7 @@
 
 #include <deque>
 
+#include "engine/maps.h"
 #include "engine/setup.h"
 
 namespace batchmill {
@@ -23,12 +25,14 @@ class Workers;
 /// Runs a source of row lists ahead of its consumer, inside a memory budget.
 class Engine {
  public:
-  Engine(std::shared_ptr<const EngineSetup> setup, BatchSource source);
+  Engine(std::shared_ptr<const EngineSetup> setup, BatchSource source, Maps maps = {});
   ~Engine();
 
   struct Delivery {
     Batch batch;
     std::shared_ptr<const Request> request;
+    /// What a map threw in place of giving the batch.
+    std::exception_ptr map_error;
   };
 
   /// Nothing at the end. An error, whether in the data or from the source, is thrown at the batch
@@ -49,6 +53,7 @@ class Engine {
 
   std::shared_ptr<const EngineSetup> setup_;
   BatchSource source_;
+  Maps maps_;
   std::exception_ptr source_error_;
   std::deque<PlannedBatch> unweighed_;
   int64_t numbered_ = 0;

@@ -68,7 +68,7 @@ void Epoch::State::try_start() {
   BatchSource source = planner.batches(position);
   if (workers > 1) source = every_nth(std::move(source), worker, workers);
   engine = std::make_unique<Engine>(planner.setup(position.order, resident, loader->meter),
-                                    std::move(source));
+                                    std::move(source), loader->maps);
 
   lock.lock();
   loader->resident = std::move(resident);
@@ -87,6 +87,7 @@ void Epoch::State::finish() {
   cursor->running = false;
   const std::lock_guard lock(loader->bookmark->mutex);
   loader->stats.rows_dropped += std::exchange(dropped, 0);
+  loader->stats.wait_seconds += std::exchange(waited, 0);
   if (loader->bookmark->current == cursor) loader->bookmark->current = nullptr;
 }
 
@@ -118,6 +119,7 @@ std::optional<Batch> Epoch::offer() {
   state.loader->planner.warn_of_cache();
   if (state.offered) state.engine->put_back(std::exchange(state.offered, nullptr));
   std::optional<Engine::Delivery> delivery = state.engine->next();
+  state.waited += std::chrono::duration<double>(Clock::now() - asked).count();
   if (!delivery) {
     state.finish();
     state.loader->planner.warn_of_cache();
@@ -126,9 +128,14 @@ std::optional<Batch> Epoch::offer() {
   state.offered = std::move(delivery->request);
   // If this throws, the batch is offered again.
   state.engine->pass_on_warnings();
-  state.waited += std::chrono::duration<double>(Clock::now() - asked).count();
   if (state.progress) {
-    state.progress->update(state.cursor->position.steps() + state.workers, delivery->batch.size());
+    state.progress->update(state.cursor->position.steps() + state.workers,
+                           state.offered->planned.served());
+  }
+  if (delivery->map_error) {
+    // It counts as served, so that the caller can go on with the next.
+    accept();
+    std::rethrow_exception(delivery->map_error);
   }
   return std::move(delivery->batch);
 }

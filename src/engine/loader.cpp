@@ -50,13 +50,16 @@ Loader::Loader(Dataset dataset, LoaderOptions options)
     : Loader(std::move(dataset), std::move(options), std::make_shared<Bookmark>()) {}
 
 Loader::Loader(Dataset dataset, LoaderOptions options, const std::shared_ptr<Bookmark>& bookmark)
-    : state_(new State{{std::move(dataset), std::move(options)}, bookmark}) {
+    : state_(new State{
+          take_maps(options.transforms), {std::move(dataset), std::move(options)}, bookmark}) {
   if (const auto state = bookmark->start().second) require_suited(state_->planner, *state);
 }
 
 void Loader::check(const Dataset& dataset, const LoaderOptions& options) {
-  check_options(dataset, options);
-  make_collator(dataset, options, false);
+  LoaderOptions planned = options;
+  take_maps(planned.transforms);
+  check_options(dataset, planned);
+  make_collator(dataset, planned, false);
 }
 
 void Loader::set_epoch(int64_t epoch) { state_->bookmark->set_epoch(epoch); }

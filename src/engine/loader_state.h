@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include "engine/maps.h"
 #include "engine/planner.h"
 
 namespace batchmill {
@@ -48,6 +49,7 @@ struct Loader::State {
     return planner.continued(bookmark->next);
   }
 
+  const Maps maps;
   const Planner planner;
   const std::shared_ptr<Bookmark> bookmark;
   const std::shared_ptr<TrafficMeter> meter = std::make_shared<TrafficMeter>();

@@ -3,10 +3,17 @@
 #include <chrono>
 
 namespace batchmill {
+namespace {
 
-Workers::Workers(std::shared_ptr<const EngineSetup> setup)
+// The consumer looks for interruptions this often.
+constexpr std::chrono::milliseconds kWait(50);
+
+}  // namespace
+
+Workers::Workers(std::shared_ptr<const EngineSetup> setup, const Maps& maps, int64_t first)
     : setup_(std::move(setup)),
       buffers_(std::make_shared<BufferPool>(setup_->budget.output)),
+      map_thread_(maps.empty() ? nullptr : std::make_unique<MapThread>(maps, first)),
       executor_(setup_->reading.threads, [this](Guard& guard) {
         return supply_ &&
                (try_gather(guard) || supply_->try_work(guard) || reader_->try_read(guard));
@@ -28,13 +35,18 @@ void Workers::submit(Requests requests) {
   executor_.wake_one();
 }
 
-std::optional<Batch> Workers::take(const Request& request) {
+std::optional<MapThread::Mapped> Workers::take_gathered(int64_t number) {
   Guard guard = executor_.lock();
-  const auto has_come = [&] { return results_.contains(request.number); };
-  if (!result_came_.wait_for(guard, std::chrono::milliseconds(50), has_come)) return std::nullopt;
-  if (const std::exception_ptr error = results_[request.number].error)
-    std::rethrow_exception(error);
-  std::optional<Batch> batch = std::move(results_.extract(request.number).mapped().batch);
+  const auto has_come = [&] { return results_.contains(number); };
+  if (!result_came_.wait_for(guard, kWait, has_come)) return std::nullopt;
+  if (const std::exception_ptr error = results_[number].error) std::rethrow_exception(error);
+  return MapThread::Mapped{std::move(results_.extract(number).mapped().batch).value()};
+}
+
+std::optional<MapThread::Mapped> Workers::take(const Request& request) {
+  auto batch = map_thread_ ? map_thread_->take(kWait) : take_gathered(request.number);
+  if (!batch) return std::nullopt;
+  Guard guard = executor_.lock();
   --ahead_;
   // The batch that is handed out still counts here: its successor will need such buffers.
   const int64_t idle_room = setup_->budget.output - ahead_bytes_ + request.output_bytes;
@@ -49,6 +61,7 @@ bool Workers::try_gather(Guard& guard) {
   const Request* const request = supply_->ready();
   if (!request) return false;
   const int64_t number = request->number;
+  const uint64_t key = request->planned.key;
   const int64_t passing = request->unpacked_bytes;
   const int64_t bytes = request->output_bytes + passing;
   // More batches ahead than this would only push each other out of the cache.
@@ -59,8 +72,12 @@ bool Workers::try_gather(Guard& guard) {
   ahead_bytes_ += bytes;
   Gathered result = supply_->gather(*buffers_, guard);
   ahead_bytes_ -= passing;
-  results_[number] = std::move(result);
-  result_came_.notify_one();
+  if (map_thread_) {
+    map_thread_->put(number, key, std::move(result));
+  } else {
+    results_[number] = std::move(result);
+    result_came_.notify_one();
+  }
   return true;
 }
 

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from batchmill import _arguments, _core
+from batchmill._loading.mapping import split_maps
 from batchmill._loading.options import _bytes, split_transforms
 from batchmill._messages import shown
 from batchmill._transforms.base import Transform
@@ -26,7 +27,10 @@ _FEWEST_GENES = 14
 def pass_options(
     transforms: Iterable[Transform], memory: int | str, threads: int | None, progress: bool | None
 ) -> _core.PassOptions:
-    native, callables = split_transforms(transforms)
+    maps, others = split_maps(transforms)
+    if maps:
+        raise TypeError("statistics take only the transforms of single fields, found a Map")
+    native, callables = split_transforms(others)
     if callables:
         raise TypeError(f"statistics take only batchmill's transforms, found {shown(callables[0])}")
     options = _core.PassOptions()

@@ -17,6 +17,7 @@ from batchmill._frameworks.lightning import EpochSetter
 from batchmill._frameworks.ranks import announce, torch_ranks
 from batchmill._loading import output
 from batchmill._loading.batch import Batch, of_parts
+from batchmill._loading.mapping import Mapper, split_maps
 from batchmill._loading.options import (
     Batching,
     BlockShuffle,
@@ -26,7 +27,7 @@ from batchmill._loading.options import (
 )
 from batchmill._messages import notice
 from batchmill._signals import is_interruption
-from batchmill._transforms.base import Transform
+from batchmill._transforms.base import Map, Transform
 
 
 class Loader:
@@ -51,8 +52,9 @@ class Loader:
         balance: A field of labels whose classes are drawn equally often, with replacement.
             With a list of fields, each combination that occurs is a class.
         epoch_rows: The number of draws in an epoch, over all ranks. By default `len(ds)`.
-        transforms: batchmill's transforms, which run on the loader's threads, then any Python
-            callables, which run on the caller's thread and get the converted batch.
+        transforms: batchmill's transforms, which run on the loader's threads; then any `Map`,
+            which runs ahead of the loop; then any plain callables, which run on the caller's
+            thread and get the converted batch.
         row_field: A name under which each batch also holds its row numbers.
         sparse: "dense", or "csr" for the sparse type of SciPy, torch or JAX.
         to: "numpy", "torch" or "jax". Where JAX has to narrow a 64-bit field, an integer that does
@@ -84,7 +86,7 @@ class Loader:
         weights: Any = None,
         balance: str | Sequence[str] | None = None,
         epoch_rows: int | None = None,
-        transforms: Iterable[Transform | Callable[[Any], Any]] = (),
+        transforms: Iterable[Transform | Map | Callable[[Any], Any]] = (),
         row_field: str | None = None,
         sparse: str = "dense",
         to: str = "numpy",
@@ -103,10 +105,13 @@ class Loader:
             ds, self._before_conversion = ds._as_dataset()
         if not isinstance(ds, Dataset):
             raise TypeError(f"expected a batchmill dataset, found {type(ds).__name__}")
+        maps, transforms = split_maps(transforms)
         native_transforms, self._callables = split_transforms(transforms)
         output.check_output(to, device)
         self._to, self._device = to, device
-        self._densify = to == "torch" and device is not None and sparse == "dense"
+        self._mapper = Mapper(self._before_conversion, maps, to) if maps else None
+        self._densify = to == "torch" and device is not None and sparse == "dense" and not maps
+        self._waited = _core.Waited()
         self.dataset = ds
         self._options = LoaderOptions(
             batch_size=batch_size,
@@ -139,10 +144,10 @@ class Loader:
     def __getstate__(self) -> dict[str, Any]:
         # A spawned worker has no process group to ask.
         ranks = self._find_torch_ranks() if workers.is_spawning() else None
-        return {**vars(self), "_made": None, "_torch_ranks": ranks}
+        return {**vars(self), "_made": None, "_torch_ranks": ranks, "_waited": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        vars(self).update({"_mapper": None, **state, "_waited": _core.Waited()})
         imports.catch_up()
 
     def __iter__(self) -> Iterator[Batch]:
@@ -200,7 +205,7 @@ class Loader:
 
     def stats(self) -> dict[str, Any]:
         """Totals over all epochs: rows, bytes read and decoded, rows dropped, time waited."""
-        return self._native.stats()
+        return {**self._native.stats(), "wait_seconds": self._waited.seconds}
 
     @property
     def _native(self) -> _core.Loader:
@@ -212,9 +217,10 @@ class Loader:
             if ranks:
                 options = replace(options, rank=ranks[0], world_size=ranks[1])
                 announce(*ranks)
-            made = _core.Loader(
-                self.dataset._native, options.native(len(self.dataset)), self._bookmark
-            )
+            native = options.native(len(self.dataset))
+            if self._mapper:
+                native.transforms = [*native.transforms, self._mapper.native()]
+            made = _core.Loader(self.dataset._native, native, self._bookmark)
             # Of threads that come at once, all use the first one's.
             if self._made is None or ranks != self._torch_ranks:
                 self._made, self._torch_ranks = made, ranks
@@ -233,7 +239,9 @@ class Loader:
         if not isinstance(self._options.batching, Batching | Sequence | None):
             return info.id, 1
         # Each worker would decode the same chunks, so more of them pay only for work in Python.
-        if info.dataset is self and not (self._callables or self._before_conversion):
+        if info.dataset is self and not (
+            self._callables or self._before_conversion or self._mapper
+        ):
             return info.id, 1
         return info.id, info.num_workers
 
@@ -250,7 +258,7 @@ class _Epoch(_core.Iteration):
     """One pass over a loader. Dropping it stops its threads. `__next__` calls `_offer`."""
 
     def __init__(self, loader: Loader) -> None:
-        super().__init__()
+        super().__init__(loader._waited)
         self._loader = loader
         self._native: _core.Epoch | None = None
         self._has_begun = False
@@ -265,14 +273,18 @@ class _Epoch(_core.Iteration):
         if not self._has_begun:
             self._begin()
         native = self._native
+        parts: Any
         if native is None or (parts := native.offer()) is None:
             self.close()
             raise StopIteration
-        rows, fields, lengths = parts
         try:
-            for step in self._loader._before_conversion:
-                fields = step(fields)
-            batch = of_parts(self._convert(fields), rows, lengths)
+            if mapper := self._loader._mapper:
+                batch = mapper.finish(parts, self._convert)
+            else:
+                rows, fields, lengths = parts
+                for step in self._loader._before_conversion:
+                    fields = step(fields)
+                batch = of_parts(self._convert(fields), rows, lengths)
             for transform in self._loader._callables:
                 batch = transform(batch)
         except Exception as error:

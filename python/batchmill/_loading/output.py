@@ -1,7 +1,8 @@
 """Values from the bindings as the arrays of each framework."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache, partial
 from itertools import pairwise
 from typing import Any, TypeAlias
@@ -14,6 +15,8 @@ from batchmill._loading.device import Transfer
 from batchmill._messages import shown, warn
 
 Converter: TypeAlias = Callable[[dict[str, Any]], dict[str, Any]]
+
+_PLAIN = (str, bytes, int, float)
 
 
 def to_numpy(value: Any) -> Any:
@@ -31,9 +34,42 @@ def to_numpy(value: Any) -> Any:
     return matrix
 
 
+@dataclass(frozen=True)
+class _Nested:
+    """A user's value other than a matrix, which is rebuilt around its converted parts."""
+
+    build: Callable[[list[Any]], Any]
+    parts: Sequence[Any] = ()
+
+
+def _csr_parts(matrix: Any) -> tuple[Any, ...]:
+    csr = matrix.tocsr(copy=True)
+    csr.sum_duplicates()
+    return ("csr", csr.data, csr.indices, csr.indptr, csr.shape[1])
+
+
+def from_user(value: Any) -> Any:
+    """What a user's function made, in the forms that a converter takes."""
+    if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biufc":
+        # torch takes no flipped view or foreign byte order, and warns of a read-only array.
+        return np.require(value, value.dtype.newbyteorder("="), ["C", "W", "A", "E"])
+    if hasattr(value, "tocsr"):
+        return _csr_parts(value)
+    if isinstance(value, dict):
+        names = list(value)
+        parts = [from_user(part) for part in value.values()]
+        return _Nested(lambda parts: dict(zip(names, parts, strict=True)), parts)
+    if isinstance(value, list | tuple) and not all(isinstance(part, _PLAIN) for part in value):
+        build = getattr(value, "_make", list if isinstance(value, list) else tuple)
+        return _Nested(build, [from_user(part) for part in value])
+    return _Nested(lambda parts: value) if isinstance(value, np.ndarray | tuple) else value
+
+
 def _converted(value: Any, array: Callable[[Any], Any], csr: Callable[..., Any]) -> Any:
     if isinstance(value, np.ndarray):
         return array(value)
+    if isinstance(value, _Nested):
+        return value.build([_converted(part, array, csr) for part in value.parts])
     if not isinstance(value, tuple):
         return value
     if value[0] == "ragged":
@@ -155,9 +191,7 @@ def moved(name: str, value: Any, device: Any, options: Mapping[str, Any]) -> Any
         jax = optional_module("jax", 'to="jax"')
         return jax.device_put(value, _jax_device(jax, device))
     if hasattr(value, "tocsr"):
-        csr = value.tocsr(copy=True)
-        csr.sum_duplicates()
-        value = ("csr", csr.data, csr.indices, csr.indptr, csr.shape[1])
+        value = _csr_parts(value)
     elif isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biufc":
         value = np.asarray(value)
     else:

@@ -1,12 +1,14 @@
-"""The base of the transforms that run in C++."""
+"""The base of the transforms that run in C++, and those that suit any data."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from batchmill import _arguments, _core
+from batchmill._messages import shown
 
 
 @dataclass(frozen=True)
@@ -39,3 +41,27 @@ class Cast(Transform):
 
     def _native(self) -> _core.Transform:
         return _core.cast(self.field, dtype_name(self.dtype))
+
+
+@dataclass(frozen=True)
+class Map:
+    """Run a function of your own on each batch, ahead of the loop, so that it overlaps training.
+
+        bm.Map(lambda batch: {**batch, "x": batch["x"] / 255})
+
+    It is called on one of the loader's threads, for one batch at a time and in their order. An
+    exception from it is raised in the loop in place of that batch.
+
+    Args:
+        function: Takes the batch and returns it, or another dict. The arrays are NumPy's whatever
+            the loader's `to` is, and may be changed in place.
+        random: Also give it a `numpy.random.Generator`, which follows from the loader's seed and
+            the batch's place, and so resumes exactly.
+    """
+
+    function: Callable[..., Mapping[str, Any]]
+    random: bool = False
+
+    def __post_init__(self) -> None:
+        if not callable(self.function):
+            raise TypeError(f"expected a function for Map, found {shown(self.function)}")
