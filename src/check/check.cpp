@@ -10,6 +10,7 @@
 #include "core/host.h"
 #include "core/progress.h"
 #include "core/text.h"
+#include "formats/files/file_formats.h"
 #include "formats/inputs.h"
 #include "io/patterns.h"
 
@@ -83,6 +84,9 @@ void read_table(const Table& table, CheckedFile& file) {
 void check_splits(const Input& input, OpenOptions options, CheckedFile& file, Findings& findings) {
   std::vector<std::optional<std::string>> splits{options.split};
   if (!options.split) splits = {"train", "test", std::nullopt};
+  if (const auto own = files::splits_of(input); !options.split && !own.empty()) {
+    splits.assign(own.begin(), own.end());
+  }
   bool any = false;
   for (const auto& split : splits) {
     // A file that belongs to no split opens only if none is asked for.

@@ -7,12 +7,16 @@
 #include "core/text.h"
 #include "formats/arrays/array_formats.h"
 #include "formats/cells/matrix_market.h"
+#include "formats/files/file_formats.h"
 
 namespace batchmill {
 namespace {
 
 struct Registry {
-  Registry() { std::ranges::move(archive_formats(), std::back_inserter(formats)); }
+  Registry() {
+    std::ranges::move(files::file_formats(), std::back_inserter(formats));
+    std::ranges::move(archive_formats(), std::back_inserter(formats));
+  }
 
   Mutex mutex;
   // A MuData file has an AnnData file's `obs` and `var` too, and any container is a plain table.

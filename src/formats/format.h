@@ -8,8 +8,8 @@
 // its inputs, the options that it takes, and how to read them. A *part* is the table of one input
 // or episode, before the tables are united.
 //
-// Read inputs.cpp and parts.h next. The formats themselves are in cells/, tables/, arrays/ and
-// archives/.
+// Read inputs.cpp and parts.h next. The formats themselves are in cells/, tables/, arrays/,
+// archives/ and files/.
 
 #include <functional>
 #include <optional>
@@ -24,6 +24,10 @@
 namespace batchmill {
 
 struct Format;
+
+namespace files {
+struct Collection;
+}  // namespace files
 
 struct Input {
   std::string name;
@@ -42,6 +46,8 @@ struct Input {
   std::optional<Node> numpy;
   /// Whether the options say that it is a flat file of tokens.
   bool holds_tokens = false;
+  /// Set for a folder or archive whose files are rows.
+  std::shared_ptr<const files::Collection> collection;
   /// Null if it is of none.
   const Format* format = nullptr;
   bool remote = false;

@@ -1,7 +1,9 @@
 #include "formats/inputs.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <map>
+#include <set>
 
 #include "containers/hdf5/object.h"
 #include "core/executor.h"
@@ -11,10 +13,13 @@
 #include "formats/arrays/array_formats.h"
 #include "formats/cells/matrix_market.h"
 #include "formats/deferred/file_opener.h"
+#include "formats/files/file_formats.h"
+#include "formats/files/names.h"
 #include "formats/group_source.h"
 #include "formats/stores.h"
 #include "io/archives/unpack.h"
 #include "io/passed_over.h"
+#include "io/patterns.h"
 #include "io/sources.h"
 #include "io/url.h"
 
@@ -51,8 +56,11 @@ void open_hdf5(Input& input, const OpenOptions& options) {
       "h5py.File(path, \"r+\") and close it, which clears the flag";
 }
 
+// Whether an archive is searched for images and WebDataset's samples, which takes a pass over it.
+enum class Samples : std::uint8_t { Ignored, Sought };
+
 // Reads its head, opens it as a container if it is one, and picks its format.
-void identify(Input& input, const OpenOptions& options) {
+void identify(Input& input, const OpenOptions& options, Samples samples = Samples::Ignored) {
   input.format = nullptr;
   if (const SourcePtr& file = input.source) {
     input.head.resize(std::min<int64_t>(file->size(), 512));
@@ -62,7 +70,78 @@ void identify(Input& input, const OpenOptions& options) {
   }
   if (!input.root) open_store(input);
   if (!input.root) open_arrays(input, options);
+  if (samples == Samples::Sought && !input.root && !input.numpy && !input.holds_tokens) {
+    files::recognize_archive(input);
+  }
   if (!input.format) input.format = format_of(input);
+}
+
+// An archive that was only met in a folder gives its samples if the folder has no other data.
+void identify_files(std::vector<std::vector<Input>>& found, bool remote, const OpenOptions& options,
+                    OnError on_error) {
+  std::vector<Input*> plain;
+  std::vector<Input*> archives;
+  for (auto& own : found) {
+    for (Input& input : own) {
+      if (input.source) (files::is_archive_name(input.name) ? archives : plain).push_back(&input);
+    }
+  }
+  const auto identify_file = [&](Input& file, bool sought) {
+    attempt(file, on_error,
+            [&] { identify(file, options, sought ? Samples::Sought : Samples::Ignored); });
+  };
+  for_each_file(0, plain.size(), remote,
+                [&](size_t i) { identify_file(*plain[i], !plain[i]->incidental); });
+  std::set<size_t> with_data;
+  for (const auto& own : found) {
+    for (const Input& input : own) {
+      if (input.format || input.folder || files::belongs_to_other_format(input.name)) {
+        with_data.insert(input.source_number);
+      }
+    }
+  }
+  std::set<std::string> names;
+  for (const Input* archive : archives) names.insert(archive->name);
+  const auto identify_archive = [&](size_t i) {
+    Input& file = *archives[i];
+    const bool lies_unpacked =
+        file.name.ends_with(".gz") && names.contains(file.name.substr(0, file.name.size() - 3));
+    identify_file(file,
+                  !file.incidental || !(lies_unpacked || with_data.contains(file.source_number)));
+  };
+  const bool are_paths = std::ranges::none_of(archives, &std::string::empty, &Input::location);
+  const int local_threads = are_paths ? usable_threads() : 1;
+  for_each_on_threads(0, archives.size(), remote ? kRemoteOpeners : local_threads,
+                      identify_archive);
+}
+
+// Settles the archives of samples among the files of one folder.
+void settle_samples(std::vector<Input>& inputs,
+                    const std::function<bool(const Input&)>& holds_data) {
+  const auto has_samples = [](const Input& file) { return file.collection && file.incidental; };
+  if (std::ranges::none_of(inputs, has_samples)) return;
+  const bool others = std::ranges::any_of(inputs, [&](const Input& file) {
+    return !file.collection && !file.error && (file.format || holds_data(file));
+  });
+  if (others) {
+    std::erase_if(inputs, has_samples);
+    return;
+  }
+  // A shard whose first bytes are damaged must not pass for a stray file.
+  for (Input& file : inputs) {
+    if (!file.format && files::is_numbered_shard(file.name)) file.incidental = false;
+  }
+}
+
+// For a file beside images: whether opening the folder would read it.
+bool is_other_data(const SourcePtr& file, const OpenOptions& options) {
+  Input input{.name = file->name(), .source = file, .remote = file->remote(), .incidental = true};
+  identify(input, options);
+  if (input.format) return true;
+  HeldMessages told_later;
+  bool any = false;
+  told_later.collect([&] { any = !unpack_inputs(input, options, OnError::Keep).empty(); });
+  return any;
 }
 
 // Makes a folder that is Cell Ranger's stand for its matrix.
@@ -86,11 +165,16 @@ std::vector<Input> expand(Input named, const Source& source, const OpenOptions& 
     if (!named.format && cannot_list && named.location.ends_with('/')) take_matrix(named, options);
     return named.format != nullptr;
   };
+  const auto take_images = [&](const std::vector<Folder::Entry>& entries) {
+    files::recognize_folder(named, entries,
+                            [&](const SourcePtr& file) { return is_other_data(file, options); });
+    return named.format != nullptr;
+  };
   FoundFiles found;
   if (const auto* pattern = std::get_if<std::string>(&source)) {
     attempt(named, on_error, [&] {
       try {
-        found = find_files(*pattern, take_whole, {options.requester_pays});
+        found = find_files(*pattern, {take_whole, take_images}, {options.requester_pays});
       } catch (const FileNotFoundError&) {
         const SourcePtr file = file_of_prefix(*pattern, {options.requester_pays});
         if (!file) throw;
@@ -120,6 +204,28 @@ std::vector<Input> expand(Input named, const Source& source, const OpenOptions& 
   return files;
 }
 
+// The same, where a location may have braces. As with wildcards, a name that exists is no pattern.
+std::vector<Input> expand_all(const Input& named, const Source& source, const OpenOptions& options,
+                              OnError on_error) {
+  const auto* pattern = std::get_if<std::string>(&source);
+  std::error_code ignored;
+  const std::vector<std::string> locations =
+      pattern && pattern->find('{') != pattern->npos && !std::filesystem::exists(*pattern, ignored)
+          ? expand_braces(*pattern)
+          : std::vector<std::string>{};
+  if (locations.empty() || locations[0] == *pattern)
+    return expand(named, source, options, on_error);
+  std::vector<std::vector<Input>> found(locations.size());
+  for_each_file(0, locations.size(), named.remote, [&](size_t i) {
+    Input one = named;
+    one.name = one.location = public_name(locations[i]);
+    found[i] = expand(std::move(one), locations[i], options, on_error);
+  });
+  std::vector<Input> inputs;
+  for (auto& own : found) std::ranges::move(own, std::back_inserter(inputs));
+  return inputs;
+}
+
 // A pattern that matches Cell Ranger's folders most likely means all of its matches.
 void warn_of_folders_without_matrix(const std::vector<Input>& inputs) {
   if (std::ranges::none_of(inputs, cells::is_matrix_market)) return;
@@ -140,6 +246,7 @@ std::vector<Input> with_stores(std::vector<Input> inputs, const OpenOptions& opt
     return file.format ? file.format->takes("split")
                        : !unpack_inputs(file, options, on_error).empty();
   };
+  settle_samples(inputs, holds_data);
   settle_precedence(inputs, holds_data);
   pass_over_stores(inputs, holds_data);
   if (std::ranges::any_of(inputs, is_unidentified_folder)) {
@@ -251,16 +358,8 @@ std::vector<Input> identify_inputs(const std::vector<Source>& sources, const Ope
   Input all{.name = join(names, ", ", 2), .remote = std::ranges::any_of(named, &Input::remote)};
   std::vector<std::vector<Input>> found(sources.size());
   for_each_file(0, sources.size(), all.remote,
-                [&](size_t i) { found[i] = expand(named[i], sources[i], options, on_error); });
-  std::vector<Input*> files;
-  for (auto& own : found) {
-    for (Input& input : own) {
-      if (input.source) files.push_back(&input);
-    }
-  }
-  for_each_file(0, files.size(), all.remote, [&](size_t i) {
-    attempt(*files[i], on_error, [&] { identify(*files[i], options); });
-  });
+                [&](size_t i) { found[i] = expand_all(named[i], sources[i], options, on_error); });
+  identify_files(found, all.remote, options, on_error);
   for (auto& own : found) {
     std::ranges::move(with_stores(std::move(own), options, on_error),
                       std::back_inserter(all.files));

@@ -20,4 +20,7 @@ bool matches_group(std::string_view pattern, std::string_view path);
 /// Throws Error for a folder that cannot be listed.
 std::vector<std::string> matching_paths(const std::string& pattern);
 
+/// What a shell makes of "{000..009}" and "{a,b}". Other braces, and those in a URL's query, stay.
+std::vector<std::string> expand_braces(const std::string& pattern);
+
 }  // namespace batchmill

@@ -18,8 +18,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-using TakeWhole = std::function<bool(const FolderPtr&)>;
-
 constexpr std::string_view kWildcards = "*?[";
 
 // The error for a missing file would quote the whole path, with the URL's secrets.
@@ -71,11 +69,12 @@ std::optional<FoundFiles> listed_files(const Folder& folder, std::vector<Folder:
 // Unset if it has none.
 std::optional<FoundFiles> folder_files(const FolderPtr& folder, const TakeWhole& take_whole,
                                        const RemoteOptions& options = {}) {
-  if (take_whole(folder)) return FoundFiles{};
+  if (take_whole.unlisted(folder)) return FoundFiles{};
   const auto is_shown = [](const std::string& name) {
     return !name.starts_with('.') && (!name.ends_with('/') || name.ends_with(".zarr/"));
   };
   std::vector<Folder::Entry> entries = folder->list("", Folder::Depth::OneLevel);
+  if (take_whole.listed && take_whole.listed(entries)) return FoundFiles{};
   warn_of_subfolders(folder->name(), entries);
   auto found = listed_files(*folder, std::move(entries), is_shown, options);
   if (found) found->incidental = true;
@@ -146,14 +145,14 @@ FoundFiles find_on_http(const std::string& url, const TakeWhole& take_whole) {
   // Servers answer a folder's URL in any number of ways, so one that looks like it is tried as one.
   const bool is_folder =
       name.ends_with('/') || name.ends_with(".zarr") || name.find(".zarr/") != std::string::npos;
-  if (is_folder && take_whole(folder_at(url))) return {};
+  if (is_folder && take_whole.unlisted(folder_at(url))) return {};
   try {
     return {{open_source(url)}};
   } catch (const FileNotFoundError& error) {
     if (name.find('*') != std::string::npos) {
       fail<FileNotFoundError>("{}; HTTP cannot list files, so give a list of URLs", error.what());
     }
-    if (is_folder || !take_whole(folder_at(url))) throw;
+    if (is_folder || !take_whole.unlisted(folder_at(url))) throw;
     return {};
   }
 }

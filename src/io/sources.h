@@ -22,10 +22,16 @@ struct FoundFiles {
   std::vector<FolderPtr> folders;
 };
 
+/// Says whether the caller takes a folder as one input.
+struct TakeWhole {
+  std::function<bool(const FolderPtr&)> unlisted;
+  /// Is asked next, with the folder's first level.
+  std::function<bool(const std::vector<Folder::Entry>&)> listed;
+};
+
 /// The files that a path, glob, folder or URL stands for, in natural order; at least one file
 /// or folder. A folder is first offered to `take_whole`, and gives no files if that takes it.
-FoundFiles find_files(const std::string& pattern,
-                      const std::function<bool(const FolderPtr&)>& take_whole,
+FoundFiles find_files(const std::string& pattern, const TakeWhole& take_whole,
                       const RemoteOptions& options = {});
 
 /// The last part of a file's path or URL, or of its path in an archive.

@@ -42,6 +42,9 @@ FolderPtr unpack_in_memory(const ByteSource& archive, bool (*wanted)(std::string
 FolderPtr unpack_on_disk(const ByteSource& packed, bool (*wanted)(const ByteSource&),
                          int64_t searched_bytes = INT64_MAX);
 
+/// A gzip file, expanded there in the same way.
+SourcePtr expand_on_disk(const ByteSource& packed);
+
 /// Whether a file that was so unpacked has the very bytes of another. A yes is remembered.
 bool is_copy_of(const ByteSource& unpacked, const ByteSource& other);
 

@@ -154,7 +154,10 @@ FolderPtr read_copy(const fs::path& copy) {
   return files.empty() ? nullptr : folder_of(copy / "files", std::move(files));
 }
 
-void write_copy(const ByteSource& packed, Wanted wanted, const fs::path& copy) {
+// Shows a Visitor the files to write, and returns those that it passed over.
+using Walk = std::function<std::vector<std::string>(const Visitor&)>;
+
+void write_copy(const ByteSource& packed, const Walk& walk, const fs::path& copy) {
   const int ratio = std::max(1, env_integer("BATCHMILL_UNPACK_RATIO", 200));
   const int64_t most = std::max(64 * kMiB, product(Shape{packed.size(), ratio}));
   int64_t total = 0;
@@ -185,20 +188,20 @@ void write_copy(const ByteSource& packed, Wanted wanted, const fs::path& copy) {
     list += fmt::format("{} {}{}", size, name.native(), '\0');
     return true;
   };
-  const std::vector<std::string> skipped = visit_members(packed, wanted, INT64_MAX, write);
+  const std::vector<std::string> skipped = walk(write);
   packed.check_unchanged();
   if (!skipped.empty()) write_text(copy / "skipped", join(skipped, ", ", 5));
   write_text(copy / "list", list);
 }
 
-FolderPtr find_or_write_copy(const ByteSource& packed, Wanted wanted, const fs::path& copy) {
+FolderPtr find_or_write_copy(const ByteSource& packed, const Walk& walk, const fs::path& copy) {
   if (FolderPtr folder = read_copy(copy)) return folder;
   make_folder(copy);
   // The lock only saves work. Without it, each process puts the same files in place atomically.
   const FileLock lock(copy / "lock");
   if (FolderPtr folder = read_copy(copy)) return folder;
   notice(fmt::format("unpacking {} into {}, once", packed.name(), copy.native()));
-  write_copy(packed, wanted, copy);
+  write_copy(packed, walk, copy);
   if (FolderPtr folder = read_copy(copy)) return folder;
   fail<Error>("{}: the files unpacked there are gone", copy.native());
 }
@@ -234,12 +237,28 @@ FolderPtr unpack_on_disk(const ByteSource& packed, Wanted wanted, int64_t search
   }
   const fs::path copy =
       home_folder() / "unpacked" / (file_name_of(packed) + "-" + key_of_copy(packed).substr(0, 24));
-  FolderPtr folder = find_or_write_copy(packed, wanted, copy);
+  const auto walk = [&](const Visitor& visit) {
+    return visit_members(packed, wanted, INT64_MAX, visit);
+  };
+  FolderPtr folder = find_or_write_copy(packed, walk, copy);
   std::string members;
   std::ifstream note(copy / "skipped");
   std::getline(note, members);
   warn_of_skipped(packed, members);
   return folder;
+}
+
+SourcePtr expand_on_disk(const ByteSource& packed) {
+  const std::string key = sha256("whole " + key_of_copy(packed)).substr(0, 24);
+  const auto walk = [&](const Visitor& visit) {
+    GzipStream stream(packed);
+    std::vector<std::byte> head(kHeadBytes);
+    head.resize(stream.read(head));
+    visit("expanded", head, [&](std::span<std::byte> out) { return stream.read(out); });
+    return std::vector<std::string>{};
+  };
+  const fs::path copy = home_folder() / "unpacked" / (file_name_of(packed) + "-" + key);
+  return find_or_write_copy(packed, walk, copy)->open({"expanded"});
 }
 
 bool is_copy_of(const ByteSource& unpacked, const ByteSource& other) {

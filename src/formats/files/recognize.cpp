@@ -1,0 +1,302 @@
+// Pictures lie beside all kinds of data, and any tar could pass for a shard. So these formats take
+// only what holds nothing of the others.
+
+#include <algorithm>
+#include <array>
+
+#include "core/text.h"
+#include "formats/arrays/array_formats.h"
+#include "formats/files/file_column.h"
+#include "formats/files/file_formats.h"
+#include "formats/files/names.h"
+#include "io/archives/archive_stream.h"
+#include "io/archives/tar_list.h"
+#include "io/archives/unpack.h"
+#include "io/sources.h"
+#include "io/url.h"
+
+namespace batchmill::files {
+namespace {
+
+// An archive has to show that it holds samples within this many files.
+constexpr int64_t kFirstFiles = 256;
+constexpr int64_t kMostSearchedBytes = 64 * kMiB;
+// Runs of a pipeline leave a few plots beside each file of data.
+constexpr int64_t kImagesToOutweighData = 50;
+constexpr int kMostProbedFiles = 64;
+constexpr std::string_view kHdf5Signature = "\x89HDF\r\n\x1a\n";
+
+bool has_extension(std::string_view path, std::initializer_list<std::string_view> extensions) {
+  return std::ranges::count(extensions, last_extension(path)) > 0;
+}
+
+bool is_named_as_data(std::string_view path) {
+  return path.ends_with(".zarr/") || path.ends_with(".mtx.gz") || belongs_to_other_format(path) ||
+         has_extension(path, {"mtx", "parquet"}) || is_numbered_shard(path);
+}
+
+bool is_text_name(std::string_view path) {
+  return has_extension(path, {"txt", "json", "jsonl", "xml", "csv", "tsv", "md", "yaml", "html"});
+}
+
+bool is_entered(std::string_view folder) {
+  return !is_hidden(folder) && !folder.ends_with(".zarr/");
+}
+
+bool is_mostly_images(const FileList& files) {
+  int64_t images = 0;
+  int64_t data = 0;
+  for (int64_t file = 0; file < files.size(); ++file) {
+    const std::string_view path = files.path(file);
+    if (is_image(path)) {
+      ++images;
+    } else if (is_named_as_data(path)) {
+      ++data;
+    }
+  }
+  return images > kImagesToOutweighData * data;
+}
+
+// Sees an archive's files in turn, and tells whether they are samples.
+class SampleTest {
+ public:
+  explicit SampleTest(std::string_view archive) : passed_(is_numbered_shard(archive)) {}
+
+  bool passed() const { return passed_; }
+
+  // Returns false once it is certain that they are not.
+  bool add(std::string_view path, std::string_view head) {
+    const bool is_picture = is_image(path);
+    if (!is_picture && (belongs_to_other_format(path) || head.starts_with(kHdf5Signature))) {
+      return passed_ = false;
+    }
+    if (passed_ || is_hidden(path)) return true;
+    const std::string_view key = key_in(path);
+    texts_ += has_extension(path, {"txt", "json"}) ? 1 : 0;
+    passed_ = is_picture || texts_ >= 3 || (key == last_key_ && key != path) ||
+              has_extension(path, {"cls", "npy", "wav", "flac", "mp3", "mp4"});
+    last_key_ = key;
+    return passed_ || ++seen_ < kFirstFiles;
+  }
+
+ private:
+  bool passed_;
+  int64_t seen_ = 0;
+  int64_t texts_ = 0;
+  std::string last_key_;
+};
+
+bool is_gzipped_samples(const Input& input) try {
+  std::string head(512, '\0');
+  head.resize(GzipStream(*input.source).read(std::as_writable_bytes(std::span(head))));
+  if (!is_tar(head)) return false;
+  SampleTest test(input.name);
+  ArchiveStream stream(*input.source, ArchiveStream::Accept::GzippedTar);
+  int64_t left = kMostSearchedBytes;
+  for (int64_t seen = 0; seen < kFirstFiles && left > 0; ++seen) {
+    const auto member = stream.next();
+    if (!member) break;
+    head.resize(kHdf5Signature.size());
+    head.resize(stream.read(std::as_writable_bytes(std::span(head))));
+    const std::string_view path = member->path;
+    if (!test.add(path.substr(path.starts_with("./") ? 2 : 0), head)) return false;
+    left -= member->size;
+  }
+  return test.passed();
+} catch (const Damage&) {
+  return false;  // Unpacking it tells what is wrong.
+}
+
+// The folder that holds all of an archive's images, as it wraps the folder that was packed.
+std::string common_folder(const FileList& files) {
+  std::optional<std::string_view> common;
+  for (int64_t file = 0; file < files.size(); ++file) {
+    const std::string_view path = files.path(file);
+    if (!is_image(path)) continue;
+    if (!common) common = folder_name(path);
+    while (!path.starts_with(*common)) common = folder_name(common->substr(0, common->size() - 1));
+  }
+  return std::string(common.value_or(""));
+}
+
+// A shard's images may lie in folders too, but then most have other members beside them.
+bool has_companions(const FileList& files, std::string_view top) {
+  int64_t balance = 0;
+  std::string_view last_key;
+  for (int64_t file = 0; file < files.size(); ++file) {
+    const std::string_view path = files.path(file);
+    if (is_hidden(path) || folder_name(path).size() <= top.size()) continue;
+    if (has_extension(path, {"cls"})) return true;
+    const std::string_view key = key_in(path);
+    // "17.depth.png" may be a sample's second image, but "cat.17.jpg" is not.
+    const bool is_second = !is_image(path) || (key == last_key && path[key.size() + 1] > '9');
+    balance += is_second ? 1 : -1;
+    if (is_image(path)) last_key = key;
+  }
+  return balance >= 0;
+}
+
+void take(Input& input, Collection collection) {
+  if (collection.files->size() > INT32_MAX) {
+    fail<FormatError>("{}: it has over {} files", input.name, count_text(INT32_MAX));
+  }
+  input.collection = std::make_shared<const Collection>(std::move(collection));
+  input.format = format_of(input);
+}
+
+void recognize_zip(Input& input) {
+  FileListPtr files;
+  try {
+    files = list_zip_files(input.source);
+  } catch (const Damage&) {
+    return;  // Unpacking it tells what is wrong.
+  }
+  for (int64_t file = 0; file < files->size(); ++file) {
+    const std::string_view path = files->path(file);
+    if (is_image(path) || is_text_name(path) || is_hidden(path)) continue;
+    if (belongs_to_other_format(path) || has_extension(path, {"mat"})) return;
+  }
+  if (is_mostly_images(*files)) take(input, image_folder(files, common_folder(*files), {}));
+}
+
+void recognize_tar(Input& input, const SourcePtr& plain) {
+  SampleTest test(input.name);
+  const auto head_bytes = [](std::string_view path) {
+    const bool is_known = is_image(path) || is_text_name(path);
+    return is_known ? 0 : std::max(shard_head_bytes(path), std::ssize(kHdf5Signature));
+  };
+  TarList list;
+  try {
+    list = list_tar_files(plain, input.name,
+                          {head_bytes, [&](auto path, auto head) { return test.add(path, head); }});
+  } catch (const Damage&) {
+    if (test.passed()) throw;
+  }
+  if (!list.files || !test.passed()) return;
+  if (!list.is_closed) {
+    input.doubt =
+        "the archive lacks its end marker, so it may have been cut short between two files";
+  }
+  Collection images = image_folder(list.files, common_folder(*list.files), {});
+  const bool is_folder = !images.subfolders.empty() && !is_numbered_shard(input.name) &&
+                         !has_companions(*list.files, images.top);
+  take(input, is_folder ? std::move(images) : Collection{list.files, true});
+}
+
+bool is_image_file(const Input& file) {
+  if (!file.source || file.format || file.incidental) return false;
+  const std::string_view head = file.head;
+  return is_image(base_name(*file.source)) || head.starts_with("\xff\xd8\xff") ||
+         head.starts_with("\x89PNG") || (head.starts_with("RIFF") && head.find("WEBP") == 8);
+}
+
+// A pattern such as "photos/*" also matches what lies beside the images.
+bool are_image_files(const Input& all) {
+  const auto is_stray = [](const Input& file) {
+    return file.source && !file.format && !file.location.empty() && file.name != file.location &&
+           !is_archive_name(file.name) && !is_named_as_data(file.name);
+  };
+  const auto images = std::ranges::count_if(all.files, is_image_file);
+  return images > 0 && 2 * images >= std::ssize(all.files) &&
+         std::ranges::all_of(
+             all.files, [&](const Input& file) { return is_image_file(file) || is_stray(file); });
+}
+
+Table open_image_files(const Input& all, const OpenOptions& options) {
+  std::vector<SourcePtr> images;
+  PassedOver others;
+  for (const Input& file : all.files) {
+    is_image_file(file) ? images.push_back(file.source) : others.add(file.name);
+  }
+  others.tell(all.name, "not JPEG, PNG, WebP, BMP, TIFF or PPM images");
+  return open_images({.files = list_open_files(all.name, std::move(images)), .is_named = true},
+                     options);
+}
+
+// The extensions of its files as fields make a shard of a tar that would pass for a folder.
+Table open_folder(const Input& input, const OpenOptions& options) {
+  const Collection& images = *input.collection;
+  const auto is_extension = [](const std::string& field) { return is_image("a." + field); };
+  const bool as_shard = images.files->archive() && options.fields && !options.split &&
+                        std::ranges::any_of(*options.fields, is_extension);
+  return as_shard ? open_shard(images.files, options) : open_images(images, options);
+}
+
+std::vector<StoredItem> items_of_splits(const Input& input, const OpenOptions& given) {
+  std::vector<StoredItem> items;
+  OpenOptions options = given;
+  for (const std::string& split : given.split ? std::vector{*given.split} : splits_of(input)) {
+    options.split = split;
+    for (StoredItem& item : items_by_opening(input, options)) {
+      items.emplace_back(std::move(item)).path.insert(0, split + '/');
+    }
+  }
+  return items;
+}
+
+}  // namespace
+
+void recognize_folder(Input& input, const std::vector<Folder::Entry>& entries,
+                      const std::function<bool(const SourcePtr&)>& is_other_data) {
+  std::vector<std::string> subfolders;
+  std::vector<Folder::Entry> unknown;
+  int64_t images = 0;
+  int64_t archives = 0;
+  for (const Folder::Entry& entry : entries) {
+    const std::string& path = entry.path;
+    if (is_hidden(path)) continue;
+    if (is_image(path)) {
+      ++images;
+    } else if (is_named_as_data(path)) {
+      return;
+    } else if (path.ends_with('/')) {
+      subfolders.push_back(path.substr(0, path.size() - 1));
+    } else if (!is_text_name(path)) {
+      archives += is_archive_name(path) ? 1 : 0;
+      if (unknown.size() < kMostProbedFiles) unknown.push_back(entry);
+    }
+  }
+  if (subfolders.empty() && images <= archives) return;
+  for (const Folder::Entry& entry : unknown) {
+    const SourcePtr file = input.folder->open(entry);
+    if (file && is_other_data(file)) return;
+  }
+  const FileListPtr files = input.remote
+                                ? list_bucket_files(input.folder, entries, is_entered)
+                                : list_local_files(input.folder->name(), is_image, is_entered);
+  if (is_mostly_images(*files)) take(input, image_folder(files, "", std::move(subfolders)));
+}
+
+void recognize_archive(Input& input) {
+  naming([&] { return input.name; },
+         [&] {
+           // A writer that was closed before its first sample leaves only zeros.
+           const bool is_empty =
+               input.head == std::string(512, '\0') && input.name.ends_with(".tar");
+           if (is_tar(input.head) || is_empty) return recognize_tar(input, input.source);
+           if (is_zip(input.head)) return recognize_zip(input);
+           if (is_gzip(input.head) && is_gzipped_samples(input)) {
+             recognize_tar(input, expand_on_disk(*input.source));
+           }
+         });
+}
+
+std::vector<Format> file_formats() {
+  const auto is = [](bool is_shard, bool has_splits) {
+    return [=](const Input& input) {
+      const Collection* own = input.collection.get();
+      return own && own->is_shard == is_shard && own->has_splits == has_splits;
+    };
+  };
+  const auto open_samples = [](const Input& input, const OpenOptions& options) {
+    return open_shard(input.collection->files, options);
+  };
+  const Option split{"split", "CIFAR and IDX archives, and image folders with train/ and val/",
+                     [](const OpenOptions& all) { return all.split.has_value(); }};
+  return {{"image folder", {}, is(false, false), open_folder, {}, items_by_opening},
+          {"image folder with splits", {split}, is(false, true), open_folder, {}, items_of_splits},
+          {"WebDataset shard", {}, is(true, false), open_samples, {}, items_by_opening},
+          {"image files", {}, are_image_files, open_image_files, {}, items_by_opening}};
+}
+
+}  // namespace batchmill::files
