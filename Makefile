@@ -30,7 +30,7 @@ fuzz: .venv/group-build
 	tests/fuzz/run.sh
 
 bench: install .venv/group-test
-	$(BIN)/cmake --build $(BUILD) --target inflate_limit
+	$(BIN)/cmake --build $(BUILD) --target inflate_limit jpeg_limit
 	scripts/install-peers.sh
 	$(BIN)/python bench/run.py --publish $(ONLY)
 

@@ -12,7 +12,7 @@ from harness import PEERS, ROOT
 
 PACKAGES = (
     "numpy scipy h5py anndata torch datasets pyarrow scDataset annbatch cell-load zarrs "
-    "torchvision scvi-tools"
+    "torchvision scvi-tools pillow webdataset spdl timm"
 )
 COLUMNS = {
     "rows_per_s": "rows/s",

@@ -20,6 +20,8 @@ MODULES = [
     "screens",
     "scvi_epoch",
     "images",
+    "jpeg",
+    "pretrained",
     "tables",
     "sequences",
     "token_files",

@@ -31,6 +31,11 @@ batchmill_find_package(CURL libcurl4-openssl-dev)
 batchmill_find_package(OpenSSL libssl-dev)
 batchmill_find_package(pugixml libpugixml-dev)
 batchmill_find_package(ZLIB zlib1g-dev)
+batchmill_find_package(JPEG libjpeg-dev)
+batchmill_find_library(spng spng.h libspng-dev)
+batchmill_find_library(webp webp/decode.h libwebp-dev)
+batchmill_find_library(webpdemux webp/demux.h libwebp-dev)
+batchmill_find_library(zimg zimg.h libzimg-dev)
 batchmill_find_library(archive archive.h libarchive-dev)
 batchmill_find_library(minizip minizip/unzip.h libminizip-dev)
 batchmill_find_library(deflate libdeflate.h libdeflate-dev)
@@ -56,7 +61,8 @@ endif()
 set(BATCHMILL_LIBRARIES
   Threads::Threads HDF5::HDF5 fmt::fmt nlohmann_json::nlohmann_json CURL::libcurl OpenSSL::Crypto
   pugixml::pugixml ZLIB::ZLIB batchmill::archive batchmill::deflate batchmill::zstd batchmill::lz4
-  batchmill::lzf batchmill::blosc batchmill::isal batchmill::jsoncpp batchmill::minizip)
+  batchmill::lzf batchmill::blosc batchmill::isal batchmill::jsoncpp batchmill::minizip
+  JPEG::JPEG batchmill::spng batchmill::webpdemux batchmill::webp batchmill::zimg)
 
 # HDF5's blosc2 filter is built in only where the system has its library, as Debian 13 does.
 find_path(BATCHMILL_blosc2_INCLUDE b2nd.h)

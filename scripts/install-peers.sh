@@ -12,4 +12,5 @@ if [[ ! -x $peers/bin/python ]]; then
   micromamba create --yes --quiet --prefix "$peers" --channel conda-forge \
     python=3.12 pip pytorch-cpu torchvision
 fi
-"$peers/bin/python" -m pip install --quiet anndata annbatch cell-load datasets h5py scDataset zarrs
+"$peers/bin/python" -m pip install --quiet anndata annbatch cell-load datasets h5py scDataset zarrs \
+  spdl timm webdataset

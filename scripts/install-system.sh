@@ -9,6 +9,7 @@ if ((${#packages[@]} == 0)); then
     libarchive-dev libblosc-dev libcli11-dev libcurl4-openssl-dev libdeflate-dev libfmt-dev
     libgmock-dev libhdf5-dev libisal-dev libjsoncpp-dev liblz4-dev liblzf-dev libminizip-dev
     libpugixml-dev libssl-dev libzstd-dev nlohmann-json3-dev zlib1g-dev
+    libjpeg-dev libspng-dev libwebp-dev libzimg-dev
   )
 fi
 

@@ -25,6 +25,53 @@ enum class Channels : std::uint8_t {
   Last,
 };
 
+/// The channels of a decoded image. `Unchanged` keeps those of the file, as Pillow opens it: a
+/// palette's indices, CMYK, or 16-bit grey as uint16.
+enum class ImageMode : std::uint8_t { Rgb, Grey, Rgba, Unchanged };
+
+struct DecodeOptions {
+  ImageMode mode = ImageMode::Rgb;
+  /// Whether to turn an image as its EXIF orientation says.
+  bool exif = false;
+  /// An image whose header claims more is refused.
+  std::int64_t max_pixels = 200'000'000;
+};
+
+/// Decodes JPEG, PNG or WebP bytes to uint8 (height, width, channels). Images may differ in size if
+/// a later transform gives them one.
+TransformPtr decode_image(std::string field, const DecodeOptions& options = {});
+
+/// The filters are Pillow's, and antialias. `Nearest` makes no new values, as masks need.
+enum class Interpolation : std::uint8_t { Bilinear, Bicubic, Nearest };
+
+struct ResizeOptions {
+  Interpolation interpolation = Interpolation::Bilinear;
+  Channels channels = Channels::Auto;
+};
+
+/// To (height, width), or to a length of the shorter side with the aspect kept.
+TransformPtr resize(std::string field, std::array<std::int64_t, 2> size,
+                    const ResizeOptions& options = {});
+TransformPtr resize_shorter_side(std::string field, std::int64_t length,
+                                 const ResizeOptions& options = {});
+
+/// Cuts (height, width) out of the middle. A smaller image is padded with zeros.
+TransformPtr center_crop(std::string field, std::array<std::int64_t, 2> size,
+                         Channels channels = Channels::Auto);
+
+struct ResizedCropOptions {
+  /// The least and the most that the box has of the image's area, and of width over height.
+  std::array<double, 2> scale{0.08, 1};
+  std::array<double, 2> ratio{3.0 / 4, 4.0 / 3};
+  Interpolation interpolation = Interpolation::Bilinear;
+  Channels channels = Channels::Auto;
+  std::uint64_t stream = 0;
+};
+
+/// Cuts out a box of random area, aspect and place, and resizes it to (height, width).
+TransformPtr random_resized_crop(std::string field, std::array<std::int64_t, 2> size,
+                                 const ResizedCropOptions& options = {});
+
 /// These fill as the modes of `numpy.pad` do.
 enum class PaddingMode : std::uint8_t { Constant, Edge, Reflect };
 

@@ -26,6 +26,7 @@ from batchmill._transforms.images import (
     RandomCrop,
     RandomFlip,
 )
+from batchmill._transforms.resizing import CenterCrop, DecodeImage, RandomResizedCrop, Resize
 from batchmill._transforms.sequences import Pack, Pad, TokenBudget
 
 __version__ = _core.version()
@@ -39,11 +40,13 @@ __all__ = [
     "BinGenes",
     "BlockShuffle",
     "Cast",
+    "CenterCrop",
     "ChannelsFirst",
     "ChannelsLast",
     "CheckReport",
     "CheckedFile",
     "Dataset",
+    "DecodeImage",
     "DiskCache",
     "Error",
     "Field",
@@ -59,7 +62,9 @@ __all__ = [
     "Pad",
     "RandomCrop",
     "RandomFlip",
+    "RandomResizedCrop",
     "RankGenes",
+    "Resize",
     "Schema",
     "Source",
     "StoredItem",

@@ -5,6 +5,7 @@
 
 #include "check/fields.h"
 #include "check/file_scan.h"
+#include "check/images.h"
 #include "core/executor.h"
 #include "core/extents.h"
 #include "core/host.h"
@@ -171,6 +172,7 @@ class Checker {
   void check_table(const Input& input, CheckedFile& file, Findings& findings) {
     const Table table = open_inputs({input}, options_.open).table();
     read_table(table, file);
+    check_images(table.columns, options_.threads.value_or(usable_threads()), findings);
     if (table.rows == 0) return findings.note("", "it has no rows");
     fields_.push_back({file.name, input.format->cell_entries != nullptr, table.columns});
   }
@@ -210,6 +212,7 @@ class Checker {
     if (refusal) std::rethrow_exception(refusal);
     fields.is_table = is_table;
     if (!is_table) fields.columns = plain_columns(arrays);
+    check_images(fields.columns, options_.threads.value_or(usable_threads()), findings);
     if (!is_table && fields.columns.size() > 1) {
       const std::string lengths = unequal_lengths(fields.columns);
       if (!lengths.empty()) findings.note("", "the fields differ in length: " + lengths);

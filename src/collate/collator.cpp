@@ -46,7 +46,7 @@ Collator::Collator(const Table& table, CollateOptions options) : options_(std::m
   }
   for (const TransformPtr& transform : options_.transforms) {
     if (!transform) fail<ValueError>("expected a transform, found a null pointer");
-    attach(*transform);
+    attach(transform);
   }
   if (options_.row_field && std::ranges::count(names(), *options_.row_field) > 0) {
     fail<ValueError>("row_field='{}' is already the name of a field", *options_.row_field);
@@ -74,7 +74,8 @@ std::vector<std::string> Collator::names() const {
   return mapped(pipelines_, [](const FieldPipeline& pipeline) { return pipeline.field.name; });
 }
 
-void Collator::attach(const Transform& transform) {
+void Collator::attach(const TransformPtr& shared) {
+  const Transform& transform = *shared;
   const std::vector<std::string> before = names();
   const auto index = std::ranges::find(before, transform.field()) - before.begin();
   if (index == std::ssize(before)) {
@@ -87,7 +88,7 @@ void Collator::attach(const Transform& transform) {
     pipeline.field.categories = nullptr;
   }
   const bool was_padded = pipeline.padding.has_value();
-  transform.attach(pipeline);
+  pipeline.attach(shared);
   pipeline.transformed |= pipeline.padding.has_value() == was_padded;
   std::vector<FieldPipeline> branches = std::exchange(pipeline.branches, {});
   for (FieldPipeline& branch : branches) branch.is_branch = branch.transformed = true;
@@ -158,7 +159,8 @@ Batch Collator::collate_rows(const PlannedBatch& planned, std::span<const Picked
   batch.rows = Array::copy_of(planned.rows);
   batch.fields.reserve(pipelines_.size() + 1);
   for (size_t i = 0; i < pipelines_.size(); ++i) {
-    const BatchContext context{planned.key, memory, executor, pipelines_[i].wrapped.get()};
+    const BatchContext context{planned.key, memory, executor, pipelines_[i].wrapped.get(),
+                               planned.rows};
     naming([&] { return columns_[sources_[i]]->origin(); },
            [&] { add_field(i, inputs[sources_[i]], planned, context, batch); });
   }

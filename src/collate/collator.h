@@ -72,7 +72,7 @@ class Collator {
 
  private:
   std::vector<std::string> names() const;
-  void attach(const Transform& transform);
+  void attach(const TransformPtr& shared);
   const FieldPipeline& token_pipeline() const;
   void choose_ragged_forms();
   Batch collate_rows(const PlannedBatch& planned, std::span<const Picked> inputs, Allocator& memory,

@@ -20,6 +20,7 @@ constexpr int64_t kPrefetchBytes = 4 * kKiB;
 bool fuses(const Pass& first, const Pass& second) {
   const Fusion before = first.fusion();
   const Fusion after = second.fusion();
+  if (second.links()[0].fusion == Fusion::Opens) return false;
   if (before == Fusion::WholeRow) return second.links()[0].fusion == Fusion::InPlace;
   if (before == Fusion::Cast) return after == Fusion::Elements;
   return before == Fusion::Elements && (after == Fusion::Elements || after == Fusion::Cast);
@@ -50,7 +51,8 @@ void BatchContext::share(int64_t rows, int64_t bytes, const Executor::Work& work
 Pass::Pass(std::vector<Link> links) : links_(std::move(links)), fusion_(links_.back().fusion) {
   int64_t largest = 1;
   for (size_t i = 0; i < links_.size(); ++i) {
-    if (links_[i].fusion == Fusion::Elements) fusion_ = Fusion::Elements;
+    if (links_[i].fusion == Fusion::Elements || links_[i].fusion == Fusion::Opens)
+      fusion_ = Fusion::Elements;
     if (links_[i].step && links_[i].fusion != Fusion::InPlace) first_direct_ = i;
     largest = std::max(largest, element_bytes(links_[i].result));
   }
@@ -93,12 +95,14 @@ void Pass::write(const Picked& input, const Rows& out, const BatchContext& conte
   const std::byte* const values = input.rows->values.get();
   const int64_t in_stride = input.rows->stride();
   const int64_t out_stride = out.stride();
+  const bool opens = links_[0].fusion == Fusion::Opens;
   // Shuffled rows lie far apart.
   const int64_t prefetched = input.rows->offsets_data ? 0 : std::min(in_stride, kPrefetchBytes);
   for_each_in(ranges, [&](int64_t i) {
     const int64_t coming = input.slots[std::min(i + 1, input.size() - 1)] * in_stride;
     for (int64_t at = 0; at < prefetched; at += 64) __builtin_prefetch(values + coming + at);
-    Row whole = row_at(*input.rows, input.slots[i]);
+    Row whole = opens ? Row{.stored = {input.rows, input.slots[i], context.numbers[i]}}
+                      : row_at(*input.rows, input.slots[i]);
     if (out.indices) {
       visit_indices(out, [&]<class Index>(Index* all) {
         // Unpacked rows have wide indices. Narrowing them keeps `kIgnored` what it is.
@@ -109,8 +113,13 @@ void Pass::write(const Picked& input, const Rows& out, const BatchContext& conte
     }
     // Even an empty row goes through once, since a step may make it longer.
     for (int64_t done = 0; done < std::max<int64_t>(1, whole.length); done += piece_elements_) {
-      Row row{whole.values + done * in_stride, std::min(piece_elements_, whole.length - done),
-              whole.indices, context.key, i};
+      Row row{whole.values + done * in_stride,
+              std::min(piece_elements_, whole.length - done),
+              whole.indices,
+              context.key,
+              i,
+              0,
+              whole.stored};
       std::byte* const place = out.at(i) + done * out_stride;
       for (size_t at = 0; at < links_.size(); ++at) {
         std::byte* const next =
@@ -124,10 +133,8 @@ void Pass::write(const Picked& input, const Rows& out, const BatchContext& conte
 }
 
 void FieldPipeline::add(Link link) {
-  int64_t earlier = 0;
-  for (const Pass& pass : passes)
-    earlier += std::ranges::count(pass.links(), link.draw, &Link::draw);
-  link.stream = key_of(link.draw, earlier, link.stream);
+  link.stream = key_of(link.draw, std::ranges::count(draws, link.draw), link.stream);
+  if (link.draw != Draw::None) draws.push_back(link.draw);
   // A total is the same over summed genes only as long as no step has changed the values.
   if (link.adds_up) unselected = passes.empty() ? codec::Unselected::Sum : codec::Unselected::Keep;
   field = link.result;

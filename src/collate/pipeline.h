@@ -14,6 +14,9 @@
 #include "core/executor.h"
 
 namespace batchmill {
+namespace images {
+struct Varying;
+}
 
 /// The `rows + 1` int64 offsets of rows of `length(i)` elements, laid end to end.
 template <class Length>
@@ -44,6 +47,8 @@ struct BatchContext {
   Executor& executor;
   /// Raised, unless null, when the repeats of an index add up to more than their dtype holds.
   LateWarning* wrapped = nullptr;
+  /// The rows' numbers in the dataset.
+  std::span<const int64_t> numbers;
 
   /// Runs `work` on the ranges of `rows` rows, with the help of idle threads if it writes enough
   /// `bytes` to pay for waking them.
@@ -97,6 +102,13 @@ struct FieldPipeline {
   /// Further fields that a transform makes from the same column. The collator takes them over.
   std::vector<FieldPipeline> branches;
   bool is_branch = false;
+  /// The transforms so far, with the one that is attaching, and the kind of each random step.
+  std::vector<TransformPtr> transforms;
+  std::vector<Draw> draws;
+  /// Set if the column's images differ in size. `field` then stands for the usual one.
+  std::shared_ptr<const images::Varying> varying;
+
+  void attach(const TransformPtr& transform) { transforms.emplace_back(transform)->attach(*this); }
 
   /// Adds a step, and fuses it with those before as far as their `Fusion` allows.
   void add(Link link);

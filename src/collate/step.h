@@ -1,10 +1,12 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <variant>
 
 #include "batchmill/images.h"
 #include "core/random.h"
+#include "core/rect.h"
 #include "core/rows.h"
 
 namespace batchmill {
@@ -19,6 +21,12 @@ struct Row {
   uint64_t batch_key = 0;
   int64_t place = 0;
   uint64_t stream = 0;
+  /// For a step that opens a row: where all of it lies, and its number in the dataset.
+  struct Stored {
+    const Rows* rows = nullptr;
+    int64_t slot = 0;
+    int64_t number = 0;
+  } stored;
 
   /// The draws of this step for this row, whichever thread has it.
   Random random() const { return Random(mix(key_of(batch_key, place) + stream)); }
@@ -34,6 +42,10 @@ class Step {
 
   /// The elements that it makes of a row. Only a step that starts a pass may change that.
   virtual int64_t length(const Row& row) const { return row.length; }
+
+  /// The part of each image that it looks at, if not all, so that no more need be decoded. The
+  /// row has no values yet.
+  virtual std::optional<Rect> reads(const Row& /*row*/) const { return std::nullopt; }
 };
 
 /// Which of its neighbours a step shares a pass with.
@@ -45,6 +57,8 @@ enum class Fusion : std::uint8_t {
   WholeRow,
   /// It keeps the dtype of a WholeRow step before it, and works on its result: `out` is `values`.
   InPlace,
+  /// It makes one dense element of a whole row. It starts a pass, in which Elements may follow.
+  Opens,
   /// It makes another kind of row, and has a pass to itself.
   None,
 };
@@ -55,7 +69,8 @@ enum class Draw : std::uint8_t {
   Crop = 1,
   HorizontalFlip = 2,
   VerticalFlip = 3,
-  Genes = 4
+  Genes = 4,
+  ResizedCrop = 5,
 };
 
 /// A step, with what a pipeline has to know of it.

@@ -18,13 +18,6 @@ namespace {
 constexpr std::chrono::seconds kQuietTime{3};
 constexpr int kMostThreads = 4096;
 
-bool draws(const FieldPipeline& pipeline) {
-  return std::ranges::any_of(pipeline.passes, [](const Pass& pass) {
-    return std::ranges::any_of(pass.links(),
-                               [](const Link& link) { return link.draw != Draw::None; });
-  });
-}
-
 }  // namespace
 
 Grouping::Grouping(const Dataset& dataset, const std::optional<std::string>& field)
@@ -55,8 +48,8 @@ FieldPass::FieldPass(const Dataset& dataset, const std::string& field, PassOptio
                      unknown_name("field", transform->field(), dataset.schema().names()));
     }
     if (transform->field() != field) continue;
-    transform->attach(pipeline_);
-    if (draws(pipeline_) || pipeline_.field.name != field) {
+    pipeline_.attach(transform);
+    if (!pipeline_.draws.empty() || pipeline_.field.name != field) {
       fail<ValueError>("{}: statistics take no transform that is random or replaces its field",
                        transform->describe());
     }

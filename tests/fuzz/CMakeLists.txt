@@ -19,6 +19,7 @@ add_link_options(-fsanitize=fuzzer,address,undefined)
 set(sources
   core/array core/dtype core/memory core/schema core/sync core/text
   codec/decompress codec/filters codec/fletcher32 codec/pickle codec/pickle_graph codec/shuffle
+  codec/images/orientation
   cache/file cache/format core/rows codec/pack_row codec/row_record codec/stored_record
   codec/unpack_row codec/unselected_genes
   codec/bitshuffle codec/blosc2 codec/item_filters codec/utf32 chunked/numpy_type chunked/type

@@ -53,6 +53,15 @@ def idx():
         yield struct.pack(">HBBII", 0, code, 2, 2, 3) + bytes(6 * width)
 
 
+def orientation():
+    for start, order in [(b"Exif\0\0II", "<"), (b"MM", ">")]:
+        yield (
+            start
+            + struct.pack(order + "HIHHHII", 42, 8, 2, 271, 2, 1, 0)
+            + struct.pack(order + "HHIHH", 274, 3, 1, 6, 0)
+        )
+
+
 def cifar():
     data = plain("data") + array("|u1", (1, 3072), 3072)
     for labels in (plain([7]), array("<i8", (1,), 8), b"]" + scalar("|u1", 1) + b"a"):
@@ -217,6 +226,7 @@ if __name__ == "__main__":
     targets = {
         "pickle": pickles,
         "idx": idx,
+        "orientation": orientation,
         "cifar": cifar,
         "filters": filters,
         "heap": heap,

@@ -34,7 +34,7 @@ def pass_options(
     if callables:
         raise TypeError(f"statistics take only batchmill's transforms, found {shown(callables[0])}")
     options = _core.PassOptions()
-    options.transforms = [transform._native() for transform in native]
+    options.transforms = [one for each in native for one in each._natives()]
     options.memory = _bytes("memory", memory)
     if threads is not None:
         options.threads = _arguments.integer("threads", threads, -(2**31), 2**31 - 1)

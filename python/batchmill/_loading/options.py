@@ -132,7 +132,7 @@ class LoaderOptions:
         options = _core.LoaderOptions()
         self._set_batching(options, rows)
         self._set_order(options)
-        options.transforms = [transform._native() for transform in self.transforms]
+        options.transforms = [one for each in self.transforms for one in each._natives()]
         options.sparse = member("sparse", self.sparse, _core.SparseOutput)
         options.memory = _bytes("memory", self.memory)
         options.cache = bool(self.cache)

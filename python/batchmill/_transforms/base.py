@@ -24,6 +24,9 @@ class Transform(ABC):
     @abstractmethod
     def _native(self) -> _core.Transform: ...
 
+    def _natives(self) -> list[_core.Transform]:
+        return [self._native()]
+
 
 def dtype_name(dtype: Any) -> str:
     """NumPy's name for a NumPy or torch dtype."""

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from batchmill import _arguments, _core
 from batchmill._messages import shown
-from batchmill._transforms.base import Transform
+from batchmill._transforms.shared import SharedTransform
 
 __all__ = ["ChannelsFirst", "ChannelsLast", "Normalize", "RandomCrop", "RandomFlip"]
 
@@ -51,7 +51,7 @@ def _number(name: str, value: Any) -> float:
 
 
 @dataclass(frozen=True)
-class RandomCrop(Transform):
+class RandomCrop(SharedTransform):
     """Pad each image and cut out `size` at a uniformly drawn place.
 
     `size` and `padding` are one number or (vertical, horizontal). Fields that are given the same
@@ -66,9 +66,9 @@ class RandomCrop(Transform):
     channels: Channels = None
     stream: int = 0
 
-    def _native(self) -> _core.Transform:
+    def _native_for(self, field: str) -> _core.Transform:
         return _core.random_crop(
-            self.field,
+            field,
             _pair("size", self.size),
             _pair("padding", self.padding),
             _arguments.member("padding_mode", self.padding_mode, _core.PaddingMode),
@@ -79,7 +79,7 @@ class RandomCrop(Transform):
 
 
 @dataclass(frozen=True)
-class RandomFlip(Transform):
+class RandomFlip(SharedTransform):
     """Swap left and right, or top and bottom if `vertical`, with probability `p`.
 
     Fields that are given the same flip get the same draws; another `stream` gets other ones.
@@ -91,9 +91,9 @@ class RandomFlip(Transform):
     channels: Channels = None
     stream: int = 0
 
-    def _native(self) -> _core.Transform:
+    def _native_for(self, field: str) -> _core.Transform:
         return _core.random_flip(
-            self.field,
+            field,
             _number("p", self.p),
             bool(self.vertical),
             _channels(self.channels),
@@ -102,7 +102,7 @@ class RandomFlip(Transform):
 
 
 @dataclass(frozen=True)
-class Normalize(Transform):
+class Normalize(SharedTransform):
     """`(x - mean) / std` on the values as they are, with one figure or one for each channel.
 
     With `max_value=255` the figures are fractions of 255, as in torchvision after `ToTensor`.
@@ -117,9 +117,9 @@ class Normalize(Transform):
     channels: Channels = None
     clip: float | None = None
 
-    def _native(self) -> _core.Transform:
+    def _native_for(self, field: str) -> _core.Transform:
         return _core.normalize(
-            self.field,
+            field,
             _numbers("mean", self.mean),
             _numbers("std", self.std),
             None if self.max_value is None else _number("max_value", self.max_value),
@@ -129,22 +129,22 @@ class Normalize(Transform):
 
 
 @dataclass(frozen=True)
-class ChannelsFirst(Transform):
+class ChannelsFirst(SharedTransform):
     """Make images (channels, height, width). A grey one gets one channel."""
 
     _: KW_ONLY
     channels: Channels = None
 
-    def _native(self) -> _core.Transform:
-        return _core.channels_first(self.field, _channels(self.channels))
+    def _native_for(self, field: str) -> _core.Transform:
+        return _core.channels_first(field, _channels(self.channels))
 
 
 @dataclass(frozen=True)
-class ChannelsLast(Transform):
+class ChannelsLast(SharedTransform):
     """Make images (height, width, channels). A grey one gets one channel."""
 
     _: KW_ONLY
     channels: Channels = None
 
-    def _native(self) -> _core.Transform:
-        return _core.channels_last(self.field, _channels(self.channels))
+    def _native_for(self, field: str) -> _core.Transform:
+        return _core.channels_last(field, _channels(self.channels))

@@ -1,33 +1,31 @@
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "collate/images/frames.h"
+#include "collate/images/varying.h"
 #include "core/dtype.h"
 
 namespace batchmill {
 namespace images {
 namespace {
 
-using Pair = std::array<int64_t, 2>;
-
-constexpr int64_t kMostPixels = 1 << 20;
-
 class CropStep final : public Step {
  public:
-  /// `blank` is a line of the crop that is all padding.
-  CropStep(const Frames& frames, Pair size, const CropOptions& options, Array blank)
+  /// `blank` is a line of the crop that is all padding. Without a `corner`, each row draws one.
+  CropStep(const Frames& frames, Pair size, const CropOptions& options, Array blank,
+           std::optional<Pair> corner = std::nullopt)
       : frames_(frames),
         size_(size),
+        corner_(corner),
         padding_(options.padding),
         mode_(options.padding_mode),
         blank_(std::move(blank)) {}
 
   bool apply(const Row& row, std::byte* out) const override {
     const auto [height, width] = size_;
-    Random random = row.random();
+    const auto [top, left] = corner_of(row);
     const std::byte* in = row.values;
-    const int64_t top = random.below(frames_.height + 2 * padding_[0] - height + 1) - padding_[0];
-    const int64_t left = random.below(frames_.width + 2 * padding_[1] - width + 1) - padding_[1];
     // The crop's columns from `begin` up to `end` lie inside the image.
     const int64_t begin = std::clamp<int64_t>(-left, 0, width);
     const int64_t end = std::clamp<int64_t>(frames_.width - left, 0, width);
@@ -51,7 +49,23 @@ class CropStep final : public Step {
     return true;
   }
 
+  std::optional<Rect> reads(const Row& row) const override {
+    const auto [top, left] = corner_of(row);
+    const Rect part{top, left, size_[0], size_[1]};
+    const bool inside =
+        top >= 0 && left >= 0 && part.bottom() <= frames_.height && part.right() <= frames_.width;
+    return inside ? std::optional(part) : std::nullopt;
+  }
+
  private:
+  Pair corner_of(const Row& row) const {
+    if (corner_) return *corner_;
+    Random random = row.random();
+    const int64_t top = random.below(frames_.height + 2 * padding_[0] - size_[0] + 1);
+    const int64_t left = random.below(frames_.width + 2 * padding_[1] - size_[1] + 1);
+    return {top - padding_[0], left - padding_[1]};
+  }
+
   // The place in the image that a place in or around it takes its value from.
   int64_t source_of(int64_t at, int64_t size) const {
     if (at >= 0 && at < size) return at;
@@ -74,6 +88,7 @@ class CropStep final : public Step {
 
   Frames frames_;
   Pair size_;
+  std::optional<Pair> corner_;
   Pair padding_;
   PaddingMode mode_;
   Array blank_;
@@ -84,15 +99,14 @@ class RandomCrop final : public OwnTransform {
   RandomCrop(std::string field, Pair size, const CropOptions& options)
       : OwnTransform(std::move(field)), size_(size), options_(options) {
     if (std::ranges::min(size) < 1 || std::ranges::min(options.padding) < 0 ||
-        std::max(std::ranges::max(size), std::ranges::max(options.padding)) > kMostPixels) {
+        std::max(std::ranges::max(size), std::ranges::max(options.padding)) > kMostSide) {
       fail<ValueError>("{}: expected a size from 1 and a padding from 0, both up to {}", describe(),
-                       kMostPixels);
+                       kMostSide);
     }
   }
 
   Call call() const override {
-    const auto figures = [](Pair pair) { return std::vector<double>(pair.begin(), pair.end()); };
-    Call call{"RandomCrop", {{"", figures(size_)}, {"padding", figures(options_.padding)}}};
+    Call call{"RandomCrop", {{"", figures_of(size_)}, {"padding", figures_of(options_.padding)}}};
     if (options_.padding_mode != PaddingMode::Constant) {
       call.add("padding_mode", options_.padding_mode == PaddingMode::Edge ? "edge" : "reflect");
     }
@@ -103,6 +117,7 @@ class RandomCrop final : public OwnTransform {
   }
 
   void attach(FieldPipeline& pipeline) const override {
+    admit_ragged_images(pipeline);
     const Frames frames = Frames::of(pipeline, options_.channels, *this);
     const Pair padded{frames.height + 2 * options_.padding[0],
                       frames.width + 2 * options_.padding[1]};
@@ -110,11 +125,10 @@ class RandomCrop final : public OwnTransform {
       fail<ValueError>("{}: the images are only {} by {} with their padding", describe(), padded[0],
                        padded[1]);
     }
-    Field result = rearranged(pipeline.field);
-    std::ranges::copy(size_, result.shape.begin() + static_cast<int64_t>(frames.height_axis));
+    Field result = frames.sized(pipeline.field, size_);
     Array blank = blank_line(result.dtype, size_[1] * frames.pixel_bytes / item_size(result.dtype));
-    pipeline.add({std::make_shared<CropStep>(frames, size_, options_, std::move(blank)),
-                  std::move(result), frames.channels, Draw::Crop, options_.stream});
+    add_sizing(pipeline, {std::make_shared<CropStep>(frames, size_, options_, std::move(blank)),
+                          std::move(result), frames.channels, Draw::Crop, options_.stream});
   }
 
  private:
@@ -134,8 +148,45 @@ class RandomCrop final : public OwnTransform {
   CropOptions options_;
 };
 
+class CenterCrop final : public OwnTransform {
+ public:
+  CenterCrop(std::string field, Pair size, Channels channels)
+      : OwnTransform(std::move(field)), size_(size), channels_(channels) {
+    require_size(size, *this);
+  }
+
+  Call call() const override {
+    Call call{"CenterCrop", {{"", figures_of(size_)}}};
+    add_channels(call, channels_);
+    return call;
+  }
+
+  void attach(FieldPipeline& pipeline) const override {
+    admit_ragged_images(pipeline);
+    const Frames frames = Frames::of(pipeline, channels_, *this);
+    Array zeros = Array::copy_of(std::vector<std::uint8_t>(size_[1] * frames.pixel_bytes));
+    const Pair corner{start(frames.height - size_[0]), start(frames.width - size_[1])};
+    add_sizing(pipeline,
+               {std::make_shared<CropStep>(frames, size_, CropOptions{}, std::move(zeros), corner),
+                frames.sized(pipeline.field, size_), frames.channels});
+  }
+
+ private:
+  // As in torchvision, half a pixel rounds to even, and odd padding has its larger half last.
+  static int64_t start(int64_t spare) {
+    return spare < 0 ? spare / 2 : std::llrint(static_cast<double>(spare) / 2);
+  }
+
+  Pair size_;
+  Channels channels_;
+};
+
 }  // namespace
 }  // namespace images
+
+TransformPtr center_crop(std::string field, std::array<int64_t, 2> size, Channels channels) {
+  return std::make_shared<images::CenterCrop>(std::move(field), size, channels);
+}
 
 TransformPtr random_crop(std::string field, std::array<int64_t, 2> size,
                          const CropOptions& options) {

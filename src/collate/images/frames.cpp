@@ -60,6 +60,18 @@ Frames Frames::of(const FieldPipeline& pipeline, Channels given, const Transform
   return frames;
 }
 
+Field Frames::sized(const Field& field, Pair size) const {
+  Field result = rearranged(field);
+  std::ranges::copy(size, result.shape.begin() + static_cast<int64_t>(height_axis));
+  return result;
+}
+
+void require_size(Pair size, const Transform& transform) {
+  if (std::ranges::min(size) >= 1 && std::ranges::max(size) <= kMostSide) return;
+  fail<ValueError>("{}: expected a height and a width from 1 to {}, found {} by {}",
+                   transform.describe(), kMostSide, size[0], size[1]);
+}
+
 Field rearranged(Field field) {
   field.columns = nullptr;
   return field;

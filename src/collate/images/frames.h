@@ -9,6 +9,7 @@
 
 #pragma once
 
+#include <array>
 #include <string>
 #include <type_traits>
 
@@ -20,6 +21,12 @@ namespace batchmill::images {
 /// A size that the compiler knows, so that it can turn the copies into vector shuffles.
 template <int64_t N>
 inline constexpr std::integral_constant<int64_t, N> kFixed;
+
+/// (vertical, horizontal).
+using Pair = std::array<int64_t, 2>;
+
+/// The longest side that a transform gives an image.
+inline constexpr int64_t kMostSide = 1 << 20;
 
 /// An element of a field, seen as images.
 struct Frames {
@@ -35,7 +42,18 @@ struct Frames {
 
   /// The field as the pipeline leaves it. Throws, naming `transform`, unless it holds images.
   static Frames of(const FieldPipeline& pipeline, Channels given, const Transform& transform);
+
+  /// That field with another height and width.
+  Field sized(const Field& field, Pair size) const;
 };
+
+/// Throws ValueError, naming `transform`, unless an image may have that size.
+void require_size(Pair size, const Transform& transform);
+
+template <class Number>
+Call::Value figures_of(const std::array<Number, 2>& pair) {
+  return std::vector<double>(pair.begin(), pair.end());
+}
 
 /// `field` with its values moved about, so that the names along a row no longer hold.
 Field rearranged(Field field);

@@ -1,6 +1,7 @@
 // What every transform and every form of batch promises. A new transform joins `all_cases`.
 
 #include <gmock/gmock.h>
+#include <jpeglib.h>
 
 #include <algorithm>
 #include <chrono>
@@ -128,6 +129,37 @@ Csr counts() {
   return {numbers(DType::Int16, {kElements}), Array::copy_of(columns), rising_offsets(), kGenes};
 }
 
+// No two are of one size.
+Ragged jpegs() {
+  std::vector<std::uint8_t> bytes;
+  std::vector<int64_t> offsets{0};
+  for (int64_t row = 0; row < kRows; ++row) {
+    const Array pixels = numbers(DType::UInt8, {20 + row, 60 - row, 3});
+    jpeg_error_mgr errors{};
+    jpeg_compress_struct info{.err = jpeg_std_error(&errors)};
+    jpeg_create_compress(&info);
+    std::vector<std::uint8_t> room(64 * kKiB);
+    std::uint8_t* start = room.data();
+    size_t size = room.size();
+    jpeg_mem_dest(&info, &start, &size);
+    info.image_height = pixels.shape[0];
+    info.image_width = pixels.shape[1];
+    info.input_components = 3;
+    info.in_color_space = JCS_RGB;
+    jpeg_set_defaults(&info);
+    jpeg_start_compress(&info, TRUE);
+    while (info.next_scanline < info.image_height) {
+      JSAMPROW line = &pixels.values<std::uint8_t>()[info.next_scanline * info.image_width * 3];
+      jpeg_write_scanlines(&info, &line, 1);
+    }
+    jpeg_finish_compress(&info);
+    jpeg_destroy_compress(&info);
+    bytes.insert(bytes.end(), start, start + size);
+    offsets.push_back(std::ssize(bytes));
+  }
+  return {Array::copy_of(bytes), Array::copy_of(offsets)};
+}
+
 struct Case {
   std::string name;
   Value input;
@@ -171,6 +203,12 @@ std::vector<Case> all_cases() {
       {"Cast", images, {{half}}},
       {"CastOfCsr", counts(), {{half}, SparseOutput::Csr}},
       {"RandomCrop", images, {{crop}}},
+      {"CenterCrop", images, {{center_crop("x", {12, 5})}}},
+      {"Resize", clips, {{resize("x", {7, 30}, {Interpolation::Bicubic})}}},
+      {"ResizeOfFloats", images, {{half, resize_shorter_side("x", 4)}}},
+      {"RandomResizedCrop", images, {{random_resized_crop("x", {6, 6}), flip}}},
+      {"DecodeImage", jpegs(), {{decode_image("x"), crop, flip, scale}}},
+      {"DecodeAndResize", jpegs(), {{decode_image("x"), flip, random_resized_crop("x", {6, 6})}}},
       {"RandomFlip", images, {{flip}}},
       {"Normalize", images, {{scale}}},
       {"ChannelsFirst", images, {{channels_first("x")}}},
