@@ -143,6 +143,7 @@ Table concat_tables(const std::vector<Table>& tables) {
       fail<ValueError>("dataset {} has the fields {}, but dataset {} has {}", table - tables.data(),
                        join(table->names()), filled[0] - tables.data(), join(names));
     }
+    joined.scattered |= table->scattered;
     const int64_t before = std::exchange(joined.rows, sum(joined.rows, table->rows));
     for (const int64_t end : table->segment_ends) {
       if (end > 0) joined.segment_ends.push_back(before + end);

@@ -108,6 +108,7 @@ Dataset zip(const std::vector<Dataset>& datasets) {
       joined.columns.push_back(column);
     }
     if (!joined.genes) joined.genes = table.genes;
+    joined.scattered |= table.scattered;
     tables.push_back(&table);
     edges.insert(table.segment_ends.begin(), table.segment_ends.end());
   }

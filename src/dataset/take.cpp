@@ -170,15 +170,22 @@ class SliceColumn final : public Column, public Traceable {
 }  // namespace
 
 Table take_rows(const Table& table, std::vector<int64_t> rows) {
-  Table view{.rows = std::ssize(rows), .genes = table.genes};
+  Table view{.rows = std::ssize(rows), .genes = table.genes, .scattered = table.scattered};
   uint64_t key = 0;
+  std::vector<bool> entered(table.segment_ends.size());
   for (int64_t i = 0, begin = 0, end = 0; i < view.rows; ++i) {
     key = key_of(key, rows[i]);
-    if (rows[i] >= begin && rows[i] < end) continue;
+    if (rows[i] >= begin && rows[i] < end) {
+      view.scattered |= rows[i] != rows[i - 1] + 1;
+      continue;
+    }
     if (i > 0) view.segment_ends.push_back(i);
     const auto segment = std::ranges::upper_bound(table.segment_ends, rows[i]);
     begin = segment == table.segment_ends.begin() ? 0 : segment[-1];
     end = *segment;
+    // An episode may be taken twice, but not in pieces.
+    view.scattered |= entered[segment - table.segment_ends.begin()] && rows[i] != begin;
+    entered[segment - table.segment_ends.begin()] = true;
   }
   view.segment_ends.push_back(view.rows);
   const auto shared = std::make_shared<const std::vector<int64_t>>(std::move(rows));
@@ -194,7 +201,7 @@ Table take_rows(const Table& table, std::vector<int64_t> rows) {
 }
 
 Table slice_rows(const Table& table, int64_t begin, int64_t end) {
-  Table view{.rows = end - begin, .genes = table.genes};
+  Table view{.rows = end - begin, .genes = table.genes, .scattered = table.scattered};
   for (const int64_t edge : table.segment_ends) {
     if (edge > begin && edge < end) view.segment_ends.push_back(edge - begin);
   }

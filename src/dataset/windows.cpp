@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/derived_column.h"
+#include "core/host.h"
 #include "core/random.h"
 #include "core/string_slots.h"
 #include "core/text.h"
@@ -96,7 +97,11 @@ class WindowColumn final : public ForwardingColumn {
   Reach reach_;
 };
 
-// The strings of each input's row, in turn.
+bool holds_bytes(const Field& field) {
+  return field.kind == Kind::Ragged && field.dtype == DType::UInt8 && field.shape.size() == 1;
+}
+
+// The strings of each input's row, in turn. A row of ragged bytes is one string.
 class StackedStrings final : public DerivedColumn {
  public:
   using DerivedColumn::DerivedColumn;
@@ -106,7 +111,7 @@ class StackedStrings final : public DerivedColumn {
     std::vector<int64_t> own(rows.size());
     for (const ColumnPtr& input : inputs()) {
       input->lengths(rows, own.data());
-      const int64_t framing = string_row_bytes(input->field(), 0);
+      const int64_t framing = are_bytes() ? 0 : string_row_bytes(input->field(), 0);
       for (size_t i = 0; i < rows.size(); ++i) out[i] += own[i] - framing;
     }
   }
@@ -114,13 +119,20 @@ class StackedStrings final : public DerivedColumn {
   Identity identity() const override { return Identity::of("stacked", inputs()); }
 
  private:
+  bool are_bytes() const { return holds_bytes(inputs()[0]->field()); }
+
   void compute(std::span<const Rows> staged, int64_t first, const Run& run,
                const Target& target) const override {
     for (int64_t i = 0; i < run.count; ++i) {
       StringWriter writer(field(), target.rows, run.slot + i);
       for (const Rows& rows : staged) {
-        visit_strings(inputs()[0]->field(), rows, first + i,
-                      [&](std::string_view text) { writer.add(text); });
+        if (are_bytes()) {
+          writer.add({reinterpret_cast<const char*>(rows.at(first + i)),
+                      static_cast<size_t>(rows.length(first + i))});
+        } else {
+          visit_strings(inputs()[0]->field(), rows, first + i,
+                        [&](std::string_view text) { writer.add(text); });
+        }
       }
     }
   }
@@ -156,9 +168,9 @@ ColumnPtr window_column(const NamedColumn& base, const Reach& reach) {
   if (field.kind == Kind::Dense) {
     return std::make_shared<WindowColumn>(with_axis(field, reach.size()), base.column, reach);
   }
-  if (field.kind != Kind::String) {
-    fail<TypeError>("windows: expected '{}' to be dense or strings, but it is {}", base.name,
-                    type_text(field));
+  if (field.kind != Kind::String && !holds_bytes(field)) {
+    fail<TypeError>("windows: expected '{}' to be dense or strings or ragged bytes, but it is {}",
+                    base.name, type_text(field));
   }
   std::vector<ColumnPtr> shifted;
   shifted.reserve(reach.offsets.size());
@@ -166,7 +178,8 @@ ColumnPtr window_column(const NamedColumn& base, const Reach& reach) {
     shifted.push_back(
         std::make_shared<WindowColumn>(field, base.column, Reach{reach.segment_ends, {offset}}));
   }
-  return std::make_shared<StackedStrings>(with_axis(field, reach.size()), std::move(shifted));
+  const Field one = holds_bytes(field) ? Field{.kind = Kind::String, .binary = true} : field;
+  return std::make_shared<StackedStrings>(with_axis(one, reach.size()), std::move(shifted));
 }
 
 }  // namespace
@@ -194,6 +207,16 @@ Table window_rows(const Table& table,
     }
     view.columns.push_back(
         {mask, std::make_shared<MaskColumn>(*table.columns[chosen[0]].column, reach)});
+  }
+  const auto reaches_out = [](const auto& entry) {
+    return std::ranges::any_of(entry.second, [](int64_t offset) { return offset != 0; });
+  };
+  if (table.scattered && std::ranges::any_of(offsets, reaches_out)) {
+    warn(
+        "windows: a split or take has pulled this dataset's rows apart, so its windows hold rows "
+        "that are not neighbours. Call windows first and split afterwards, as in "
+        "ds.windows(...).split(...), or split whole episodes: open with episode_field=\"episode\", "
+        "and call ds.split(..., by=\"episode\")");
   }
   return view;
 }

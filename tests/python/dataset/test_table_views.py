@@ -87,6 +87,16 @@ def test_windows_respect_the_edges_of_concat_zip_and_slices():
     assert_same(cut[:]["row"], 2 + window_rows([2, 2], [-1, 1])[0])
 
 
+def test_a_window_of_ragged_bytes_is_a_list_of_bytes():
+    frames = [bytes(range(size)) for size in (3, 0, 200, 1)]
+    ds = bm.from_arrays({"jpeg": [np.frombuffer(frame, "u1") for frame in frames]})
+    windows = ds.windows({"jpeg": [-1, 0]})
+    expected = [[frames[max(row - 1, 0)], frames[row]] for row in range(4)]
+    assert windows[:]["jpeg"] == expected
+    for batch in bm.Loader(windows, 3, shuffle=True):
+        assert batch["jpeg"] == [expected[row] for row in batch.rows]
+
+
 def test_overlapping_windows_decode_a_chunk_about_once(tmp_path):
     values = np.arange(4000 * 128, dtype="i4").reshape(4000, 128)
     with h5py.File(tmp_path / "a.h5", "w") as file:
