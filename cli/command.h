@@ -55,7 +55,12 @@ struct Registration {
 struct Opening {
   std::vector<std::string> files;
   std::vector<std::string> fields;
-  std::string group;
+  std::vector<std::string> groups;
+  std::string lengths;
+  std::string episodes;
+  std::string episode_field;
+  std::vector<std::string> attribute_fields;
+  std::vector<std::string> row_axes;
   std::vector<std::string> ragged;
   std::vector<std::string> slices;
   std::string split;
@@ -74,6 +79,8 @@ struct Opening {
   std::int64_t header_bytes = 0;
   std::optional<std::int64_t> sequence_length;
   std::optional<std::int64_t> separator;
+  bool mask_and_scale = false;
+  bool raw_values = false;
   bool gene_mask = false;
   bool allow_outside_links = false;
   bool requester_pays = false;

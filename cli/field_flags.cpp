@@ -87,6 +87,21 @@ std::pair<std::string, std::vector<AxisSlice>> sliced_field(const std::string& w
                                          [&](const auto& axis) { return axis_slice(axis, word); })};
 }
 
+std::pair<std::string, RowAxis> field_axis(const std::string& word) {
+  const size_t equals = word.rfind('=');
+  const std::string name = equals == std::string::npos ? "" : word.substr(0, equals);
+  const std::string text = word.substr(equals + 1);
+  if (text == "none" || text == "None") return {name, std::nullopt};
+  int64_t axis = 0;
+  const char* end = text.data() + text.size();
+  if (const auto [stop, error] = std::from_chars(text.data(), end, axis);
+      error != std::errc() || stop != end) {
+    fail<UsageError>("expected a number, none, or FIELD= and either for --row-axis; found '{}'",
+                     word);
+  }
+  return {name, axis};
+}
+
 template <class T>
 std::map<std::string, T> by_field(std::string_view flag, const std::vector<std::string>& words,
                                   std::pair<std::string, T> (*parse)(const std::string&)) {
@@ -106,6 +121,24 @@ std::map<std::string, RaggedParts> parse_ragged(const std::vector<std::string>& 
 
 std::map<std::string, std::vector<AxisSlice>> parse_slices(const std::vector<std::string>& words) {
   return by_field("--slices", words, sliced_field);
+}
+
+EpisodeEdges parse_episodes(const std::string& word) {
+  using Form = EpisodeEdges::Form;
+  const size_t equals = word.find('=');
+  if (equals == std::string::npos || equals + 1 == word.size()) {
+    fail<UsageError>("expected ends, starts, ids or done, and =PATH, for --episodes; found '{}'",
+                     word);
+  }
+  const auto form = choice<Form>(
+      "--episodes", word.substr(0, equals),
+      {{"ends", Form::Ends}, {"starts", Form::Starts}, {"ids", Form::Ids}, {"done", Form::Done}});
+  const std::string paths = word.substr(equals + 1);
+  return {form, form == Form::Done ? pieces(paths, ',') : std::vector{paths}};
+}
+
+std::map<std::string, RowAxis> parse_row_axes(const std::vector<std::string>& words) {
+  return by_field("--row-axis", words, field_axis);
 }
 
 }  // namespace batchmill::cli

@@ -15,4 +15,10 @@ std::map<std::string, RaggedParts> parse_ragged(const std::vector<std::string>& 
 /// Words such as "image=8:24,::2,0", with the axes as NumPy writes them.
 std::map<std::string, std::vector<AxisSlice>> parse_slices(const std::vector<std::string>& words);
 
+/// "ends=meta/episode_ends", or "done=terminals,timeouts".
+EpisodeEdges parse_episodes(const std::string& word);
+
+/// "-1" or "none" for all fields, which then has the empty name, or "x=-1" for one.
+std::map<std::string, RowAxis> parse_row_axes(const std::vector<std::string>& words);
+
 }  // namespace batchmill::cli

@@ -39,6 +39,25 @@ CellOptions cell_options(const Opening& flags) {
   return options;
 }
 
+void set_episode_options(const Opening& flags, OpenOptions& options) {
+  if (flags.groups.size() == 1) options.group = if_given(flags.groups[0]);
+  if (flags.groups.size() > 1) options.groups = flags.groups;
+  if (!flags.lengths.empty()) {
+    options.lengths = choice<UnequalLengths>(
+        "--lengths", flags.lengths,
+        {{"error", UnequalLengths::Error}, {"shortest", UnequalLengths::Shortest}});
+  }
+  if (!flags.episodes.empty()) options.episodes = parse_episodes(flags.episodes);
+  options.episode_field = if_given(flags.episode_field);
+  options.attribute_fields = flags.attribute_fields;
+  options.row_axes = parse_row_axes(flags.row_axes);
+  if (const auto all = options.row_axes.extract("")) options.row_axis = all.mapped();
+  if (flags.mask_and_scale && flags.raw_values) {
+    fail<UsageError>("expected one of --mask-and-scale and --no-mask-and-scale, found both");
+  }
+  if (flags.mask_and_scale || flags.raw_values) options.mask_and_scale = flags.mask_and_scale;
+}
+
 // No schema is this large, and a data file that was misnamed should not be read whole.
 constexpr int64_t kLargestSchema = int64_t{1} << 30;
 
@@ -67,7 +86,23 @@ std::vector<Argument> Opening::arguments(std::vector<Argument> more) {
         .help = "The fields to read, separated by commas",
         .value = &fields,
         .commas = true},
-       {"--group", "HDF5, Zarr: a group, or a pattern whose matches are concatenated", &group},
+       {"--group",
+        "HDF5, Zarr: a group, or a pattern whose matches are concatenated; repeat it for a list",
+        &groups},
+       {"--lengths", "HDF5, Zarr: error or shortest, for fields of unequal length", &lengths},
+       {"--episodes", "HDF5, Zarr: ends, starts, ids or done, as ends=meta/episode_ends",
+        &episodes},
+       {"--episode-field", "HDF5, Zarr: add a field of this name that tells the episode",
+        &episode_field},
+       {.name = "--attribute-fields",
+        .help = "HDF5, Zarr: attributes to add as fields, separated by commas",
+        .value = &attribute_fields,
+        .commas = true},
+       {"--row-axis", "HDF5, Zarr: the axis that counts rows, or none; for one field, as x=-1",
+        &row_axes},
+       {"--mask-and-scale", "HDF5, Zarr: apply netCDF's scale, offset and missing values",
+        &mask_and_scale},
+       {"--no-mask-and-scale", "HDF5, Zarr: read raw values, with no warning", &raw_values},
        {"--ragged", "HDF5, Zarr: a field of two arrays, as ids:values=tokens,offsets=bounds",
         &ragged},
        {"--slices", "HDF5, Zarr: what to keep of a field's rows, as image=8:24,::2,0", &slices},
@@ -101,7 +136,7 @@ OpenOptions Opening::options() const {
   OpenOptions options;
   if (!fields.empty()) options.fields = fields;
   options.split = if_given(split);
-  options.group = if_given(group);
+  set_episode_options(*this, options);
   options.ragged = parse_ragged(ragged);
   options.slices = parse_slices(slices);
   options.cells = cell_options(*this);

@@ -19,6 +19,14 @@ void bind_options(nb::module_& module) {
       .value("Ends", Form::Ends)
       .value("Lengths", Form::Lengths)
       .value("Padded", Form::Padded);
+  nb::enum_<EpisodeEdges::Form>(module, "EpisodeForm")
+      .value("ENDS", EpisodeEdges::Form::Ends)
+      .value("STARTS", EpisodeEdges::Form::Starts)
+      .value("IDS", EpisodeEdges::Form::Ids)
+      .value("DONE", EpisodeEdges::Form::Done);
+  nb::enum_<UnequalLengths>(module, "UnequalLengths")
+      .value("ERROR", UnequalLengths::Error)
+      .value("SHORTEST", UnequalLengths::Shortest);
   nb::enum_<UnseenLabel>(module, "UnseenLabel")
       .value("ERROR", UnseenLabel::Error)
       .value("MISSING", UnseenLabel::Missing);
@@ -46,6 +54,22 @@ void bind_options(nb::module_& module) {
       .def("add_source", [](OpenOptions& self, size_t place,
                             const SourceOptions& own) { self.per_source[place] = own; })
       .def_rw("group", &OpenOptions::group)
+      .def_rw("groups", &OpenOptions::groups)
+      .def_rw("lengths", &OpenOptions::lengths)
+      .def("set_episodes",
+           [](OpenOptions& self, EpisodeEdges::Form form, const std::vector<std::string>& paths) {
+             self.episodes = {form, paths};
+           })
+      .def_rw("episode_field", &OpenOptions::episode_field)
+      .def_rw("attribute_fields", &OpenOptions::attribute_fields)
+      .def_rw("row_axis", &OpenOptions::row_axis, nb::arg("axis").none())
+      .def(
+          "add_row_axis",
+          [](OpenOptions& self, const std::string& name, RowAxis axis) {
+            self.row_axes[name] = axis;
+          },
+          nb::arg("name"), nb::arg("axis").none())
+      .def_rw("mask_and_scale", &OpenOptions::mask_and_scale)
       .def("add_ragged",
            [](OpenOptions& self, const std::string& name, const std::string& values,
               const std::string& bounds, Form form) { self.ragged[name] = {values, bounds, form}; })

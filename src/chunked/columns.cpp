@@ -50,7 +50,7 @@ void require_plausible_values(const StoredArray& array, const Selection& selecti
   if (array.shape[0] == 0) return;
   Shape sizes = array.shape;
   if (!leaf.type.is_variable()) {
-    sizes = selection.row_axis == 0 ? RowCut::of(array, selection).shape : Shape{};
+    sizes = RowCut::of(array, selection).shape;
   } else {
     sizes.insert(sizes.end(), leaf.dims.begin(), leaf.dims.end());
   }
@@ -70,6 +70,10 @@ std::string column_problem(const StoredArray& array, const Selection& selection)
   if (!array.problem.empty()) return array.problem;
   if (array.is_null) return "it has no dataspace, so it has no rows";
   if (array.shape.empty()) return "it is a scalar, so it has no rows";
+  if (selection.row_axis >= array.shape.size()) {
+    return fmt::format("expected at least {} axes, found the shape {}", selection.row_axis + 1,
+                       shape_text(array.shape));
+  }
   const Leaf leaf = leaf_of(array.type, selection.members);
   const Class kind = leaf.type.kind;
   const bool is_sequence = kind == Class::Sequence;

@@ -283,7 +283,8 @@ ColumnPtr dense_column(ArrayPtr array, Selection selection) {
     return chunked::ranged_column(std::move(array), std::move(selection));
   RowCut cut = RowCut::of(*array, selection);
   selection.ranges = cut.delegate(array->shape.size() - 1);
-  selection.ranges.insert(selection.ranges.begin(), {0, array->shape[0]});
+  selection.ranges.insert(selection.ranges.begin() + static_cast<int64_t>(selection.row_axis),
+                          {0, array->shape[selection.row_axis]});
   return cut_column(chunked::ranged_column(std::move(array), std::move(selection)), std::move(cut));
 }
 

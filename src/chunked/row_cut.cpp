@@ -56,7 +56,8 @@ RowCut RowCut::of(const StoredArray& array, const Selection& selection) {
   const std::span<const AxisSlice> slices = selection.slices;
   const std::string origin = member_name(array.origin, selection.members);
   Shape whole = leaf_of(array.type, selection.members).dims;
-  whole.insert(whole.begin(), array.shape.begin() + 1, array.shape.end());
+  whole.insert(whole.begin(), array.shape.begin(), array.shape.end());
+  whole.erase(whole.begin() + static_cast<int64_t>(selection.row_axis));
   if (slices.size() > whole.size()) {
     fail<IndexError>("{}: its rows have the shape {}, so they cannot be sliced on {} axes", origin,
                      shape_text(whole), slices.size());

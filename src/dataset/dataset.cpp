@@ -10,6 +10,7 @@
 #include "dataset/row_names.h"
 #include "dataset/source_rows.h"
 #include "dataset/take.h"
+#include "dataset/uneven_rows.h"
 #include "dataset/windows.h"
 
 namespace batchmill {
@@ -83,7 +84,9 @@ Dataset from_arrays(const std::vector<std::pair<std::string, Value>>& fields) {
 }
 
 Dataset concat(const std::vector<Dataset>& datasets) {
-  return Dataset(concat_tables(mapped(datasets, &Dataset::table)));
+  std::vector<Table> tables = mapped(datasets, &Dataset::table);
+  make_uneven_bytes_ragged(tables);
+  return Dataset(concat_tables(tables));
 }
 
 Dataset zip(const std::vector<Dataset>& datasets) {

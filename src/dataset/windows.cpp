@@ -1,6 +1,8 @@
 #include "dataset/windows.h"
 
 #include <algorithm>
+#include <array>
+#include <numeric>
 
 #include "core/derived_column.h"
 #include "core/host.h"
@@ -8,6 +10,7 @@
 #include "core/string_slots.h"
 #include "core/text.h"
 #include "dataset/base_columns.h"
+#include "dataset/uneven_rows.h"
 
 namespace batchmill {
 namespace {
@@ -32,6 +35,20 @@ struct Reach {
       visit(row + inside, inside == offset);
     }
   }
+
+  // Adds the runs that put the windows of `run` into the slots from `slot` on.
+  void add_runs(const Run& run, int64_t slot, std::vector<Run>& runs) const {
+    const size_t earlier = runs.size();
+    for (int64_t row = run.row; row < run.row + run.count; ++row) {
+      visit_window(row, [&](int64_t other, bool) {
+        if (runs.size() == earlier || runs.back().row + runs.back().count != other) {
+          runs.push_back({other, 0, slot});
+        }
+        ++runs.back().count;
+        ++slot;
+      });
+    }
+  }
 };
 
 Field with_axis(Field field, int64_t size) {
@@ -41,7 +58,7 @@ Field with_axis(Field field, int64_t size) {
 
 // A window is so many consecutive slots of the base's rows, so the Target is passed down, and the
 // job decodes a chunk once for all the windows that overlap in it.
-class WindowColumn final : public ForwardingColumn {
+class WindowColumn : public ForwardingColumn {
  public:
   WindowColumn(Field field, ColumnPtr base, Reach reach)
       : ForwardingColumn(std::move(field), std::move(base)), reach_(std::move(reach)) {}
@@ -54,7 +71,7 @@ class WindowColumn final : public ForwardingColumn {
     return layout;
   }
 
-  // Only a dense column has more than one offset.
+  // It has one offset here, since strings are stacked from such columns.
   void lengths(std::span<const int64_t> rows, int64_t* out) const override {
     std::vector<int64_t> base_rows;
     for (const int64_t row : rows) {
@@ -65,20 +82,7 @@ class WindowColumn final : public ForwardingColumn {
 
   void read(std::span<const Run> runs, const Target& target, ReadJob& job) const override {
     std::vector<Run> base_runs;
-    for (const Run& run : runs) {
-      const size_t earlier = base_runs.size();
-      int64_t slot = run.slot * reach_.size();
-      for (int64_t row = run.row; row < run.row + run.count; ++row) {
-        reach_.visit_window(row, [&](int64_t other, bool) {
-          if (base_runs.size() == earlier ||
-              base_runs.back().row + base_runs.back().count != other) {
-            base_runs.push_back({other, 0, slot});
-          }
-          ++base_runs.back().count;
-          ++slot;
-        });
-      }
-    }
+    for (const Run& run : runs) reach_.add_runs(run, run.slot * reach_.size(), base_runs);
     Target own = target;
     own.rows.count *= reach_.size();
     own.rows.width = width_of(base().field());
@@ -93,8 +97,54 @@ class WindowColumn final : public ForwardingColumn {
     return std::make_shared<WindowColumn>(field(), replace(shared_base()), reach_);
   }
 
+ protected:
+  const Reach& reach() const { return reach_; }
+
  private:
   Reach reach_;
+};
+
+// The ragged rows of a window are of one length, so together they are a matrix.
+class MatrixWindows final : public WindowColumn {
+ public:
+  using WindowColumn::WindowColumn;
+
+  void lengths(std::span<const int64_t> rows, int64_t* out) const override {
+    base().lengths(rows, out);
+    for (size_t i = 0; i < rows.size(); ++i) out[i] *= reach().size();
+  }
+
+  void read(std::span<const Run> runs, const Target& target, ReadJob& job) const override {
+    const int64_t size = reach().size();
+    std::vector<Run> base_runs;
+    // Those of the base's slots, which lie within the target's. Each run ends with a spare one.
+    std::vector<int64_t> offsets;
+    for (const Run& run : runs) {
+      std::vector<int64_t> rows(run.count);
+      std::iota(rows.begin(), rows.end(), run.row);
+      std::vector<int64_t> widths(run.count);
+      base().lengths(rows, widths.data());
+      for (int64_t i = 0; i < run.count; ++i) {
+        std::ranges::copy(std::array{size, widths[i]}, target.rows.sizes() + 2 * (run.slot + i));
+      }
+      if (target.wants_shapes_only()) continue;
+      reach().add_runs(run, std::ssize(offsets), base_runs);
+      offsets.push_back(target.rows.offsets()[run.slot]);
+      for (int64_t i = 0; i < run.count * size; ++i) {
+        offsets.push_back(offsets.back() + widths[i / size]);
+      }
+    }
+    if (base_runs.empty()) return;
+    Target own = target;
+    own.rows.count = std::ssize(offsets) - 1;
+    own.rows.offsets_data = Array::copy_of(offsets).data;
+    own.rows.sizes_data = nullptr;
+    base().read(base_runs, own, job);
+  }
+
+  ColumnPtr with_base(const Replace& replace) const override {
+    return std::make_shared<MatrixWindows>(field(), replace(shared_base()), reach());
+  }
 };
 
 bool holds_bytes(const Field& field) {
@@ -169,6 +219,9 @@ ColumnPtr window_column(const NamedColumn& base, const Reach& reach) {
     return std::make_shared<WindowColumn>(with_axis(field, reach.size()), base.column, reach);
   }
   if (field.kind != Kind::String && !holds_bytes(field)) {
+    if (field.kind == Kind::Ragged && !is_matrix(field) && is_even_within_segments(base.column)) {
+      return std::make_shared<MatrixWindows>(with_axis(field, kRaggedAxis), base.column, reach);
+    }
     fail<TypeError>("windows: expected '{}' to be dense or strings or ragged bytes, but it is {}",
                     base.name, type_text(field));
   }

@@ -49,10 +49,7 @@ std::vector<FileContents> inspect(const std::vector<Source>& sources, const Open
     auto& items = files.emplace_back(FileContents{input.name, input.format->name}).items;
     if (input.format->items) items = input.format->items(input, options);
     if (!input.root) continue;
-    const std::string pattern = options.group.value_or("");
-    const std::vector<Node> groups = match_groups(*input.root, pattern);
-    if (groups.empty()) refuse_group(*input.root, pattern);
-    for (const Node& group : groups) {
+    for (const Node& group : selected_groups(*input.root, options)) {
       walk_arrays(
           group, [&](const Node& node) { add_items(node, items); },
           [&](const std::string& path, const FormatError& error) {

@@ -1,14 +1,18 @@
 #include "batchmill/open.h"
 
+#include <algorithm>
 #include <set>
 
 #include "core/text.h"
+#include "dataset/uneven_rows.h"
 #include "formats/cells/cell_formats.h"
 #include "formats/cells/like.h"
 #include "formats/deferred/file_opener.h"
 #include "formats/inputs.h"
 #include "formats/parts.h"
 #include "formats/source_options.h"
+#include "formats/tables/doubts.h"
+#include "formats/tables/episodes.h"
 #include "formats/tables/fields.h"
 #include "formats/tables/groups.h"
 
@@ -17,11 +21,10 @@ namespace {
 
 // Of a file's episodes, the first stands for all.
 std::vector<std::string> fields_beside(const Node& root, const OpenOptions& options, Table table) {
-  if (!options.group) return other_fields(root, table);
-  const std::vector<Node> groups = match_groups(root, *options.group);
-  if (groups.empty()) return {};
-  if (!table.segment_ends.empty()) table.rows = table.segment_ends.front();
-  return other_fields(groups.front(), table);
+  if (options.row_axis != 0) return {};
+  if (!options.group && !options.groups) return other_fields(root, table);
+  if (!options.episodes) table.rows = table.segment_ends.front();
+  return other_fields(selected_groups(root, options).front(), table);
 }
 
 using PerSource = std::map<size_t, SourceOptions>;
@@ -107,11 +110,30 @@ void advising_on_like(const OpenOptions& given, const std::function<void()>& ope
   }
 }
 
-Dataset unite(Parts& parts, const OpenOptions& options) {
+bool are_plain_tables(const std::vector<Input>& inputs) {
+  return std::ranges::all_of(
+      inputs, [](const Input& input) { return !input.format || input.format->takes("group"); });
+}
+
+// Other data has other episodes, which `like` cannot know.
+void free_episodes_from_like(OpenOptions& options) {
+  if (!options.like || !options.episode_field) return;
+  std::vector<Field> fields = options.like->fields();
+  std::erase_if(fields, [&](const Field& field) { return field.name == options.episode_field; });
+  options.like = Schema(std::move(fields));
+}
+
+Dataset unite(Parts& parts, OpenOptions options, bool are_plain) {
   auto [tables, names] = parts.finish();
   if (tables.empty()) {
     fail<FormatError>("{}: {} empty, or no dataset in it has rows", join(parts.skipped(), ", ", 5),
                       parts.skipped().size() == 1 ? "the file is" : "each file is");
+  }
+  if (are_plain) {
+    warn_of_doubts(tables);
+    make_uneven_rows_ragged(tables, options.like);
+    if (options.episode_field) name_episodes_by_part(tables, names, *options.episode_field);
+    free_episodes_from_like(options);
   }
   return Dataset(unite_tables(std::move(tables), names, options));
 }
@@ -124,7 +146,7 @@ Dataset open_inputs(const std::vector<Input>& inputs, const OpenOptions& given) 
   Parts parts(options);
   deferred::FileOpener opener(options);
   advising_on_like(given, [&] { add_inputs(parts, opener, {inputs, per_source}, options); });
-  return unite(parts, options);
+  return unite(parts, options, are_plain_tables(inputs));
 }
 
 Dataset open(const std::vector<Source>& sources, const OpenOptions& options) {
@@ -147,10 +169,12 @@ std::vector<std::pair<std::string, Dataset>> open_splits(
   deferred::FileOpener opener(options);
   std::vector<int64_t> edges{0};
   std::set<std::string_view> names;
+  bool are_plain = true;
   for (const auto& [name, sources] : splits) {
     if (!names.insert(name).second) fail<ValueError>("two splits are named '{}'", name);
     if (sources.empty()) fail<ValueError>("expected at least one file for the split '{}'", name);
     const std::vector<Input> inputs = find_inputs(sources, options);
+    are_plain &= are_plain_tables(inputs);
     const Listed listed{inputs, per_source, sources_before, name};
     advising_on_like(given, [&] { add_inputs(parts, opener, listed, options); });
     sources_before += sources.size();
@@ -158,7 +182,7 @@ std::vector<std::pair<std::string, Dataset>> open_splits(
   }
   require_sources(given, sources_before);
   // Concatenation is what unifies genes, dtypes and categories.
-  const Dataset all = unite(parts, options);
+  const Dataset all = unite(parts, options, are_plain);
   std::vector<std::pair<std::string, Dataset>> datasets;
   datasets.reserve(splits.size());
   for (size_t i = 0; i < splits.size(); ++i) {

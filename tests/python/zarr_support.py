@@ -88,5 +88,5 @@ def assert_array_equals(source, name, expected):
     for member in expected.dtype.names or ():
         assert_array_equals(source, f"{name}/{member}", expected[member])
     if not expected.dtype.names:
-        ds = bm.open(source, name)
+        ds = bm.open(source, name, mask_and_scale=False)
         assert_field_equals(ds.schema[name].kind, ds[:][name], expected)

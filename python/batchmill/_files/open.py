@@ -11,7 +11,7 @@ from batchmill._data.dataset import Dataset, named_items
 from batchmill._data.schema import Schema
 from batchmill._files.cell_options import CellOptions, native_cell_options
 from batchmill._files.sources import Sources, listed, native_sources, portable, take_own_options
-from batchmill._files.table_options import TableOptions, set_table_options
+from batchmill._files.table_options import TableOptions, plain_lists, set_table_options
 from batchmill._files.token_options import TokenOptions, set_token_options
 from batchmill._loading.options import DiskCache
 from batchmill._messages import shown
@@ -37,6 +37,10 @@ def _frozen(options: OpenOptions) -> OpenOptions:
     """The options for a pickle, which should not need the files of `like`."""
     like = options.get("like")
     return options if like is None else {**options, "like": _schema_of(like)}
+
+
+def _listed(options: OpenOptions) -> OpenOptions:
+    return {**options, **plain_lists(options)}
 
 
 def native_options(fields: list[str] | None, options: OpenOptions) -> _core.OpenOptions:
@@ -75,9 +79,15 @@ def open(
     a list of them, in which a `Source` has options of its own. `fields` are paths in the file; a
     group's name selects all below it.
 
-    For HDF5 and Zarr, `group` is the group that holds the fields, or a pattern of episodes;
+    For HDF5 and Zarr, `group` is the group that holds the fields, or a pattern or list of episodes;
     `ragged` declares fields that are stored as two arrays; and `slices` cuts the rows of a field.
     An option that does not apply to a file's format is an error.
+
+    `episodes` names the "ends", "starts", "ids" or "done" of episodes that lie end to end, and
+    `lengths="shortest"` cuts each one's fields to one length. `episode_field` adds a field that
+    tells each row's episode, and `attribute_fields` add its attributes. `row_axis` is the axis that
+    counts rows, for all fields or by name; with None, each group is one row. `mask_and_scale`
+    unpacks netCDF's numbers as xarray does.
 
     `cache`, a `DiskCache`, keeps what is learned about each single-cell HDF5 file, so that
     thousands of them open at once in later runs.
@@ -90,6 +100,7 @@ def open(
     """
     sources = listed(source)
     names = None if fields is None else _arguments.names("fields", fields)
+    options = _listed(options)
     settings = native_options(names, options)
     native = _core.open(native_sources(take_own_options(sources, settings)), settings)
     return Dataset(native, partial(open, portable(sources), names, **_frozen(options)))
@@ -103,6 +114,7 @@ def open_splits(
     """Open each split's files, as datasets with one schema and one set of category codes."""
     given = {name: listed(source) for name, source in named_items("splits", splits)}
     names = None if fields is None else _arguments.names("fields", fields)
+    options = _listed(options)
     settings = native_options(names, options)
     plain, first = [], 0
     for name, items in given.items():

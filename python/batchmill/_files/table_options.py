@@ -1,7 +1,9 @@
 """The options of `open` that belong to plain HDF5 files."""
 
-from collections.abc import Mapping
-from typing import Any, TypedDict
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, TypedDict
+
+import numpy as np
 
 from batchmill import _arguments, _core
 from batchmill._data.dataset import named_items
@@ -9,9 +11,15 @@ from batchmill._messages import shown
 
 
 class TableOptions(TypedDict, total=False):
-    group: str | None
+    group: str | Iterable[str | bytes] | None
     ragged: Mapping[str, Mapping[str, str]] | None
     slices: Mapping[str, int | slice | tuple[int | slice, ...]] | None
+    lengths: Literal["error", "shortest"] | None
+    episodes: Mapping[str, str | Iterable[str]] | None
+    episode_field: str | None
+    attribute_fields: str | Iterable[str] | None
+    row_axis: int | Mapping[str, int | None] | None
+    mask_and_scale: bool | None
 
 
 _FORMS = {
@@ -48,9 +56,74 @@ def _axis_slice(name: str, given: Any) -> _core.Slice | int:
     return _core.Slice(start, stop, 1 if step is None else step)
 
 
+def _group_name(given: Any) -> str:
+    name = given.decode() if isinstance(given, bytes) else given
+    return str(_arguments.text(name, "a path or pattern for group, or a list of them"))
+
+
+def _groups(given: Any) -> str | list[str]:
+    # An h5py dataset is read at once, and an array with no axis is one name.
+    items = np.asarray(given).tolist() if hasattr(given, "__array__") else given
+    if isinstance(items, str | bytes) or not isinstance(items, Iterable):
+        return _group_name(items)
+    # Its keys are relative to it, and would be looked for from the root.
+    if isinstance(items, Mapping):
+        raise TypeError(f"expected a path or pattern for group, found {shown(given)}")
+    names = [_group_name(item) for item in items]
+    return sorted(names) if isinstance(items, set | frozenset) else names
+
+
+def plain_lists(options: TableOptions) -> TableOptions:
+    """The options that may be iterators or lie in an open file, as a pickle can hold them."""
+    plain: TableOptions = {}
+    if (group := options.get("group")) is not None:
+        plain["group"] = _groups(group)
+    if (names := options.get("attribute_fields")) is not None:
+        plain["attribute_fields"] = _arguments.names("attribute_fields", names)
+    return plain
+
+
+def _set_episodes(native: _core.OpenOptions, given: Any) -> None:
+    forms = {form.name.lower(): form for form in _core.EpisodeForm}
+    if not isinstance(given, Mapping) or len(given) != 1 or next(iter(given)) not in forms:
+        raise (ValueError if isinstance(given, Mapping) else TypeError)(
+            "expected episodes to give the path of one of 'ends', 'starts', 'ids' and 'done', "
+            f'as {{"ends": "meta/episode_ends"}} does; found {shown(given)}'
+        )
+    ((form, paths),) = given.items()
+    native.set_episodes(forms[form], _arguments.names(f"episodes[{form!r}]", paths))
+
+
+def _set_row_axis(native: _core.OpenOptions, given: Any) -> None:
+    def axis(name: str, value: Any) -> int | None:
+        return None if value is None else _arguments.integer(name, value)
+
+    if not isinstance(given, Mapping):
+        native.row_axis = axis("row_axis", given)
+        return
+    for name, value in named_items("row_axis", given):
+        native.add_row_axis(name, axis(f"row_axis[{name!r}]", value))
+
+
 def set_table_options(native: _core.OpenOptions, options: TableOptions) -> None:
     if (group := options.get("group")) is not None:
-        native.group = _arguments.text(group, "a path or pattern for group")
+        if isinstance(groups := _groups(group), str):
+            native.group = groups
+        else:
+            native.groups = groups
+    if (lengths := options.get("lengths")) is not None:
+        native.lengths = _arguments.member("lengths", lengths, _core.UnequalLengths)
+    if (episodes := options.get("episodes")) is not None:
+        _set_episodes(native, episodes)
+    if (field := options.get("episode_field")) is not None:
+        native.episode_field = _arguments.text(field, "a name for episode_field")
+    if (attributes := options.get("attribute_fields")) is not None:
+        native.attribute_fields = _arguments.names("attribute_fields", attributes)
+    _set_row_axis(native, options.get("row_axis", 0))
+    if (unpack := options.get("mask_and_scale")) is not None:
+        native.mask_and_scale = _arguments.choice(
+            "mask_and_scale", unpack, {True: True, False: False}
+        )
     for name, parts in named_items("ragged", options.get("ragged") or {}):
         _add_ragged(native, name, parts)
     for name, given in named_items("slices", options.get("slices") or {}):

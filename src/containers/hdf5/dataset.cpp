@@ -26,7 +26,7 @@ codec::Filter filter_at(hid_t creation, unsigned index) {
 
 }  // namespace
 
-Dataset::Dataset(Object object, std::string name) : object_(std::move(object)) {
+Dataset::Dataset(Object object, std::string name, Shape scalar_shape) : object_(std::move(object)) {
   origin = std::move(name);
   source = file().source();
   file_bytes = source->size();
@@ -35,6 +35,7 @@ Dataset::Dataset(Object object, std::string name) : object_(std::move(object)) {
   const Handle stored_type(H5Dget_type(dataset), kAction);
   const Handle creation(H5Dget_create_plist(dataset), kAction);
   shape = extent_of(space);
+  if (shape.empty()) shape = std::move(scalar_shape);
   is_null = H5Sget_simple_extent_type(space) == H5S_NULL;
   type = describe_type(stored_type, file().id());
   product(Shape{product(shape), type.size});
@@ -132,6 +133,11 @@ std::string Dataset::library_note() const {
                      library_reason_.empty() ? "its numbers have unusual bits" : library_reason_);
 }
 
+ArrayPtr Dataset::as_one_row() const {
+  return locked_naming([&] { return origin; },
+                       [&] { return std::make_shared<const Dataset>(object_, origin, Shape{1}); });
+}
+
 ColumnPtr Dataset::variable_column(Selection selection) const {
   const Leaf leaf = leaf_of(type, selection.members);
   if (index && (leaf.type.kind != Type::Class::Sequence || leaf.item().type.standard)) {
@@ -157,7 +163,7 @@ void Dataset::read_through_library(const std::vector<std::string>& members, cons
         leaf_memory_type(Handle(H5Dget_type(dataset), kAction), type, members);
     const Handle file_space(H5Dget_space(dataset), kAction);
     const Handle memory_space = make_space(out_shape);
-    select_box(file_space, start, count);
+    if (H5Sget_simple_extent_type(file_space) != H5S_SCALAR) select_box(file_space, start, count);
     select_box(memory_space, start_in_out, count);
     // With the fill time "never", libhdf5 leaves unwritten elements as it finds them.
     std::fill_n(out, product(out_shape) * H5Tget_size(memory_type), std::byte{0});

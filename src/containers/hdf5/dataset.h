@@ -3,15 +3,16 @@
 #include <string>
 #include <vector>
 
+#include "chunked/scalar_array.h"
 #include "containers/hdf5/file.h"
 #include "containers/hdf5/object.h"
 
 namespace batchmill::hdf5 {
 
-class Dataset final : public StoredArray {
+class Dataset final : public StoredArray, public ScalarArray {
  public:
-  /// Hold a Lock for these two.
-  Dataset(Object object, std::string name);
+  /// Hold a Lock for these two. `scalar_shape` is the shape that it shows if it has no axes.
+  Dataset(Object object, std::string name, Shape scalar_shape = {});
   Handle open() const { return file().object(object_.hard_path()); }
 
   File& file() const { return object_.file(); }
@@ -23,6 +24,7 @@ class Dataset final : public StoredArray {
                             const Shape& count, const Shape& out_shape, const Shape& start_in_out,
                             std::byte* out) const override;
   std::string library_note() const override;
+  ArrayPtr as_one_row() const override;
 
  private:
   void describe_storage(hid_t dataset, hid_t creation);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "chunked/scalar_array.h"
 #include "io/archives/inflating_source.h"
 #include "io/archives/zip_folder.h"
 
@@ -52,7 +53,7 @@ class FortranIndex final : public ChunkIndex {
   int64_t address_;
 };
 
-class FlatArray final : public StoredArray {
+class FlatArray final : public StoredArray, public ScalarArray {
  public:
   // `file` is `container` itself, or a member of it.
   FlatArray(const SourcePtr& file, const ByteSource& container, Header header, std::string name)
@@ -78,6 +79,22 @@ class FlatArray final : public StoredArray {
       store_deflated();
     }
   }
+
+  // The one row of a scalar.
+  FlatArray(const FlatArray& scalar, Shape one)
+      : address_(scalar.address_), identity_(scalar.identity_) {
+    origin = scalar.origin;
+    source = scalar.source;
+    file_bytes = scalar.file_bytes;
+    shape = std::move(one);
+    type = scalar.type;
+    problem = scalar.problem;
+    fill_value = scalar.fill_value;
+    store_flat(source, address_);
+    if (is_inflated_in_memory(*source)) store_deflated();
+  }
+
+  ArrayPtr as_one_row() const override { return std::make_shared<FlatArray>(*this, Shape{1}); }
 
   std::vector<SourcePtr> require_readable() const override {
     if (!problem.empty()) fail<FormatError>("{}: {}", origin, problem);

@@ -43,6 +43,14 @@ Array::Array(std::string name, Place place, SourcePtr document, std::string docu
                   product(chunk) * type.size >= kLeastBytesForHeads;
 }
 
+ArrayPtr Array::as_one_row() const {
+  Metadata row = metadata_;
+  row.shape = row.file = row.chunk = row.strides = {1};
+  for (Sharding& sharding : row.shardings) sharding.inner = sharding.strides = {1};
+  row.was_scalar = true;
+  return std::make_shared<const Array>(origin, place_, source, document_key_, std::move(row));
+}
+
 // Before its version 2.8, zarr-python could nest keys and not say so. All chunks would seem
 // missing.
 void Array::refuse_nested_key(std::string key) const {

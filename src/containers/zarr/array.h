@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "chunked/stored_array.h"
+#include "chunked/scalar_array.h"
 #include "containers/zarr/metadata.h"
 #include "io/folder.h"
 
@@ -16,7 +16,7 @@ struct Place {
   std::string path;
 };
 
-class Array final : public StoredArray {
+class Array final : public StoredArray, public ScalarArray {
  public:
   /// `document` is the file that described it, and has the key `document_key`.
   Array(std::string name, Place place, SourcePtr document, std::string document_key,
@@ -34,6 +34,7 @@ class Array final : public StoredArray {
   ColumnPtr variable_column(Selection selection) const override;
   int64_t container_bytes(int64_t enough) const override;
   std::vector<Range> rows_without_files() const override;
+  ArrayPtr as_one_row() const override;
 
  private:
   Identity present_identity() const;

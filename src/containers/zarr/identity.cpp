@@ -56,8 +56,10 @@ Identity Array::present_identity() const {
       if (const SourcePtr file = folder.open_to_read(key, 1)) files.add(key, stamp_of(*file));
     });
   };
+  // A scalar's file has the name that the folder of another array's files has.
+  const std::string prefix = metadata_.was_scalar ? "" : metadata_.key_prefix;
   try {
-    folder.visit_stamps(place_.path + metadata_.key_prefix,
+    folder.visit_stamps(place_.path + prefix,
                         [&](const std::string& key, const std::string& stamp) {
                           if (key[key.rfind('/') + 1] != '.') files.add(key, stamp);
                         });

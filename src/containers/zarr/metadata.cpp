@@ -71,7 +71,7 @@ Shape box_of(const Json& sizes, const Shape& shape) {
 
 std::string Metadata::key_of(const Shape& element) const {
   std::string key = key_prefix;
-  for (size_t axis = 0; axis < file.size(); ++axis) {
+  for (size_t axis = 0; axis < file.size() && !was_scalar; ++axis) {
     if (!key.empty()) key += separator;
     key += std::to_string(element[axis] / file[axis]);
   }

@@ -37,6 +37,8 @@ struct Metadata {
   std::string key_prefix;
   char separator = '.';
   bool separator_is_assumed = false;
+  /// Whether it is a scalar that was given an axis, which its key lacks.
+  bool was_scalar = false;
   /// Outermost first.
   std::vector<Sharding> shardings;
 

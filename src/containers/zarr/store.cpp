@@ -6,6 +6,7 @@
 
 #include "containers/zarr/array.h"
 #include "containers/zarr/documents.h"
+#include "core/dtype.h"
 #include "core/text.h"
 #include "io/http.h"
 
@@ -109,6 +110,7 @@ class Object final : public Node::Object {
   }
 
   std::optional<Value> attribute(const std::string& name) const override {
+    if (name == "_FillValue" && has_xarray_fill()) return fill_as_attribute();
     const Json& value = optional_member(attributes(), name);
     return value.is_null() ? std::nullopt : std::optional(attribute_value(value));
   }
@@ -120,6 +122,23 @@ class Object final : public Node::Object {
 
  private:
   const Folder& folder() const { return *place_.folder; }
+
+  // In version 2, xarray keeps this attribute in the array's own fill value.
+  bool has_xarray_fill() const {
+    return document_.is_array && document_.version == 2 &&
+           !optional_member(*document_.json, "fill_value").is_null() &&
+           !optional_member(attributes(), "_ARRAY_DIMENSIONS").is_null();
+  }
+
+  std::optional<Value> fill_as_attribute() const {
+    const Metadata metadata = parse_metadata(*document_.json);
+    const Type& type = metadata.type;
+    if (type.kind != Type::Class::Number || !metadata.problem.empty()) return std::nullopt;
+    const auto fill = batchmill::Array::empty(type.dtype, {});
+    std::ranges::copy(metadata.fill_value, fill.data.get());
+    if (type.swapped) swap_bytes(fill.data.get(), type.dtype, 1);
+    return fill;
+  }
 
   const Json& attributes() const {
     if (document_.attributes) return *document_.attributes;

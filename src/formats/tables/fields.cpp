@@ -11,6 +11,9 @@
 #include "dataset/ragged_parts.h"
 #include "dataset/time_units.h"
 #include "formats/tables/conventions.h"
+#include "formats/tables/doubts.h"
+#include "formats/tables/mask_and_scale.h"
+#include "formats/tables/row_axes.h"
 #include "formats/tables/walk.h"
 
 namespace batchmill {
@@ -19,6 +22,7 @@ namespace {
 // A dataset, or one member of a compound one.
 struct StoredField {
   std::string name;
+  Node node;
   ArrayPtr array;
   std::vector<std::string> members;
 };
@@ -78,7 +82,8 @@ class Finder {
     const auto array = node.array();
     std::vector<StoredField> fields;
     for (std::vector<std::string>& members : member_paths(array->type)) {
-      fields.push_back({member_name(name_of(node.path()), members), array, std::move(members)});
+      fields.push_back(
+          {member_name(name_of(node.path()), members), node, array, std::move(members)});
     }
     return fields;
   }
@@ -108,17 +113,25 @@ class Finder {
 
 class Selector {
  public:
-  Selector(const Node& base, const OpenOptions& options, std::vector<std::string>& left_out)
-      : base_(base), options_(options), left_out_(left_out), finder_(base, left_out) {
+  Selector(const Node& base, const OpenOptions& options)
+      : base_(base), options_(options), finder_(base, selected_.left_out) {
     for (const auto& [name, parts] : options.ragged) {
       declared_.push_back(name);
       replaced_.insert(
           {name, std::string(trim_slashes(parts.values)), std::string(trim_slashes(parts.bounds))});
     }
     for (const auto& [name, slices] : options.slices) slices_[trim_slashes(name)] = slices;
+    using Form = EpisodeEdges::Form;
+    if (const auto& edges = options.episodes;
+        edges && (edges->form == Form::Ends || edges->form == Form::Starts)) {
+      replaced_.emplace(trim_slashes(edges->paths.at(0)));
+    }
   }
 
-  std::vector<NamedColumn> select() && {
+  Selected select() && {
+    for (const auto& [name, axis] : options_.row_axes) {
+      if (!finder_.find(trim_slashes(name))) finder_.refuse(name, {});
+    }
     const NameIndex declared(declared_);
     for (const std::string& asked : options_.fields.value_or(std::vector<std::string>{""})) {
       const std::string_view name = trim_slashes(asked);
@@ -129,9 +142,9 @@ class Selector {
     for (const auto& [name, slices] : slices_) {
       if (sliced_.contains(name)) continue;
       fail<KeyError>("{}: slices=: among the fields selected, {}", base_.origin(),
-                     unknown_name("field", name, Table{columns_}.names()));
+                     unknown_name("field", name, Table{selected_.columns}.names()));
     }
-    return std::move(columns_);
+    return std::move(selected_);
   }
 
  private:
@@ -141,12 +154,25 @@ class Selector {
     return {.members = field.members, .slices = found->second};
   }
 
-  ColumnPtr column_of(const StoredField& field) {
+  ColumnPtr unpacked(const StoredField& field, const ColumnPtr& column) {
+    if (field.array->type.kind != Type::Class::Number) return column;
+    if (options_.mask_and_scale.value_or(false)) return masked_and_scaled(field.node, column);
+    if (options_.mask_and_scale || !is_scaled(field.node)) return column;
+    return doubted(column, Doubt::RawValues, field.name);
+  }
+
+  ColumnPtr stored_column(const StoredField& field, RowAxis axis) {
     sliced_.insert(field.name);
-    ColumnPtr column = batchmill::column_of(field.array, selection_of(field));
+    return Oriented(field.array, axis, selection_of(field)).column();
+  }
+
+  ColumnPtr column_of(const StoredField& field, RowAxis axis) {
+    const ColumnPtr column = stored_column(field, axis);
     // Such as "datetime64[ms]".
     const std::string type = leaf_of(field.array->type, field.members).type.text;
-    if (!type.starts_with("datetime64[") && !type.starts_with("timedelta64[")) return column;
+    if (!type.starts_with("datetime64[") && !type.starts_with("timedelta64[")) {
+      return unpacked(field, column);
+    }
     const size_t begin = type.find('[') + 1;
     return with_time_unit(column, type.substr(begin, type.find(']') - begin));
   }
@@ -159,47 +185,57 @@ class Selector {
     for (const StoredField& field : *fields) {
       if (field.name != name && !is_wanted_unasked(field)) continue;
       any = true;
-      if (names_.insert(field.name).second) columns_.push_back({field.name, column_of(field)});
+      if (!names_.insert(field.name).second) continue;
+      const RowAxis axis = row_axis_of(field.name, options_);
+      selected_.columns.push_back({field.name, column_of(field, axis)});
+      if (!axis) selected_.wholes.insert(field.name);
     }
     if (any || name.empty()) return;
     fail<FormatError>("{}: nothing in '{}' can be a field{}{}", base_.origin(), name,
-                      left_out_.empty() ? "" : ": ", join(left_out_, "; ", 5));
+                      selected_.left_out.empty() ? "" : ": ", join(selected_.left_out, "; ", 5));
   }
 
   bool is_wanted_unasked(const StoredField& field) {
-    if (field.array->shape.empty() || replaced_.contains(field.name)) return false;
-    const std::string problem = column_problem(*field.array, selection_of(field));
-    if (!problem.empty()) left_out_.push_back(fmt::format("{} ({})", field.name, problem));
+    const RowAxis axis = row_axis_of(field.name, options_);
+    const bool has_no_rows = field.array->shape.empty() && (axis || field.array->is_null);
+    if (has_no_rows || replaced_.contains(field.name)) return false;
+    const std::string problem = Oriented(field.array, axis, selection_of(field)).problem();
+    if (!problem.empty()) selected_.left_out.push_back(fmt::format("{} ({})", field.name, problem));
     return problem.empty();
   }
 
-  ColumnPtr part(std::string_view name) {
+  StoredField part(std::string_view name) {
     const auto fields = finder_.find(trim_slashes(name));
     if (!fields) finder_.refuse(name, {});
     if (fields->size() != 1 || fields->front().name != trim_slashes(name)) {
       fail<FormatError>("{}: expected '{}' to be one array, found a group or compound",
                         base_.origin(), name);
     }
-    return column_of(fields->front());
+    return fields->front();
   }
 
   void add_ragged(const std::string& name) {
     if (!names_.insert(name).second) return;
     const RaggedParts& parts = options_.ragged.at(name);
-    const ColumnPtr values = part(parts.values);
-    columns_.push_back({name, ragged_from_parts(values, part(parts.bounds), parts.form)});
+    const auto axis_of = [&](const StoredField& field) {
+      return row_axis_of(field.name, options_).value_or(0);
+    };
+    const StoredField values = part(parts.values);
+    const ColumnPtr items = column_of(values, axis_of(values));
+    const StoredField bounds = part(parts.bounds);
+    selected_.columns.push_back(
+        {name, ragged_from_parts(items, stored_column(bounds, axis_of(bounds)), parts.form)});
   }
 
   const Node& base_;
   const OpenOptions& options_;
-  std::vector<std::string>& left_out_;
+  Selected selected_;
   Finder finder_;
   std::vector<std::string> declared_;
   std::set<std::string> replaced_;
   std::map<std::string_view, std::span<const AxisSlice>> slices_;
   std::set<std::string, std::less<>> sliced_;
   std::set<std::string> names_;
-  std::vector<NamedColumn> columns_;
 };
 
 // Unlike `walk_arrays` it opens nothing that is a field already, as it runs for every episode.
@@ -243,9 +279,8 @@ class OtherFields {
 
 }  // namespace
 
-std::vector<NamedColumn> select_columns(const Node& base, const OpenOptions& options,
-                                        std::vector<std::string>& left_out) {
-  return Selector(base, options, left_out).select();
+Selected select_columns(const Node& base, const OpenOptions& options) {
+  return Selector(base, options).select();
 }
 
 std::vector<std::string> other_fields(const Node& base, const Table& table) {

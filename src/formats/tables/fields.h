@@ -1,11 +1,13 @@
 #pragma once
 
-// The plain table: any container, with each array as a field whose rows run along its first axis.
+// The plain table: any container, with each array as a field whose rows run along one axis.
 //
 // A field is named by its path from the *base*, which is the root or a group that `group=` matches.
 // Each match of a pattern is an *episode*, and they are concatenated like files. A compound array
 // gives a field for each *member*. table_formats.cpp is the Format, and groups.h matches patterns.
+// A base may also hold several episodes end to end, whose edges episodes.h finds.
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -15,11 +17,17 @@
 
 namespace batchmill {
 
-/// The columns that `options` select in a group or compound dataset, named from there. Their
-/// lengths may differ. What a default or a group's name passes over is added to `left_out`, with
-/// the reason. Throws KeyError.
-std::vector<NamedColumn> select_columns(const Node& base, const OpenOptions& options,
-                                        std::vector<std::string>& left_out);
+struct Selected {
+  /// Their lengths may differ.
+  std::vector<NamedColumn> columns;
+  /// The names of those that have no row axis, and so one row.
+  std::set<std::string> wholes;
+  /// What a default or a group's name passes over, with the reason.
+  std::vector<std::string> left_out;
+};
+
+/// What `options` select in a group or compound dataset, named from there. Throws KeyError.
+Selected select_columns(const Node& base, const OpenOptions& options);
 
 /// The datasets below `base` that are no field of `table`, but have its rows and could be one.
 std::vector<std::string> other_fields(const Node& base, const Table& table);

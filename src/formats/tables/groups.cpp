@@ -99,6 +99,24 @@ std::vector<Node> match_groups(const Node& root, std::string_view pattern) {
   return nodes;
 }
 
+std::vector<Node> selected_groups(const Node& root, const OpenOptions& options) {
+  std::vector<Node> groups;
+  for (const std::string& name : options.groups.value_or(std::vector{options.group.value_or("")})) {
+    std::vector<Node> found = match_groups(root, name);
+    // robomimic's mask/train lists demo_0, and means data/demo_0.
+    if (found.empty() && options.groups && name.find_first_of("/*?[") == std::string::npos) {
+      found = match_groups(root, "*/" + name);
+      if (found.size() > 1) {
+        fail<KeyError>("{}: the group '{}' could be {} or {}; give its whole path", root.origin(),
+                       name, found[0].path(), found[1].path());
+      }
+    }
+    if (found.empty()) refuse_group(root, name);
+    std::ranges::move(found, std::back_inserter(groups));
+  }
+  return groups;
+}
+
 void refuse_group(const Node& root, std::string_view pattern) {
   // Show what there is at the first step that fails.
   std::vector<Node> choices;

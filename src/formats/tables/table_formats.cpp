@@ -1,101 +1,98 @@
-#include <algorithm>
-#include <map>
-
-#include "core/host.h"
+#include "core/random.h"
 #include "core/text.h"
 #include "dataset/concat.h"
+#include "dataset/uneven_rows.h"
 #include "formats/format.h"
 #include "formats/parts.h"
-#include "formats/tables/conventions.h"
+#include "formats/tables/episodes.h"
 #include "formats/tables/fields.h"
+#include "formats/tables/group_table.h"
 #include "formats/tables/groups.h"
 
 namespace batchmill {
 namespace {
 
-[[noreturn]] void refuse_lengths(const Node& base, const std::vector<NamedColumn>& columns,
-                                 const OpenOptions& options) {
-  std::map<int64_t, std::vector<std::string>> by_length;
-  for (const auto& [name, column] : columns) {
-    by_length[column->rows()].push_back(fmt::format("\"{}\"", name));
+void refuse_contradictions(const OpenOptions& options) {
+  if (options.group && options.groups) fail<ValueError>("expected group or groups, found both");
+  if (options.groups && options.groups->empty()) fail<ValueError>("expected at least one group");
+  if (options.episode_field && trim_slashes(*options.episode_field).empty()) {
+    fail<ValueError>("expected a name for episode_field, found an empty one");
   }
-  // The length that most fields have, and of several such the greatest.
-  std::vector<std::string> names = std::ranges::max_element(by_length, {}, [](const auto& entry) {
-                                     return std::pair(entry.second.size(), entry.first);
-                                   })->second;
-  names.resize(std::min<size_t>(names.size(), 8));
-  std::string advice = fmt::format("fields=[{}]", join(names));
-  if (const std::string group = options.fields ? "" : suggest_group(columns); !group.empty()) {
-    advice +=
-        fmt::format(" or group=\"{}{}\"", base.path().empty() ? "" : *options.group + "/", group);
-  }
-  fail<FormatError>("{}: the fields differ in length: {}. Choose ones of equal length, as with {}",
-                    base.origin(), unequal_lengths(columns), advice);
-}
-
-// A table with no columns stands for a group that holds no data.
-Table open_group(const Node& base, const OpenOptions& options) {
-  std::vector<std::string> left_out;
-  std::vector<NamedColumn> columns;
-  try {
-    columns = select_columns(base, options, left_out);
-  } catch (const KeyError&) {
-    if (has_any_row(base)) throw;
-    return Table::of({});
-  }
-  const auto has_rows = [](const NamedColumn& named) { return named.column->rows() > 0; };
-  if (!options.fields && std::ranges::any_of(columns, has_rows)) {
-    for (const NamedColumn& named : columns) {
-      if (!has_rows(named)) left_out.push_back(named.name + " (it has no rows)");
+  if (const auto& edges = options.episodes) {
+    if (edges->paths.empty() ||
+        (edges->paths.size() > 1 && edges->form != EpisodeEdges::Form::Done)) {
+      fail<ValueError>(R"(expected one array in episodes=, or several for "done"; found {})",
+                       edges->paths.size());
     }
-    std::erase_if(columns, std::not_fn(has_rows));
   }
-  const bool is_uneven = !unequal_lengths(columns).empty();
-  // A frame with as many rows as columns would pass for a table.
-  if (is_uneven || (!options.fields && may_have_pandas_labels(columns))) {
-    refuse_pandas(base, columns);
-  }
-  if (is_uneven) refuse_lengths(base, columns, options);
-  if (columns.empty() && !left_out.empty()) {
-    fail<FormatError>("{}: nothing in it can be a field: {}", base.origin(),
-                      join(left_out, "; ", 5));
-  }
-  if (!left_out.empty()) {
-    warn(fmt::format("{}: left out {}", base.origin(), join(left_out, "; ", 5)));
-  }
-  return Table::of(std::move(columns));
 }
 
-Table open_table(const Input& input, const OpenOptions& options) {
-  const Node& root = input.root.value();
-  if (!options.group) return open_group(root, options);
-  const std::vector<Node> groups = match_groups(root, *options.group);
-  if (groups.empty()) {
-    if (has_any_row(root)) refuse_group(root, *options.group);
-    return Table::of({});
-  }
+// The origins of groups, without the name of their file.
+std::vector<std::string> paths_of(std::vector<std::string> origins, const Node& root) {
+  for (std::string& origin : origins) origin.erase(0, root.origin().size() + 2);
+  return origins;
+}
+
+Table join_groups(const Node& root, const std::vector<Node>& groups, bool remote,
+                  const OpenOptions& options) {
   std::vector<Part> episodes;
   episodes.reserve(groups.size());
   for (const Node& group : groups) {
     episodes.push_back(
-        {group.origin(), [&](const OpenOptions& own) { return open_group(group, own); }});
-    if (input.remote) continue;
+        {group.origin(), [&](const OpenOptions& own) { return open_group(root, group, own); }});
+    if (remote || options.row_axis != 0) continue;
     episodes.back().others = [&](const Table& table) { return other_fields(group, table); };
   }
-  Parts parts(options);
+  // Each part may copy them, and the list may be long.
+  OpenOptions shared = options;
+  if (shared.groups) shared.groups->clear();
+  Parts parts(std::move(shared));
   parts.add(episodes);
-  const std::vector<Table> tables = parts.finish().tables;
-  return tables.empty() ? Table::of({}) : concat_tables(tables);
+  auto [tables, names] = parts.finish();
+  if (tables.empty()) return Table::of({});
+  // Each group numbers its own episodes.
+  if (options.episodes && options.episode_field && tables.size() > 1) {
+    name_episodes_by_part(tables, paths_of(names, root), *options.episode_field);
+  }
+  make_uneven_rows_ragged(tables, options.like);
+  return concat_tables(tables);
+}
+
+Table open_table(const Input& input, const OpenOptions& options) {
+  refuse_contradictions(options);
+  const Node& root = input.root.value();
+  if (!options.group && !options.groups) return open_group(root, root, options);
+  std::vector<Node> groups;
+  try {
+    groups = selected_groups(root, options);
+  } catch (const KeyError&) {
+    if (has_any_row(root) || (!options.row_axis && !root.names().empty())) throw;
+    return Table::of({});
+  }
+  Table table = join_groups(root, groups, input.remote, options);
+  if (options.groups) {
+    uint64_t key = 0;
+    for (const Node& group : groups) key = key_of_text(group.path(), key);
+    mark_choice(table, key);
+  }
+  return table;
 }
 
 }  // namespace
 
 Format table_format() {
   constexpr std::string_view kFiles = "plain HDF5 files, Zarr stores and NumPy files";
+  using All = const OpenOptions&;
   return {"HDF5",
-          {{"group", kFiles, [](const auto& all) { return all.group.has_value(); }},
-           {"ragged", kFiles, [](const auto& all) { return !all.ragged.empty(); }},
-           {"slices", kFiles, [](const auto& all) { return !all.slices.empty(); }}},
+          {{"group", kFiles, [](All all) { return all.group || all.groups; }},
+           {"ragged", kFiles, [](All all) { return !all.ragged.empty(); }},
+           {"slices", kFiles, [](All all) { return !all.slices.empty(); }},
+           {"lengths", kFiles, [](All all) { return all.lengths != UnequalLengths::Error; }},
+           {"episodes", kFiles, [](All all) { return all.episodes.has_value(); }},
+           {"episode_field", kFiles, [](All all) { return all.episode_field.has_value(); }},
+           {"attribute_fields", kFiles, [](All all) { return !all.attribute_fields.empty(); }},
+           {"row_axis", kFiles, [](All all) { return all.row_axis != 0 || !all.row_axes.empty(); }},
+           {"mask_and_scale", kFiles, [](All all) { return all.mask_and_scale.value_or(false); }}},
           [](const Input& input) { return input.root.has_value(); },
           open_table};
 }

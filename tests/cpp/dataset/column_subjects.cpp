@@ -9,14 +9,18 @@
 #include "cache/kept_lengths.h"
 #include "containers/hdf5/dataset.h"
 #include "dataset/adapted_columns.h"
+#include "dataset/concat.h"
 #include "dataset/conform.h"
 #include "dataset/foreign_entries.h"
+#include "dataset/group_columns.h"
 #include "dataset/lookup.h"
 #include "dataset/memory_columns.h"
 #include "dataset/ragged_parts.h"
 #include "dataset/source_rows.h"
 #include "dataset/take.h"
 #include "dataset/transposed_column.h"
+#include "dataset/uneven_rows.h"
+#include "dataset/unpacked_column.h"
 #include "dataset/windows.h"
 #include "formats/cells/loom_text.h"
 #include "formats/cells/market_column.h"
@@ -295,6 +299,34 @@ std::vector<Subject> view_subjects() {
        [](int64_t row) { return Numbers{row >= 2, 1, row + 1 < kRows}; }}};
 }
 
+// The first 40 rows have two items, and the others three.
+ColumnPtr uneven() {
+  std::vector tables{table_of(stored({40, 2}, {7, 1})), table_of(stored({kRows - 40, 3}, {7, 2}))};
+  make_uneven_rows_ragged(tables, std::nullopt);
+  return concat_tables(tables).column("x");
+}
+
+ColumnPtr one_for_each_row(const ColumnPtr& column) {
+  return concat_tables(std::vector(kRows, table_of(whole_column(column)))).column("x");
+}
+
+std::vector<Subject> episode_subjects() {
+  const auto unpacked = [] {
+    const ColumnPtr column = stored({kRows}, {7});
+    return unpacked_column(column, {.stored = column->field().dtype, .scale = 2, .offset = 5});
+  };
+  return {
+      {"WholeColumn", [] { return one_for_each_row(stored({5, 2}, {2, 1})); },
+       [](int64_t) { return counting(0, 10); }},
+      {"WholeStrings", [] { return one_for_each_row(memory_column(texts({4}), "texts")); },
+       [](int64_t) { return texts_at(counting(0, 4)); }},
+      {"StretchedColumn", [] { return stretched_column(stored({3}, {2}), {10, 11, kRows}); },
+       [](int64_t row) { return itself(std::clamp<int64_t>(row - 9, 0, 2)); }},
+      {"EvenRaggedColumn", uneven,
+       [](int64_t row) { return row < 40 ? counting(2 * row, 2) : counting(3 * (row - 40), 3); }},
+      {"UnpackedColumn", unpacked, [](int64_t row) { return itself(2 * row + 5); }}};
+}
+
 std::vector<Subject> cell_subjects() {
   const auto kept = [] {
     const std::vector<std::int32_t> map{1, -1, -1, 0, -1};
@@ -325,7 +357,7 @@ Numbers counting(int64_t first, int64_t count, int64_t step) {
 std::vector<Subject> column_subjects() {
   std::vector<Subject> all;
   for (const auto& some : {stored_subjects(), parquet_subjects(), composed_subjects(),
-                           view_subjects(), cell_subjects()}) {
+                           view_subjects(), episode_subjects(), cell_subjects()}) {
     all.insert(all.end(), some.begin(), some.end());
   }
   return all;

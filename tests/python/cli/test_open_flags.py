@@ -144,9 +144,37 @@ def test_each_form_of_a_ragged_field_can_be_declared(head, tmp_path, name, parts
     assert head("--ragged", f"{name}:{parts}", "-f", name, path) == {name: [[5], [6, 7]]}
 
 
+def test_episodes_are_listed_cut_and_labelled(head, tmp_path):
+    with h5py.File(path := tmp_path / "a.h5", "w") as file:
+        file.update({"a/x": [1, 2, 9], "a/y": [[3, 4]], "b/x": [5], "b/y": [[6]]})
+        file["a"].attrs["task"], file["b"].attrs["task"] = "push", "lift"
+        file["a/x"].attrs["scale_factor"] = 0.5
+    flags = "--group b --group a --lengths shortest --row-axis y=-1 --mask-and-scale"
+    assert head(*flags.split(), "--episode-field=e", "--attribute-fields=task", path) == {
+        "x": [5, 0.5, 1],
+        "y": [[6], [3], [4]],
+        "task": ["lift", "push", "push"],
+        "e": ["b", "a", "a"],
+    }
+    flags = "--group a --row-axis none --no-mask-and-scale"
+    assert head(*flags.split(), path) == {"x": [[1, 2, 9]], "y": [[[3, 4]]]}
+
+
+@pytest.mark.parametrize("edges", ["ends=ends", "done=lost,late"])
+def test_flat_episodes_are_declared(head, tmp_path, edges):
+    flags = {"lost": [[1, 0, 0, 0]], "late": [[0, 0, 1, 0]]}
+    path = write_h5(tmp_path / "a.h5", x=np.zeros((2, 4)), ends=[1, 3, 4], **flags)
+    found = head("--episodes", edges, "--row-axis", "-1", "--episode-field", "e", "-f", "x", path)
+    assert found["e"] == [0, 1, 1, 2]
+
+
 @pytest.mark.parametrize(
     "flags",
     [
+        "--lengths longest",
+        *(f"--episodes {word}" for word in ["ends", "ends=", "edges=e"]),
+        *(f"--row-axis {word}" for word in ["last", "x=", "1.5", "1 --row-axis 2"]),
+        "--mask-and-scale --no-mask-and-scale",
         "--duplicate-genes last",
         "--join-obs left",
         "--unseen skip",

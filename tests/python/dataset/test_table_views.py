@@ -5,6 +5,7 @@ import pickle
 import h5py
 import numpy as np
 import pytest
+from episode_support import window_rows
 from support import assert_epoch_equals, assert_same, numbered
 
 import batchmill as bm
@@ -57,14 +58,6 @@ def episodes(tmp_path):
             for number, part in enumerate(np.split(values, np.cumsum(LENGTHS)[:-1])):
                 file.create_dataset(f"demo_{number}/{name}", data=part, compression="gzip")
     return tmp_path / "a.h5", fields
-
-
-def window_rows(lengths, offsets):
-    """The rows of each window, and which are real."""
-    ends = np.repeat(np.cumsum(lengths), lengths)[:, None]
-    wanted = np.arange(sum(lengths))[:, None] + np.array(offsets)
-    rows = np.clip(wanted, ends - np.repeat(lengths, lengths)[:, None], ends - 1)
-    return rows, rows == wanted
 
 
 @pytest.mark.parametrize("offsets", [[0], [-1, 0], range(8), [3, -50, 3, 0], [2**62]], ids=str)

@@ -102,7 +102,7 @@ def check_file(path):
                     bm.open(path, item.path)
                 continue
             count = max(1, MOST_ITEMS // max(1, int(np.prod(item.shape[1:]))))
-            ds = bm.open(path, item.path)
+            ds = bm.open(path, item.path, mask_and_scale=False)
             for start in {0, max(0, len(ds) - count)}:
                 rows = slice(start, start + count)
                 compare(ds.take(rows), item.path, read_with_h5py(file, item.path, rows))

@@ -1,0 +1,129 @@
+#include "dataset/uneven_rows.h"
+
+#include <algorithm>
+
+#include "core/mapped.h"
+#include "dataset/base_columns.h"
+
+namespace batchmill {
+namespace {
+
+// A dense column as a ragged one, whose rows all happen to be of one size.
+class EvenRaggedColumn final : public ForwardingColumn {
+ public:
+  EvenRaggedColumn(Field ragged, ColumnPtr dense)
+      : ForwardingColumn(std::move(ragged), std::move(dense)),
+        varying_(std::span(base().field().shape).first(is_matrix(field()) ? 2 : 1)) {}
+
+  void lengths(std::span<const int64_t> rows, int64_t* out) const override {
+    std::fill_n(out, rows.size(), product(varying_));
+  }
+
+  void read(std::span<const Run> runs, const Target& target, ReadJob& job) const override {
+    for (const Run& run : runs) {
+      for (int64_t slot = run.slot; is_matrix(field()) && slot < run.slot + run.count; ++slot) {
+        std::ranges::copy(varying_, target.rows.sizes() + 2 * slot);
+      }
+    }
+    const int64_t width = width_of(base().field());
+    if (target.wants_shapes_only() || width == 0) return;
+    const auto store = [width, rows = target.rows, flat = target.for_elements()](
+                           int64_t first, const std::byte* items, DType dtype, int64_t count) {
+      while (count > 0) {
+        const int64_t part = std::min(count, width - first % width);
+        flat.put(rows.offsets()[first / width] * rows.width + first % width, items, dtype, part);
+        first += part;
+        items += part * item_size(dtype);
+        count -= part;
+      }
+    };
+    base().read(runs, target.diverted_to(store, width), job);
+  }
+
+  Identity identity() const override { return Identity::of("even ragged", base()); }
+
+ private:
+  std::span<const int64_t> varying_;
+};
+
+bool holds_plain_numbers(const Field& field) {
+  return (field.kind == Kind::Dense || field.kind == Kind::Ragged) && !field.shape.empty() &&
+         !field.categories && !field.columns;
+}
+
+using Wanted = std::function<std::optional<Shape>(const std::string&, std::vector<const Field*>)>;
+
+void make_ragged(std::vector<Table>& tables, const Wanted& shape_of) {
+  const auto first = std::ranges::find_if(tables, [](const Table& one) { return one.rows > 0; });
+  if (first == tables.end()) return;
+  const std::vector<std::string> names = first->names();
+  for (size_t place = 0; place < names.size(); ++place) {
+    std::vector<ColumnPtr*> columns;
+    for (Table& table : tables) {
+      auto& all = table.columns;
+      const auto found = place < all.size() && all[place].name == names[place]
+                             ? all.begin() + static_cast<int64_t>(place)
+                             : std::ranges::find(all, names[place], &NamedColumn::name);
+      if (table.rows > 0 && found != all.end()) columns.push_back(&found->column);
+    }
+    const std::optional<Shape> shape =
+        shape_of(names[place], mapped(columns, [](auto* column) { return &(*column)->field(); }));
+    if (!shape) continue;
+    for (ColumnPtr* column : columns) {
+      Field field = (*column)->field();
+      if (field.kind == Kind::Ragged) continue;
+      field.kind = Kind::Ragged;
+      field.shape = *shape;
+      *column = std::make_shared<EvenRaggedColumn>(std::move(field), *column);
+    }
+  }
+}
+
+}  // namespace
+
+std::optional<Shape> ragged_shape_of(std::span<const Field* const> fields) {
+  Shape shape = fields[0]->shape;
+  for (const Field* field : fields) {
+    if (!holds_plain_numbers(*field) || field->shape.size() != shape.size()) return std::nullopt;
+    for (size_t axis = 0; axis < shape.size(); ++axis) {
+      if (field->shape[axis] == shape[axis]) continue;
+      if (axis > 1) return std::nullopt;
+      shape[0] = shape[axis] = kRaggedAxis;
+    }
+  }
+  const auto fits = [&](const Field* one) {
+    return one->kind == Kind::Dense || one->shape == shape;
+  };
+  if (shape[0] != kRaggedAxis || !std::ranges::all_of(fields, fits)) return std::nullopt;
+  return shape;
+}
+
+void make_uneven_rows_ragged(std::vector<Table>& tables, const std::optional<Schema>& like) {
+  make_ragged(tables, [&](const std::string& name, std::vector<const Field*> fields) {
+    if (!like || !like->contains(name)) return ragged_shape_of(fields);
+    const Field& wanted = (*like)[name];
+    fields.push_back(&wanted);
+    return wanted.kind == Kind::Ragged ? ragged_shape_of(fields) : std::nullopt;
+  });
+}
+
+void make_uneven_bytes_ragged(std::vector<Table>& tables) {
+  make_ragged(tables, [](const std::string&, const std::vector<const Field*>& fields) {
+    const auto is_ragged = [](const Field* one) { return one->kind == Kind::Ragged; };
+    const auto is_bytes = [](const Field* one) {
+      return one->dtype == DType::UInt8 && one->shape.size() == 1;
+    };
+    const bool wanted =
+        std::ranges::any_of(fields, is_ragged) || std::ranges::all_of(fields, is_bytes);
+    return wanted ? ragged_shape_of(fields) : std::nullopt;
+  });
+}
+
+bool is_even_within_segments(const ColumnPtr& column) {
+  if (dynamic_cast<const EvenRaggedColumn*>(column.get())) return true;
+  const auto* view = dynamic_cast<const Traceable*>(column.get());
+  const std::vector<ConcatPart> bases = view ? view->provenance().bases : std::vector<ConcatPart>{};
+  return !bases.empty() && std::ranges::all_of(bases, is_even_within_segments, &ConcatPart::column);
+}
+
+}  // namespace batchmill
