@@ -9,10 +9,12 @@
 #include "core/executor.h"
 #include "core/extents.h"
 #include "core/host.h"
+#include "core/mapped.h"
 #include "core/progress.h"
 #include "core/text.h"
 #include "formats/files/file_formats.h"
 #include "formats/inputs.h"
+#include "formats/tables/groups.h"
 #include "io/patterns.h"
 
 namespace batchmill::checking {
@@ -27,14 +29,18 @@ std::string extension_of(const std::string& name) {
 }
 
 // Whether a dataset at `path` holds any of the fields selected. `paths` are the arrays that those
-// read if they opened, for formats whose fields have names of their own.
+// read if they opened, for formats whose fields have names of their own. `groups` are the paths of
+// a list of groups.
 std::function<bool(const std::string&)> selection_of(const OpenOptions& options,
-                                                     const std::vector<std::string>& paths) {
-  if (!options.fields && !options.group) return [](const std::string&) { return true; };
+                                                     const std::vector<std::string>& paths,
+                                                     const std::vector<std::string>& groups) {
+  if (!options.fields && !options.group && !options.groups)
+    return [](const std::string&) { return true; };
   std::vector<std::string> names = options.fields.value_or(std::vector<std::string>{""});
   for (const auto& [name, parts] : options.ragged)
     names.insert(names.end(), {parts.values, parts.bounds});
   const std::string group(trim_slashes(options.group.value_or("")));
+  const auto listed = std::make_shared<const std::set<std::string>>(groups.begin(), groups.end());
   return [=](const std::string& path) {
     const auto touches = [](std::string_view own, const std::vector<std::string>& wanted) {
       return std::ranges::any_of(wanted, [&](const std::string& given) {
@@ -42,11 +48,13 @@ std::function<bool(const std::string&)> selection_of(const OpenOptions& options,
         return name.empty() || own.empty() || is_within(own, name) || is_within(name, own);
       });
     };
-    if (group.empty()) return touches(path, names) || touches(path, paths);
+    if (group.empty() && (listed->empty() || listed->contains(""))) {
+      return touches(path, names) || touches(path, paths);
+    }
     for (size_t end = 1; end <= path.size(); ++end) {
       if (end < path.size() && path[end] != '/') continue;
       const std::string head = path.substr(0, end);
-      if (head != group && !matches_group(group, head)) continue;
+      if (head != group && !listed->contains(head) && !matches_group(group, head)) continue;
       return touches(trim_slashes(std::string_view(path).substr(end)), names);
     }
     return false;
@@ -179,14 +187,17 @@ class Checker {
 
   void check_container(const Input& input, int64_t weight, CheckedFile& file, Findings& findings) {
     const OpenOptions& how = options_.open;
-    const bool selected = how.fields || how.group;
+    const bool selected = how.fields || how.group || how.groups;
     FileFields fields{file.name, input.format->cell_entries != nullptr};
     // A plain file need not be one table, unless the options say that it is.
+    const auto is_given = [&](const Option& option) { return option.is_given(how); };
     const bool is_table =
-        fields.single_cell || selected || !how.ragged.empty() || !how.slices.empty();
+        fields.single_cell || selected || std::ranges::any_of(table_format().options, is_given);
     std::exception_ptr refusal;
     std::string choice;
+    std::vector<std::string> groups;
     try {
+      if (how.groups) groups = mapped(selected_groups(*input.root, how), &Node::path);
       if (is_table) fields.columns = open_inputs({input}, how).table().columns;
     } catch (const Error& error) {
       refusal = std::current_exception();
@@ -194,7 +205,7 @@ class Checker {
     }
 
     const auto arrays =
-        list_arrays(*input.root, selection_of(how, input.root->arrays_in_use()), findings);
+        list_arrays(*input.root, selection_of(how, input.root->arrays_in_use(), groups), findings);
     const int threads = input.remote ? kRemoteThreads : usable_threads();
     const auto on_progress = [&](double part) {
       show_progress(bytes_done_ + static_cast<int64_t>(part * static_cast<double>(weight)));

@@ -7,6 +7,7 @@
 #include "core/host.h"
 #include "core/text.h"
 #include "dataset/concat.h"
+#include "dataset/uneven_rows.h"
 #include "formats/cells/cell_formats.h"
 #include "formats/cells/gene_join.h"
 
@@ -88,6 +89,12 @@ std::string_view reason_for_shapes(const Column& own, int64_t own_rows, const Co
   return padded ? "it holds encoded images, padded to each file's longest" : "";
 }
 
+std::string_view reason_as_table(const FileFields& file, const Field& own, const Field& usual) {
+  const bool is_ragged =
+      !file.single_cell && own.shape != usual.shape && ragged_shape_of(std::vector{&own, &usual});
+  return is_ragged ? "together they are a ragged field" : "";
+}
+
 void compare_file(const FileFields& own, const FileFields& usual, const CheckOptions& options,
                   Findings& findings) {
   const auto report_absent = [&](const std::string& name, std::string_view here,
@@ -109,7 +116,8 @@ void compare_file(const FileFields& own, const FileFields& usual, const CheckOpt
     }
     const ColumnPtr& mine = found.mapped();
     const std::string_view reason =
-        own.is_table ? "" : reason_for_shapes(*mine, rows.first, *column, rows.second);
+        own.is_table ? reason_as_table(own, mine->field(), column->field())
+                     : reason_for_shapes(*mine, rows.first, *column, rows.second);
     if (reason.empty()) {
       compare_field(name, mine, column, usual.file, options.open.cells, findings);
     } else {

@@ -317,3 +317,14 @@ def test_a_real_replay_buffer_splits_into_its_episodes(corpus, tmp_path):
         assert_same(np.bincount(ds[:]["e"]), lengths)
         part = ds.split({"train": 0.9, "test": 0.1}, by="e")["test"]
         assert_same(part.windows({name: range(-1, 15)})[:][name], expected[part.source_rows])
+
+
+def test_check_takes_the_same_options(robomimic, tmp_path):
+    assert bm.check(robomimic, group=["demo_3", "demo_0"]).files[0].arrays == 2
+    assert "demo_9" in bm.check(robomimic, group=["demo_9"]).problems[0].message
+    flat = write_tree(tmp_path / "a.h5", {"t": ROWS, "ends": [3, 12]})
+    assert "ends at row 12" in bm.check(flat, episodes={"ends": "ends"}).problems[0].message
+    files = [write_aloha(tmp_path / f"episode_{i}.hdf5", 3 + i, i) for i in range(4)]
+    report = bm.check(files, row_axis={"compress_len": 1}, episode_field="e")
+    assert report.problems == []
+    assert any("ragged" in note.message for note in report.notes)
