@@ -1,15 +1,32 @@
-"""What PyTorch Lightning asks of a loader."""
+"""What PyTorch Lightning asks of a loader.
+
+Its public hooks for a loader are `sampler.set_epoch`, `state_dict` and `load_state_dict`. They say
+neither which trainer calls nor why, so the trainer is taken from the call stack. What else has no
+public way is in `_FitLoop`, and a Lightning that no longer fits it gets a warning.
+"""
 
 from __future__ import annotations
 
+import math
 import sys
-from types import FrameType
+import weakref
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from batchmill._frameworks.callers import LIGHTNING, library_frames, module_of
+from batchmill._frameworks.imports import imported
+from batchmill._loading.options import Batching
 from batchmill._messages import warn
 
 if TYPE_CHECKING:
     from batchmill._loading.loader import Loader
+
+_TRAINER_MODULES = ("lightning.pytorch", "pytorch_lightning")
+
+_first_lengths: weakref.WeakKeyDictionary[Loader, int] = weakref.WeakKeyDictionary()
+# How far each loader's epochs are from its trainer's. A run with `max_steps` that is resumed from
+# the end of an epoch, or from where it stopped, passes over one of Lightning's numbers.
+_shifts: weakref.WeakKeyDictionary[Any, dict[int | None, int]] = weakref.WeakKeyDictionary()
 
 
 class EpochSetter:
@@ -20,57 +37,156 @@ class EpochSetter:
 
     def set_epoch(self, epoch: int) -> None:
         loader = self._loader
-        loop = _calling_fit_loop()
-        if loop is None:
+        if not any(module_of(frame).startswith(LIGHTNING) for frame in library_frames()):
             loader.set_epoch(epoch)
             return
-        # Lightning counts batches and never asks for one past the last, so it ends no iteration.
-        loader._bookmark.abandon_unless_in(epoch)
-        is_resuming = loader._bookmark.start()[1] is not None
         try:
-            if not (_continues_an_epoch(loop) and is_resuming):
-                loader.set_epoch(epoch)
-            _renew_length(loop, loader)
-        except AttributeError as error:
+            trainer = _calling_trainer()
+            if trainer is None:
+                raise LookupError("no Trainer is among the callers")
+            if trainer.training:
+                _begin_training(loader, trainer, epoch)
+            else:
+                _begin_evaluation(loader, trainer, epoch)
+        except (AttributeError, LookupError) as error:
+            loader._bookmark.abandon_unless_in(epoch)
             loader.set_epoch(epoch)
             warn(
                 f"this version of Lightning could not be told the length of epoch {epoch} "
-                f"({error}); if it is longer than the first, its last batches are lost"
+                f"({error}), so batches may be lost if epochs differ in length or the run was "
+                "resumed; use Lightning 2.6, or iterate over the loader yourself under Fabric"
             )
 
 
-def _calling_fit_loop() -> Any:
-    frame: FrameType | None = sys._getframe()
-    while frame:
-        if frame.f_globals.get("__name__", "").endswith(
-            ("lightning.pytorch.loops.fit_loop", "pytorch_lightning.loops.fit_loop")
-        ):
-            return frame.f_locals.get("self")
-        if frame.f_globals.get("__name__", "").endswith(".loops.evaluation_loop"):
-            return None
-        frame = frame.f_back
+def sampler_of(loader: Loader) -> EpochSetter:
+    # To overfit, Lightning rebuilds any loader whose sampler is not sequential, and can rebuild
+    # only a DataLoader. Ours repeats one epoch instead.
+    if getattr(_calling_trainer(), "overfit_batches", 0):
+        return _sequential_setter()(loader)
+    return EpochSetter(loader)
+
+
+def check_wrapped(loader: Loader, length: int) -> None:
+    """Inside a DataLoader, a loader is never told the epoch, and is left out of checkpoints."""
+    trainer = _calling_trainer()
+    if not getattr(trainer, "training", False) or not any(
+        module_of(frame).startswith("torch.utils.data") for frame in library_frames()
+    ):
+        return
+    if trainer.ckpt_path:
+        harm = "does not restore its position, so the resumed run gets other batches"
+    elif _first_lengths.setdefault(loader, length) != length:
+        harm = "cuts each epoch to the length of the first, so batches are lost"
+    elif trainer.current_epoch > 0 and loader._bookmark.start()[0] == 0:
+        harm = "does not tell it the epoch, so the first epoch's order is repeated"
+    else:
+        return
+    warn(f"with the loader inside a DataLoader, Lightning {harm}; pass it the loader itself")
+
+
+@cache
+def _sequential_setter() -> type[EpochSetter]:
+    return type("EpochSetter", (EpochSetter, imported("torch.utils.data", "SequentialSampler")), {})
+
+
+def _calling_trainer() -> Any:
+    if not any(module in sys.modules for module in _TRAINER_MODULES):
+        return None
+    kinds = tuple(filter(None, (imported(module, "Trainer") for module in _TRAINER_MODULES)))
+    for frame in library_frames():
+        if module_of(frame).startswith(_TRAINER_MODULES):
+            owner = frame.f_locals.get("self")
+            for found in (owner, getattr(owner, "__dict__", {}).get("trainer")):
+                if isinstance(found, kinds):
+                    return found
     return None
 
 
-def _continues_an_epoch(loop: Any) -> bool:
-    """A run that `max_steps` stopped comes back with the next epoch's number, but with only the
-    batches that were left of the old one to go."""
-    progress = loop.epoch_loop.batch_progress
-    return bool(loop.restarting and progress.current.ready > 0 and not progress.is_last_batch)
+def _begin_evaluation(loader: Loader, trainer: Any, epoch: int) -> None:
+    # Lightning counts the batches once, and shuffled token batches have another count each epoch.
+    varies = isinstance(loader._options.batching, Batching) and loader._options.shuffle
+    loader.set_epoch(0 if varies or trainer.overfit_batches else epoch)
 
 
-def _renew_length(loop: Any, loader: Loader) -> None:
-    """Lightning asks for the length once and cuts every epoch off there. But the number of token
-    batches varies by epoch, and an epoch resumed on other ranks has a length of its own. There is
-    no public way to tell it, so this repeats what it derives from the length."""
-    trainer, combined = loop.trainer, loop._combined_loader
-    for index, other in enumerate(combined.flattened):
-        if other is loader and combined.limits[index] != float("inf"):
-            size, most = len(loader), trainer.limit_train_batches
-            limit = min(size, most if isinstance(most, int) else max(1, int(size * most)))
-            combined.limits[index] = limit
-    if loop.max_batches == float("inf") or loop.max_batches == len(combined):
-        return
-    loop.max_batches = loop._data_fetcher.length = len(combined)
-    if isinstance(trainer.val_check_interval, float) and trainer.val_check_batch is not None:
-        trainer.val_check_batch = max(1, int(loop.max_batches * trainer.val_check_interval))
+def _begin_training(loader: Loader, trainer: Any, epoch: int) -> None:
+    loop = _FitLoop(trainer)
+    is_cycled = len(loop.loaders) > 1 and not trainer.reload_dataloaders_every_n_epochs
+    loop.load_states(always=is_cycled)
+    continues = loop.continues_an_epoch()
+    start, state = loader._bookmark.start()
+    # The first epoch of which nothing has been served.
+    fresh = start + (state is not None and bool(loader.state_dict()["stints"]))
+    shifts = _shifts.setdefault(trainer, {})
+    place = next((i for i, other in enumerate(loop.loaders) if other is loader), None)
+    if loop.is_resumed():
+        shifts[place] = 0 if state is None else (start if continues else fresh) - epoch
+    if state is None or not continues:
+        if trainer.overfit_batches:
+            epoch = 0
+            loader.set_epoch(1)  # That drops a loaded position.
+        elif is_cycled and epoch > 0:
+            # Each pass of a shorter loader is an epoch of its own, and none is to come twice.
+            epoch = max(epoch + shifts.get(place, 0), fresh)
+        else:
+            epoch += shifts.get(place, 0)
+        # Lightning counts batches and never asks for one past the last, so it ends no iteration.
+        loader._bookmark.abandon_unless_in(epoch)
+        loader.set_epoch(epoch)
+    if math.isfinite(trainer.num_training_batches):
+        loop.renew_length(loader)
+    elif loop.is_resumed():
+        warn(
+            "Lightning reads ahead where a loader has no length, so the resumed run gets other "
+            "batches; give each loader, and its row lists, a __len__"
+        )
+
+
+class _FitLoop:
+    """The parts of a trainer that Lightning does not publish."""
+
+    def __init__(self, trainer: Any) -> None:
+        self._trainer, self._loop = trainer, trainer.fit_loop
+        self._combined = self._loop._combined_loader
+        self._batches = self._loop.epoch_loop.batch_progress
+        self.loaders: list[Any] = self._combined.flattened
+
+    def is_resumed(self) -> bool:
+        """Whether this is the first epoch after a checkpoint was loaded."""
+        return bool(self._loop.is_resuming)
+
+    def load_states(self, always: bool) -> None:
+        """Lightning loads the states only as it sets up the data, which is too early if
+        `estimated_stepping_batches` made it do so. Between epochs it does not load them at all."""
+        states = self._loop._combined_loader_states_to_load
+        if states and self.is_resumed() and (self._loop.restarting or always):
+            self._combined._load_state_dicts(states)
+            self._loop._combined_loader_states_to_load = []
+
+    def continues_an_epoch(self) -> bool:
+        """Whether Lightning goes on with its count of batches, be there none left to go."""
+        batches = self._batches
+        is_over = batches.is_last_batch and self._loop.epoch_loop.restarted_on_train_batch_end
+        is_restarting = self.is_resumed() and self._loop.restarting
+        return bool(is_restarting and batches.current.ready > 0 and not is_over)
+
+    def renew_length(self, loader: Loader) -> None:
+        """Lightning asks for the length once and cuts every epoch off there. But the number of
+        token batches varies by epoch, and an epoch resumed on other ranks has a length of its own.
+        So this repeats what Lightning derives from the length."""
+        trainer, loop, combined = self._trainer, self._loop, self._combined
+        for index, other in enumerate(self.loaders):
+            if other is loader and math.isfinite(combined.limits[index]):
+                size, most = len(loader), trainer.limit_train_batches
+                limit = min(size, most if isinstance(most, int) else max(1, int(size * most)))
+                combined.limits[index] = limit
+        length = len(combined)
+        if loop.epoch_loop.restarted_on_train_batch_end and not self.continues_an_epoch():
+            # Lightning sees that the saved epoch was over by comparing its count with this length.
+            self._batches.current.completed = length
+        if trainer.num_training_batches == length:
+            return
+        loop.max_batches = loop._data_fetcher.length = length
+        if trainer.num_training_batches != length:
+            raise AttributeError("its count of batches is kept elsewhere")
+        if isinstance(trainer.val_check_interval, float) and trainer.val_check_batch is not None:
+            trainer.val_check_batch = max(1, int(length * trainer.val_check_interval))

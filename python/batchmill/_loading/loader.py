@@ -12,8 +12,8 @@ from batchmill import _core
 from batchmill._arguments import integer
 from batchmill._data.dataset import Dataset
 from batchmill._data.notebook import Explanation
-from batchmill._frameworks import imports, workers
-from batchmill._frameworks.lightning import EpochSetter
+from batchmill._frameworks import imports, routes, workers
+from batchmill._frameworks.lightning import EpochSetter, sampler_of
 from batchmill._frameworks.ranks import announce, torch_ranks
 from batchmill._loading import output
 from batchmill._loading.batch import Batch, of_parts
@@ -25,6 +25,7 @@ from batchmill._loading.options import (
     LoaderOptions,
     split_transforms,
 )
+from batchmill._loading.samplers import tell_epoch
 from batchmill._messages import notice
 from batchmill._signals import is_interruption
 from batchmill._transforms.base import Map, Transform
@@ -157,13 +158,17 @@ class Loader:
         """This rank's number of batches in the running epoch, else in the next."""
         imports.catch_up()
         if isinstance(self._options.batching, Sized):
-            return len(self._options.batching)
-        return self._native.size()
+            self._tell_sampler(insist=False)
+            length = len(self._options.batching)
+        else:
+            length = self._native.size()
+        routes.check_count(self, length)
+        return length
 
     @property
     def sampler(self) -> EpochSetter:
         """Has only `set_epoch`, for Lightning and other code that looks for it here."""
-        return EpochSetter(self)
+        return sampler_of(self)
 
     @property
     def batch_sampler(self) -> None:
@@ -176,6 +181,7 @@ class Loader:
         self._bookmark.follow_workers()
         self._bookmark.set_epoch(epoch)
         self._bookmark.tell_workers()
+        self._tell_sampler(insist=True)
 
     def state_dict(self) -> dict[str, Any]:
         """The position after the batches handed out. It is JSON-safe, and equal on all ranks."""
@@ -185,6 +191,7 @@ class Loader:
                 "their batches were used; between epochs call set_epoch(next_epoch) first, or "
                 "iterate over the loader itself"
             )
+        routes.check_state(self)
         state: dict[str, Any] = json.loads(self._native.save_state())
         return state
 
@@ -225,6 +232,12 @@ class Loader:
             if self._made is None or ranks != self._torch_ranks:
                 self._made, self._torch_ranks = made, ranks
         return self._made
+
+    def _tell_sampler(self, insist: bool) -> None:
+        """Its length may depend on the epoch. A running epoch may still be drawing from it."""
+        self._bookmark.follow_workers()
+        if not self._bookmark.is_running():
+            tell_epoch(self._options.batching, self._bookmark.start()[0], insist=insist)
 
     def _find_torch_ranks(self) -> tuple[int, int] | None:
         return (torch_ranks() or self._torch_ranks) if self._options.finds_ranks else None
@@ -302,6 +315,7 @@ class _Epoch(_core.Iteration):
         loader = self._loader
         if self._native is None:
             imports.catch_up()
+            routes.check_iteration(loader)
             first, stride = 0, 1
             if info := workers.worker_info():
                 first, stride = loader._share_of_worker(info)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from batchmill import _core
 from batchmill._arguments import choice, integer, label_fields, member, row_numbers, text
+from batchmill._loading.samplers import tell_epoch
 from batchmill._messages import shown
 from batchmill._transforms.base import Transform
 
@@ -71,8 +72,7 @@ class Batching(ABC):
 
 
 def _row_lists(lists: Iterable[Any], size: int, epoch: int) -> Iterator[NDArray[np.int64]]:
-    if hasattr(lists, "set_epoch"):
-        lists.set_epoch(epoch)
+    tell_epoch(lists, epoch)
     return (row_numbers(rows, size) for rows in lists)
 
 

@@ -33,8 +33,11 @@ class Recorder(lightning.LightningModule):
         return bm.Loader(documents(3), 3, to="torch")
 
     def training_step(self, batch, index):
-        self.seen.append(batch.rows.tolist())
-        return self.weight * batch["input_ids"].sum()
+        if isinstance(batch, bm.Batch):
+            self.seen.append(batch.rows.tolist())
+        else:
+            self.seen.append([part.rows.tolist() for part in batch.values()])
+        return self.weight.sum()
 
     def validation_step(self, batch, index):
         self.validated_after.append(len(self.seen))
@@ -45,13 +48,8 @@ class Recorder(lightning.LightningModule):
 
 def fit(model, resume=None, **options):
     quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False}
-    trainer = lightning.Trainer(
-        accelerator="cpu",
-        enable_checkpointing="callbacks" in options,
-        num_sanity_val_steps=0,
-        **quiet,
-        **options,
-    )
+    options.setdefault("enable_checkpointing", "callbacks" in options)
+    trainer = lightning.Trainer(accelerator="cpu", num_sanity_val_steps=0, **quiet, **options)
     trainer.fit(model, ckpt_path=resume)
     return trainer
 
@@ -73,29 +71,202 @@ def test_a_limit_on_batches_still_holds():
     assert model.seen == flat(batches[:4] for batches in epochs(3))
 
 
-def test_each_checkpoint_resumes_with_the_batches_that_were_left(tmp_path):
-    expected = epochs(3)
-    saver = lightning.pytorch.callbacks.ModelCheckpoint
-    callbacks = [
-        saver(tmp_path, "{step}", every_n_train_steps=1, save_top_k=-1),
-        saver(tmp_path, "{epoch}", save_top_k=-1),
-    ]
-    fit(Recorder(), max_epochs=2, callbacks=callbacks)
-    edge = len(expected[0])
-    names = {f"step={step}": step for step in (1, edge - 1, edge, edge + 1, edge + 5)}
-    for name, step in {**names, "epoch=0": edge}.items():
-        model = Recorder()
-        fit(model, tmp_path / f"{name}.ckpt", max_epochs=3)
-        assert model.seen == flat(expected)[step:], name
+class Scheduled(Recorder):
+    def configure_optimizers(self):
+        assert self.trainer.estimated_stepping_batches > 0
+        return super().configure_optimizers()
+
+
+class Growing:
+    """Row lists, of which each epoch has one more."""
+
+    epoch = 0
+
+    def set_epoch(self, epoch):
+        self.epoch = epoch
+
+    def __len__(self):
+        return 2 + self.epoch
+
+    def __iter__(self):
+        return ([self.epoch, row] for row in range(len(self)))
+
+
+def growing():
+    return bm.Loader(documents(8), batching=Growing(), transforms=[bm.Pad("input_ids")], to="torch")
+
+
+def fixed(rows=12):
+    padded = [bm.Pad("input_ids")]
+    return bm.Loader(documents(rows), 3, shuffle=True, transforms=padded, to="torch", threads=1)
+
+
+def cycled():
+    return {"short": fixed(6), "long": fixed(15)}
+
+
+def saved_everywhere(folder, model, **options):
+    """Runs to the end, and gives each checkpoint with the number of batches before it."""
+    saved = {}
+
+    def save(trainer, *arguments):
+        path = folder / f"{len(saved)}.ckpt"
+        trainer.save_checkpoint(path)
+        saved[path] = len(model.seen)
+
+    hooks = ("on_train_batch_end", "on_validation_end", "on_train_epoch_end")
+    saver = lightning.pytorch.callbacks.LambdaCallback(**dict.fromkeys(hooks, save))
+    fit(model, callbacks=[saver], enable_checkpointing=False, **options)
+    return saved
+
+
+@pytest.mark.parametrize(
+    ("kind", "make", "options"),
+    [
+        (Recorder, growing, {"max_epochs": 3}),
+        (Scheduled, growing, {"max_epochs": 3}),
+        (Scheduled, growing, {"max_steps": 9}),
+        (Recorder, cycled, {"max_epochs": 2}),
+        (Scheduled, cycled, {"max_steps": 7}),
+        (Scheduled, fixed, {"max_epochs": 2, "overfit_batches": 2}),
+    ],
+)
+def test_each_checkpoint_resumes_with_the_batches_that_were_left(kind, make, options, tmp_path):
+    unbroken = kind(make)
+    for path, step in saved_everywhere(tmp_path, unbroken, **options).items():
+        model = kind(make)
+        fit(model, path, **options)
+        assert model.seen == unbroken.seen[step:], (path.name, step)
+
+
+def test_a_scheduler_that_counts_the_steps_does_not_spoil_a_resume(tmp_path):
+    saver = lightning.pytorch.callbacks.ModelCheckpoint(
+        tmp_path, "{step}", every_n_train_steps=13, save_top_k=-1
+    )
+    fit(Scheduled(), max_epochs=1, callbacks=[saver])
+    model = Scheduled()
+    fit(model, tmp_path / "step=13.ckpt", max_epochs=2)
+    assert model.seen == flat(epochs(2))[13:]
+
+
+def test_a_sampler_may_grow_by_epoch():
+    model = Recorder(growing)
+    fit(model, max_epochs=3)
+    assert model.seen == [[epoch, row] for epoch in range(3) for row in range(2 + epoch)]
+    assert model.validated_after == [2, 5, 9]
+
+
+def test_each_pass_of_a_cycled_loader_is_a_new_epoch():
+    model = Recorder(cycled)
+    fit(model, max_epochs=2)
+    short, long = map(list, zip(*model.seen, strict=True))
+    assert long == flat(epochs(2, lambda: fixed(15)))
+    passes = epochs(6, lambda: fixed(6))
+    assert short == flat(passes[:3])[:5] + flat(passes[3:])[:5]
+
+
+@pytest.mark.parametrize(("amount", "count"), [(3, 3), (0.5, 2)])
+def test_overfitting_repeats_the_same_batches(amount, count):
+    model = Recorder(fixed)
+    model.val_dataloader = fixed
+    fit(model, max_epochs=3, overfit_batches=amount)
+    assert model.seen == epochs(1, fixed)[0][:count] * 3
+
+
+def test_shuffled_token_batches_are_all_validated():
+    model, rows = Recorder(fixed), []
+    model.val_dataloader = tokens
+    record = lightning.pytorch.callbacks.LambdaCallback(
+        on_validation_batch_start=lambda trainer, module, batch, *rest: rows.extend(batch.rows)
+    )
+    fit(model, max_epochs=6, callbacks=[record], enable_checkpointing=False)
+    assert sorted(rows) == sorted(list(range(40)) * 6)
+
+
+def wrapped(make):
+    return lambda: torch.utils.data.DataLoader(make(), batch_size=None)
+
+
+def test_a_loader_inside_a_dataloader_warns_where_that_does_harm(tmp_path, recwarn):
+    model = Scheduled(wrapped(fixed))
+    path, *_ = saved_everywhere(tmp_path, model, max_epochs=2)
+    assert model.seen == flat(epochs(2, fixed))
+    assert not [warning for warning in recwarn if "the loader itself" in str(warning.message)]
+    with pytest.warns(UserWarning, match="does not restore its position.*the loader itself"):
+        fit(Scheduled(wrapped(fixed)), path, max_epochs=1)
+    with pytest.warns(UserWarning, match="batches are lost.*the loader itself"):
+        fit(Recorder(wrapped(growing)), max_epochs=2)
+    with pytest.warns(UserWarning, match="order is repeated.*the loader itself"):
+        fit(Recorder(wrapped(fixed)), max_epochs=2, reload_dataloaders_every_n_epochs=1)
+
+
+def test_row_lists_without_a_length_run_whole_and_warn_on_a_resume(tmp_path):
+    class Uncounted:
+        def __iter__(self):
+            return iter([[0], [1], [2]])
+
+    def make():
+        padded = [bm.Pad("input_ids")]
+        return bm.Loader(documents(3), batching=Uncounted(), transforms=padded, to="torch")
+
+    model = Recorder(make)
+    path, *_ = saved_everywhere(tmp_path, model, max_epochs=2)
+    assert model.seen == [[0], [1], [2]] * 2
+    with pytest.warns(UserWarning, match="reads ahead.*__len__"):
+        fit(Recorder(make), path, max_epochs=1)
+
+
+def test_a_lightning_that_no_longer_fits_gets_a_warning(monkeypatch):
+    class Renamed(Recorder):
+        def on_train_start(self):
+            del self.trainer.fit_loop._combined_loader_states_to_load
+
+    model = Renamed(fixed)
+    with pytest.warns(UserWarning, match="this version of Lightning.*states_to_load"):
+        fit(model, max_epochs=2)
+    assert model.seen == flat(epochs(2, fixed))
+    monkeypatch.setattr("batchmill._frameworks.lightning._calling_trainer", lambda: None)
+    with pytest.warns(UserWarning, match="this version of Lightning.*no Trainer"):
+        fit(Recorder(fixed), max_epochs=1)
+
+
+def test_the_sampler_inside_a_batch_sampler_is_told_the_epoch():
+    def lists(epoch=0):
+        sampler = torch.utils.data.DistributedSampler(range(12), 2, 0)
+        sampler.set_epoch(epoch)
+        return torch.utils.data.BatchSampler(sampler, 2, False)
+
+    batching = lists()
+    loader = bm.Loader(documents(12), batching=batching)
+    loader.set_epoch(1)
+    assert batching.sampler.epoch == 1
+    assert [epoch_rows(loader), epoch_rows(loader)] == [list(lists(1)), list(lists(2))]
+    # A program that numbers the epochs by itself keeps doing so.
+    batching.sampler.set_epoch(7)
+    assert (len(loader), epoch_rows(loader)) == (3, list(lists(7)))
 
 
 def test_a_run_stopped_by_max_steps_finishes_its_epoch(tmp_path):
-    (expected,) = epochs(1)
+    expected, following = epochs(2)
     fit(Recorder(), max_steps=5).save_checkpoint(tmp_path / "stopped.ckpt")
     model = Recorder()
     fit(model, tmp_path / "stopped.ckpt", max_steps=len(expected) + 3)
-    assert model.seen[:-3] == expected[5:]
-    assert len(model.seen) == len(expected) - 5 + 3
+    assert model.seen == expected[5:] + following[:3]
+
+
+def test_a_run_that_is_resumed_again_and_again_keeps_to_its_epochs(tmp_path):
+    expected, path, done = flat(epochs(4, growing)), None, 0
+    # The checkpoints at the ends of an epoch, of a batch, of a last batch and of a validation.
+    for choice in (3, 0, 1, 4):
+        (folder := tmp_path / str(done)).mkdir()
+        model = Recorder(growing)
+        saved = saved_everywhere(folder, model, resume=path, max_steps=len(expected))
+        assert model.seen == expected[done:], choice
+        path = [path for path, step in saved.items() if step][choice]
+        done += saved[path]
+    model = Recorder(growing)
+    fit(model, path, max_steps=len(expected))
+    assert model.seen == expected[done:]
 
 
 def test_epochs_after_a_resume_on_fewer_ranks_are_whole(tmp_path):
