@@ -10,6 +10,7 @@ from pathlib import Path
 
 import torch
 import torch.distributed as dist
+from launcher import process_group
 from ranks import documents
 
 import batchmill as bm
@@ -58,27 +59,20 @@ def make_loaders():
     }
 
 
-def main(folder, phase):
-    # Meeting through a file opens no port but gloo's own.
-    place = {"rank": int(os.environ["RANK"]), "world_size": int(os.environ["WORLD_SIZE"])}
-    dist.init_process_group("gloo", (folder / f"{phase}.group").as_uri(), **place)
-    if phase == "examples":
-        sys.path.insert(0, str(EXAMPLES))
-        for name, epochs in [("ddp", 1), ("ddp", 2), ("accelerate", 1), ("accelerate", 2)]:
-            sys.argv = [name, str(folder), f"--epochs={epochs}"]
-            runpy.run_path(str(EXAMPLES / f"train_{name}.py"))["main"]()
-            dist.barrier()
-    elif phase == "lightning":
-        from frameworks.test_lightning import Recorder, fit
+def run_examples(folder):
+    sys.path.insert(0, str(EXAMPLES))
+    for name, epochs in [("ddp", 1), ("ddp", 2), ("accelerate", 1), ("accelerate", 2)]:
+        sys.argv = [name, str(folder), f"--epochs={epochs}"]
+        runpy.run_path(str(EXAMPLES / f"train_{name}.py"))["main"]()
+        dist.barrier()
 
-        model = Recorder()
-        fit(model, max_epochs=5, devices=2, strategy="ddp")
-        (folder / f"{dist.get_rank()}.json").write_text(json.dumps(model.seen))
-    else:
-        run_epoch(folder, phase, make_loaders())
-    # Gloo's threads need the GIL to drop the last gradients, and abort if Python is exiting.
-    dist.barrier()
-    dist.destroy_process_group()
+
+def main(folder, phase):
+    with process_group(folder, phase):
+        if phase == "examples":
+            run_examples(folder)
+        else:
+            run_epoch(folder, phase, make_loaders())
 
 
 if __name__ == "__main__":

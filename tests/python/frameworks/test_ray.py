@@ -1,12 +1,9 @@
 """The Ray Data datasource, on a local Ray instance that talks to nothing else."""
 
 import importlib.util
-import os
 import pickle
 import runpy
 import sys
-import tempfile
-from pathlib import Path
 
 import h5py
 import numpy as np
@@ -18,11 +15,7 @@ import batchmill as bm
 if importlib.util.find_spec("ray") is None:
     pytest.skip("ray is not installed", allow_module_level=True)
 
-# Ray reads these on import. With clusters off it binds to loopback, and does not look for its own
-# address by connecting to a public one.
-os.environ.update(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED="0")
-
-import ray
+from ray_support import local_cluster, ray
 
 from batchmill.ray import Datasource
 
@@ -32,28 +25,8 @@ VALUES = np.random.default_rng(0).random((1030, 40), np.float32)
 
 @pytest.fixture(scope="module")
 def cluster():
-    assert ray.util.get_node_ip_address() == "127.0.0.1"
-    # The path is short, since it is to hold Unix sockets.
-    with (
-        tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as home,
-        pytest.MonkeyPatch.context() as patch,
-    ):
-        # Without this file Ray asks the clouds' metadata services where it runs, even when usage
-        # reporting and the dashboard are off. It would also ask them about any TPU that it found.
-        Path(home, "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")
-        patch.setenv("HOME", home)
-        ray.init(
-            address="local",
-            num_cpus=1,
-            num_gpus=0,
-            resources={"TPU": 0},
-            include_dashboard=False,
-            object_store_memory=100 << 20,
-            _node_ip_address="127.0.0.1",
-            _temp_dir=home,
-        )
+    with local_cluster(1):
         yield
-        ray.shutdown()
 
 
 def write(path, rows, chunk_rows):
