@@ -12,6 +12,7 @@ constexpr size_t kMostMetadataBytes = 64 * kMiB;
 
 void require(int status) {
   if (status == SPNG_IO_EOF) fail<Damage>("the PNG is truncated");
+  if (status == SPNG_EOVERFLOW) fail<Damage>("the PNG claims more pixels than memory could hold");
   if (status != SPNG_OK) fail<Damage>("the PNG does not decode: {}", spng_strerror(status));
 }
 
