@@ -12,7 +12,7 @@ export CCACHE_BASEDIR ?= $(CURDIR)
 demo: install .venv/group-demo
 	$(BIN)/python examples/demo.py $(if $(FILE),"$(FILE)")
 
-test: install .venv/group-test
+test: install .venv/group-test build/tensorflow/ready
 	$(BIN)/cmake --build $(BUILD)
 	$(BUILD)/tests/cpp/batchmill_tests --gtest_brief=1
 	BATCHMILL_BUILD=$(CURDIR)/$(BUILD) $(BIN)/python -m pytest -q --numprocesses auto --maxprocesses 4
@@ -56,6 +56,11 @@ clean:
 	scripts/install-system.sh
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(PIP) 'pip>=25.1'
+	touch $@
+
+build/tensorflow/ready: .venv/group-test
+	rm -rf $(@D)
+	$(PIP) --no-deps --no-compile --target $(@D) --group tensorflow
 	touch $@
 
 .venv/group-%: .venv/ready pyproject.toml
