@@ -30,6 +30,7 @@ MODULES = [
     "scale",
     "many_rows",
     "remote",
+    "gpu",
 ]
 
 

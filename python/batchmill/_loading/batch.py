@@ -46,8 +46,7 @@ class Batch(dict[str, Any]):
         NumPy and SciPy arrays become torch tensors, or JAX arrays if `device` is a JAX device or
         sharding. `options`, such as `non_blocking`, go to `torch.Tensor.to`.
         """
-        moved = {name: output.moved(name, value, device, options) for name, value in self.items()}
-        return Batch(moved, rows=self.rows, lengths=self.lengths)
+        return Batch(output.moved(self, device, options), rows=self.rows, lengths=self.lengths)
 
 
 def of_parts(fields: dict[str, Any], rows: Any, lengths: dict[str, Any]) -> Batch:

@@ -17,6 +17,7 @@ from batchmill._frameworks.lightning import EpochSetter, sampler_of
 from batchmill._frameworks.ranks import announce, torch_ranks
 from batchmill._loading import output
 from batchmill._loading.batch import Batch, of_parts
+from batchmill._loading.global_arrays import Share
 from batchmill._loading.mapping import Mapper, split_maps
 from batchmill._loading.options import (
     Batching,
@@ -113,6 +114,7 @@ class Loader:
         self._mapper = Mapper(self._before_conversion, maps, to) if maps else None
         self._densify = to == "torch" and device is not None and sparse == "dense" and not maps
         self._waited = _core.Waited()
+        self._streams: dict[Any, Any] = {}
         self.dataset = ds
         self._options = LoaderOptions(
             batch_size=batch_size,
@@ -145,10 +147,10 @@ class Loader:
     def __getstate__(self) -> dict[str, Any]:
         # A spawned worker has no process group to ask.
         ranks = self._find_torch_ranks() if workers.is_spawning() else None
-        return {**vars(self), "_made": None, "_torch_ranks": ranks, "_waited": None}
+        return {**vars(self), "_made": None, "_torch_ranks": ranks, "_waited": None, "_streams": {}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({"_mapper": None, **state, "_waited": _core.Waited()})
+        vars(self).update({"_mapper": None, **state, "_waited": _core.Waited(), "_streams": {}})
         imports.catch_up()
 
     def __iter__(self) -> Iterator[Batch]:
@@ -239,6 +241,15 @@ class Loader:
         if not self._bookmark.is_running():
             tell_epoch(self._options.batching, self._bookmark.start()[0], insist=insist)
 
+    def _target(self) -> output.Target:
+        options = self._options
+        share = Share(
+            rank=options.rank if options.shard else None,
+            is_uneven=options.shard == "uneven",
+            has_fixed_size=options.batching is None and options.drop_last and not self._mapper,
+        )
+        return output.Target(self._device, self._densify, self._streams, share)
+
     def _find_torch_ranks(self) -> tuple[int, int] | None:
         return (torch_ranks() or self._torch_ranks) if self._options.finds_ranks else None
 
@@ -286,8 +297,8 @@ class _Epoch(_core.Iteration):
         if not self._has_begun:
             self._begin()
         native = self._native
-        parts: Any
-        if native is None or (parts := native.offer()) is None:
+        parts: Any = native and native.offer()
+        if native is None or parts is None:
             self.close()
             raise StopIteration
         try:
@@ -297,7 +308,7 @@ class _Epoch(_core.Iteration):
                 rows, fields, lengths = parts
                 for step in self._loader._before_conversion:
                     fields = step(fields)
-                batch = of_parts(self._convert(fields), rows, lengths)
+                batch = of_parts(self._convert(fields, rows, lengths), rows, lengths)
             for transform in self._loader._callables:
                 batch = transform(batch)
         except Exception as error:
@@ -327,7 +338,7 @@ class _Epoch(_core.Iteration):
                     "batching is an iterator, which serves only one epoch; pass a list, or an "
                     "object whose __iter__ starts afresh"
                 )
-            self._convert = output.converter(loader._to, loader._device, loader._densify)
+            self._convert = output.converter(loader._to, loader._target())
             self._native = loader._native.epoch(first, stride)
         loader._lists_used = isinstance(loader._options.batching, Iterator)
         self._native.start()

@@ -72,7 +72,9 @@ class Mapper:
         if isinstance(outcome[0], BaseException):
             raise outcome.pop()
         batch: Batch = outcome[0]
-        return batch if self.to == "numpy" else of_parts(convert(batch), batch.rows, batch.lengths)
+        if self.to == "numpy":
+            return batch
+        return of_parts(convert(batch, batch.rows, batch.lengths), batch.rows, batch.lengths)
 
 
 def _outcome(mapper: Callable[[], Mapper | None], parts: tuple[Any, ...], seed: int) -> list[Any]:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
 from itertools import pairwise
 from typing import Any, TypeAlias
@@ -12,11 +12,25 @@ from numpy.typing import NDArray
 
 from batchmill._arguments import choice, optional_module
 from batchmill._loading.device import Transfer
+from batchmill._loading.global_arrays import GlobalArrays, Share, spans_processes
 from batchmill._messages import shown, warn
 
-Converter: TypeAlias = Callable[[dict[str, Any]], dict[str, Any]]
+# It takes a batch's fields, rows and lengths, and gives the new fields.
+Converter: TypeAlias = Callable[[dict[str, Any], Any, Mapping[str, Any]], dict[str, Any]]
 
 _PLAIN = (str, bytes, int, float)
+
+
+@dataclass(frozen=True)
+class Target:
+    """Where arrays go."""
+
+    device: Any = None
+    densify: bool = False
+    """Whether sparse rows are made dense once they are on the device."""
+    streams: dict[Any, Any] = field(default_factory=dict)
+    """The CUDA streams for copies, by device. It outlives the converter, which adds to it."""
+    share: Share = field(default_factory=Share)
 
 
 def to_numpy(value: Any) -> Any:
@@ -65,11 +79,13 @@ def from_user(value: Any) -> Any:
     return _Nested(lambda parts: value) if isinstance(value, np.ndarray | tuple) else value
 
 
-def _converted(value: Any, array: Callable[[Any], Any], csr: Callable[..., Any]) -> Any:
-    if isinstance(value, np.ndarray):
+def _converted(
+    value: Any, array: Callable[[Any], Any], csr: Callable[..., Any], kinds: Any = np.ndarray
+) -> Any:
+    if isinstance(value, kinds):
         return array(value)
     if isinstance(value, _Nested):
-        return value.build([_converted(part, array, csr) for part in value.parts])
+        return value.build([_converted(part, array, csr, kinds) for part in value.parts])
     if not isinstance(value, tuple):
         return value
     if value[0] == "ragged":
@@ -97,20 +113,24 @@ def _torch_csr(*parts: Any) -> Any:
     return _torch_csr_maker()(*parts)
 
 
-def _numpy_converter(device: Any, densify: bool) -> Converter:
-    return lambda fields: {
+def _numpy_converter(target: Target) -> Converter:
+    return lambda fields, rows, lengths: {
         name: to_numpy(value) if isinstance(value, tuple) else value
         for name, value in fields.items()
     }
 
 
-def _torch_converter(device: Any, densify: bool) -> Converter:
+def _torch_converter(target: Target) -> Converter:
     torch = optional_module("torch", 'to="torch"')
     array, csr = torch.from_numpy, _torch_csr
-    if device is not None:
-        transfer = Transfer(torch, device)
-        array, csr = transfer.send, transfer.densify if densify else csr
-    return lambda fields: {name: _converted(value, array, csr) for name, value in fields.items()}
+    kinds: Any = np.ndarray
+    if target.device is not None:
+        transfer = Transfer(torch, target.device, target.streams)
+        array, csr = transfer.send, transfer.densify if target.densify else csr
+        kinds = (np.ndarray, torch.Tensor)
+    return lambda fields, rows, lengths: {
+        name: _converted(value, array, csr, kinds) for name, value in fields.items()
+    }
 
 
 def _narrowed(name: str, array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[Any]:
@@ -128,10 +148,10 @@ def _narrowed(name: str, array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[A
     return array.astype(dtype)
 
 
-def _jax_array(jax: Any, device: Any, name: str, array: NDArray[Any]) -> Any:
+def _jax_array(jax: Any, put: Callable[[Any], Any], name: str, array: NDArray[Any]) -> Any:
     if array.itemsize >= 8 and (dtype := jax.dtypes.canonicalize_dtype(array.dtype)) != array.dtype:
         array = _narrowed(name, array, dtype)
-    return jax.device_put(array, device)
+    return put(array)
 
 
 def _jax_csr(data: Any, indices: Any, indptr: Any, shape: tuple[int, int]) -> Any:
@@ -147,11 +167,39 @@ def _jax_device(jax: Any, device: Any) -> Any:
     return jax.local_devices(backend=platform)[int(index or 0)]
 
 
-def _jax_converter(device: Any, densify: bool) -> Converter:
+def _shapes(name: str, value: Any) -> list[tuple[int, ...]]:
+    def refuse(*parts: Any) -> None:
+        raise ValueError(f'{name!r}: sparse rows cannot span processes; use sparse="dense"')
+
+    shapes: list[tuple[int, ...]] = []
+    _converted(value, lambda array: shapes.append(array.shape), refuse)
+    return shapes
+
+
+def _global_converter(jax: Any, sharding: Any, share: Share) -> Converter:
+    arrays = GlobalArrays(jax, sharding, share)
+
+    def convert(fields: dict[str, Any], rows: Any, lengths: Mapping[str, Any]) -> dict[str, Any]:
+        shapes = {name: _shapes(name, value) for name, value in fields.items()}
+        arrays.agree({name: own for name, own in shapes.items() if own}, rows, bool(lengths))
+        return {
+            name: _converted(
+                value, partial(_jax_array, jax, partial(arrays.put, name), name), _jax_csr
+            )
+            for name, value in fields.items()
+        }
+
+    return convert
+
+
+def _jax_converter(target: Target) -> Converter:
     jax = optional_module("jax", 'to="jax"')
-    device = _jax_device(jax, device)
-    return lambda fields: {
-        name: _converted(value, partial(_jax_array, jax, device, name), _jax_csr)
+    device = _jax_device(jax, target.device)
+    if spans_processes(jax, device):
+        return _global_converter(jax, device, target.share)
+    put = partial(jax.device_put, device=device)
+    return lambda fields, rows, lengths: {
+        name: _converted(value, partial(_jax_array, jax, put, name), _jax_csr)
         for name, value in fields.items()
     }
 
@@ -172,19 +220,31 @@ def check_output(to: str, device: Any) -> None:
             raise ValueError(f"expected a torch device, found {shown(device)}: {error}") from None
 
 
-def converter(to: str, device: Any, densify: bool) -> Converter:
-    """With `densify`, sparse rows are made dense once they are on the device."""
-    return _CONVERTERS[to](device, densify)
+def converter(to: str, target: Target) -> Converter:
+    """For one epoch."""
+    return _CONVERTERS[to](target)
 
 
 def _is_from_jax(value: Any) -> bool:
     return type(value).__module__.partition(".")[0] in ("jax", "jaxlib")
 
 
-def moved(name: str, value: Any, device: Any, options: Mapping[str, Any]) -> Any:
-    """A field of a finished batch, on a device of torch or JAX."""
+def moved(batch: Any, device: Any, options: Mapping[str, Any]) -> dict[str, Any]:
+    """The fields of a finished batch, on a device of torch or JAX."""
+    if _is_from_jax(device) and spans_processes(optional_module("jax", 'to="jax"'), device):
+        fields = {name: from_user(_on_host(value)) for name, value in batch.items()}
+        return _jax_converter(Target(device))(fields, batch.rows, batch.lengths)
+    return {name: _moved(name, value, device, options) for name, value in batch.items()}
+
+
+def _on_host(value: Any) -> Any:
+    is_local = _is_from_jax(value) and getattr(value, "is_fully_addressable", False)
+    return np.asarray(value) if is_local else value
+
+
+def _moved(name: str, value: Any, device: Any, options: Mapping[str, Any]) -> Any:
     if isinstance(value, list):
-        return [moved(name, item, device, options) for item in value]
+        return [_moved(name, item, device, options) for item in value]
     if hasattr(value, "to"):
         return value.to(device, **options)
     if _is_from_jax(value):
@@ -197,5 +257,5 @@ def moved(name: str, value: Any, device: Any, options: Mapping[str, Any]) -> Any
     else:
         return value
     if _is_from_jax(device):
-        return _jax_converter(device, False)({name: value})[name]
-    return _torch_converter(None, False)({name: value})[name].to(device, **options)
+        return _jax_converter(Target(device))({name: value}, None, {})[name]
+    return _torch_converter(Target())({name: value}, None, {})[name].to(device, **options)
