@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
@@ -43,12 +43,14 @@ def _feature(kind: Any, path: str, dataset: Dataset, in_list: bool = False) -> A
     return hf.List(_feature(kind.value_type, path, dataset, in_list=True), length=shape[0])
 
 
-def _leaves(features: Mapping[str, Any], dataset: Dataset, prefix: str = "") -> dict[str, Any]:
+def leaves_of(
+    features: Mapping[str, Any], fields: Container[str], prefix: str = ""
+) -> dict[str, Any]:
     """The fields that `features` select, each with its feature."""
     leaves = {}
     for name, feature in features.items():
-        if isinstance(feature, Mapping) and prefix + name not in dataset.schema:
-            leaves.update(_leaves(feature, dataset, f"{prefix}{name}/"))
+        if isinstance(feature, Mapping) and prefix + name not in fields:
+            leaves.update(leaves_of(feature, fields, f"{prefix}{name}/"))
         else:
             leaves[prefix + name] = feature
     return leaves
@@ -100,22 +102,35 @@ class _Tables:
     dataset: Dataset
     features: Any
     binary: bool
+    batch_size: int | None = None
 
     def __call__(self, shards: list[tuple[int, int]]) -> Iterator[tuple[str, Any]]:
         for begin, end in shards:
             part = self.dataset.take(slice(begin, end))
-            for number, batch in enumerate(part.to_arrow(streaming=True, binary=self.binary)):
+            batches = part.to_arrow(streaming=True, batch_size=self.batch_size, binary=self.binary)
+            for number, batch in enumerate(batches):
                 columns = {name: _prepared(batch[name], own) for name, own in self.features.items()}
                 table = hf.table.cast_table_to_features(pa.table(columns), self.features)
                 yield f"{begin}_{number}", table
 
 
-def to_huggingface(dataset: Dataset, features: Mapping[str, Any] | None, streaming: bool) -> Any:
+@dataclass
+class Part:
+    """Some consecutive rows of one dataset."""
+
+    tables: _Tables
+    begin: int
+    end: int
+
+
+def tables_of(
+    dataset: Dataset, features: Mapping[str, Any] | None, batch_size: int | None = None
+) -> _Tables:
     binary = False
     if features is None:
         features = _feature(pa.struct(dataset.to_arrow(streaming=True).schema), "", dataset)
     elif isinstance(features, Mapping):
-        leaves = _leaves(features, dataset)
+        leaves = leaves_of(features, dataset.schema)
         dataset = dataset.select(leaves)
         binary = any("binary" in getattr(feature, "dtype", "") for feature in leaves.values())
         nested = dataset.to_arrow(streaming=True, binary=binary).schema.names
@@ -125,15 +140,38 @@ def to_huggingface(dataset: Dataset, features: Mapping[str, Any] | None, streami
             )
     else:
         raise TypeError(f"expected datasets.Features for features, found {shown(features)}")
-    tables = _Tables(dataset, hf.Features(features), binary)
-    info = hf.DatasetInfo(features=tables.features)
-    rows = len(dataset)
+    return _Tables(dataset, hf.Features(features), binary, batch_size)
+
+
+def _stream(shards: list[tuple[int, Part]]) -> Iterator[tuple[str, Any]]:
+    for number, part in shards:
+        for key, table in part.tables([(part.begin, part.end)]):
+            yield f"{number}_{key}", table
+
+
+def _shards(part: Part, most: int) -> list[Part]:
+    rows = part.end - part.begin
+    count = max(1, min(rows // _LEAST_SHARD_ROWS, most))
+    edges = (part.begin + rows * i // count for i in range(count + 1))
+    return [Part(part.tables, begin, end) for begin, end in pairwise(edges)]
+
+
+def joined(parts: list[Part], info: Any, streaming: bool, split: Any = None) -> Any:
+    """One dataset of Hugging Face's, of parts that all have the features of `info`."""
     if streaming:
-        count = min(max(1, rows // _LEAST_SHARD_ROWS), _MOST_SHARDS)
-        shards = list(pairwise(rows * i // count for i in range(count + 1)))
-        examples = hf.iterable_dataset.ArrowExamplesIterable(tables, {"shards": shards})
-        return hf.IterableDataset(examples, info=info)
-    batches = [batch for _, table in tables([(0, rows)]) for batch in table.to_batches()]
-    table = hf.table.InMemoryTable.from_batches(batches, tables.features.arrow_schema)
+        shards = [one for part in parts for one in _shards(part, _MOST_SHARDS // len(parts))]
+        examples = hf.iterable_dataset.ArrowExamplesIterable(
+            _stream, {"shards": list(enumerate(shards))}
+        )
+        return hf.IterableDataset(examples, info=info, split=split)
+    tables = _stream(list(enumerate(parts)))
+    batches = [batch for _, table in tables for batch in table.to_batches()]
+    table = hf.table.InMemoryTable.from_batches(batches, info.features.arrow_schema)
     # Given no fingerprint, it would hash every row.
-    return hf.Dataset(table, info=info, fingerprint=secrets.token_hex(8))
+    return hf.Dataset(table, info=info, split=split, fingerprint=secrets.token_hex(8))
+
+
+def to_huggingface(dataset: Dataset, features: Mapping[str, Any] | None, streaming: bool) -> Any:
+    tables = tables_of(dataset, features)
+    info = hf.DatasetInfo(features=tables.features)
+    return joined([Part(tables, 0, len(dataset))], info, streaming)

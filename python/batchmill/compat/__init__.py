@@ -3,13 +3,14 @@
 import importlib
 from typing import Any
 
-# Some of these need torch or anndata, so each module is imported on first use.
+# Some of these need torch, anndata or datasets, so each module is imported on first use.
 _MODULES = {
     "AnnCollection": "_ann_collection",
     "AnnLoader": "_ann_loader",
     "H5Dict": "_h5dict",
     "h5dict": "_h5dict",
     "HDF5Matrix": "_hdf5_matrix",
+    "load_dataset": "_load_dataset",
     "ask_to_proceed_with_overwrite": "_keras_io",
     "load_from_binary_h5py": "_keras_io",
     "save_to_binary_h5py": "_keras_io",
