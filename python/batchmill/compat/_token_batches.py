@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import reduce
+from inspect import signature
 from itertools import islice
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from batchmill._arguments import integer, optional_module
@@ -67,6 +69,12 @@ def _limit(name: str, value: int | None) -> int | None:
     return None if value is None or value == -1 else integer(name, value, 1)
 
 
+def _renumbered(elements: Iterable[_Element], numbers: Mapping[int, int]) -> _Numbered:
+    """An element that a subclass made anew counts from the start of its section."""
+    first = min(numbers.values(), default=0)
+    return [(numbers.get(id(one), place), one) for place, one in enumerate(elements, first)]
+
+
 class TokenBatchDataset(torch.utils.data.IterableDataset[dict[str, Any]]):
     """Batches of at most `tokens_per_batch` padded tokens, from a stream of dicts.
 
@@ -79,6 +87,10 @@ class TokenBatchDataset(torch.utils.data.IterableDataset[dict[str, Any]]):
     the list itself. Use it as `DataLoader(dataset, batch_size=None)`. Only the first worker reads
     the stream, unless `sharded` says that each worker's stream is its own share.
     """
+
+    # For messages: each element's place in the stream by its id, while a subclass has the section.
+    _numbers: Mapping[int, int] = MappingProxyType({})
+    _has_warned = False
 
     def __init__(
         self,
@@ -114,31 +126,76 @@ class TokenBatchDataset(torch.utils.data.IterableDataset[dict[str, Any]]):
             warn("shuffle has no effect without prebatch: elements come in the stream's order")
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
+        if not self._overrides("materialize_batches"):
+            yield from self._pass()
+        elif not signature(self.materialize_batches).parameters:
+            yield from self.materialize_batches()
+        else:
+            self._has_warned = False
+            for section in self._sections():
+                self._numbers = {id(element): number for number, element in section}
+                yield from self.materialize_batches([element for _, element in section])
+
+    def prebatch_elements(self, elements: Sequence[_Element]) -> list[_Element]:
+        """A section in the order in which to cut it. With `prebatch`, a subclass's is used."""
+        lengths = [self._length(*row) for row in _renumbered(elements, self._numbers)]
+        batches = self._cut([min(length, self._longest) for length in lengths], sort=True)
+        return [elements[index] for batch in batches for index in batch]
+
+    def materialize_batches(
+        self, elements: Iterable[_Element] | None = None
+    ) -> list[dict[str, Any]]:
+        """The batches of one section, or else of a whole pass.
+
+        A subclass's is called for each section, or once a pass if it takes no argument.
+        """
+        if elements is None:
+            return list(self._pass())
+        return list(self._batches(_renumbered(elements, self._numbers)))
+
+    def _overrides(self, name: str) -> bool:
+        return getattr(getattr(self, name), "__func__", None) is not vars(TokenBatchDataset)[name]
+
+    @property
+    def _longest(self) -> int:
+        return min(self.tokens_per_batch, self.max_length or self.tokens_per_batch)
+
+    def _pass(self) -> Iterator[dict[str, Any]]:
+        self._has_warned = False
+        for section in self._sections():
+            yield from self._batches(section)
+
+    def _batches(self, section: _Numbered) -> Iterator[dict[str, Any]]:
+        sort = self.prebatch
+        if sort and self._overrides("prebatch_elements"):
+            self._numbers = numbers = {id(element): number for number, element in section}
+            ordered = self.prebatch_elements([element for _, element in section])
+            section, sort = _renumbered(ordered, numbers), False
+        kept: _Numbered = []
+        lengths = []
+        longest = self._longest
+        for number, element in section:
+            length = self._length(number, element)
+            if length <= longest:
+                kept.append((number, element))
+                lengths.append(length)
+            elif not self._has_warned:
+                self._has_warned = True
+                warn(
+                    f"discarding every element whose {self.main_field!r} is longer than "
+                    f"{longest}; the first is row {number}, with {length}"
+                )
+        for indices in self._cut(lengths, sort):
+            yield self._collate([kept[index] for index in indices])
+
+    def _cut(self, lengths: list[int], sort: bool) -> list[list[int]]:
         budget = TokenBudget(
             self.tokens_per_batch,
             max_rows=self.max_batch_size,
-            section_rows=self.section_size,
-            sort=self.prebatch,
+            section_rows=max(self.section_size, len(lengths)),
+            sort=sort,
         )._native()
-        longest = min(self.tokens_per_batch, self.max_length or self.tokens_per_batch)
-        warned = False
-        for section in self._sections():
-            kept: _Numbered = []
-            lengths = []
-            for number, element in section:
-                length = self._length(number, element)
-                if length <= longest:
-                    kept.append((number, element))
-                    lengths.append(length)
-                elif not warned:
-                    warned = True
-                    warn(
-                        f"discarding every element whose {self.main_field!r} is longer than "
-                        f"{longest}; the first is row {number}, with {length}"
-                    )
-            key = int(torch.randint(2**62, ())) if self.prebatch and self.shuffle else None
-            for indices in budget.cut(lengths, key):
-                yield self._collate([kept[index] for index in indices])
+        return budget.cut(lengths, int(torch.randint(2**62, ())) if sort and self.shuffle else None)
 
     def _sections(self) -> Iterator[_Numbered]:
         # Workers cannot take turns: a stream may come in another order in each process.

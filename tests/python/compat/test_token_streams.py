@@ -134,3 +134,44 @@ def test_padding_keeps_dtype_and_values():
     assert batchify([[], [big]], 0).tolist() == [[0], [big]]
     with pytest.raises(ValueError, match=r"tensor 1 has the shape \(2, 1\)"):
         batchify([torch.ones(1, 3), torch.ones(2, 1)], 0)
+
+
+def test_a_subclass_orders_each_section():
+    class Longest(TokenBatchDataset):
+        def prebatch_elements(self, elements):
+            return super().prebatch_elements(elements)[::-1]
+
+    lengths = [1, 4, 2, 9, 3, 1, 2]
+    with pytest.warns(UserWarning, match="the first is row 3, with 9"):
+        assert rows_of(make(lengths, Longest, prebatch=True, section_size=5)) == [
+            [1, 4],
+            [2, 0],
+            [6, 5],
+        ]
+    assert rows_of(make([1, 4, 2], Longest)) == [[0, 1], [2]]
+
+
+def test_a_subclass_may_shorten_elements_before_they_are_discarded():
+    class Cutting(TokenBatchDataset):
+        def prebatch_elements(self, elements):
+            return [{**one, "ids": part} for one in elements for part in one["ids"].split(4)]
+
+    dataset = make([12, 2], Cutting, prebatch=True, shuffle=True, section_size=2)
+    assert rows_of(dataset) == [[0, 0], [0, 1]]
+
+
+def test_a_subclass_makes_the_batches_of_each_section_or_of_a_pass():
+    class BySection(TokenBatchDataset):
+        def materialize_batches(self, dataset_elements):
+            kept = [one for one in dataset_elements if one["row"] != 1]
+            return super().materialize_batches(kept)[::-1]
+
+    class ByPass(TokenBatchDataset):
+        def materialize_batches(self):
+            return super().materialize_batches()[::-1]
+
+    assert rows_of(make([4] * 6, BySection, section_size=4)) == [[3], [0, 2], [4, 5]]
+    assert rows_of(make([4] * 6, ByPass, section_size=4)) == [[4, 5], [2, 3], [0, 1]]
+    with pytest.warns(UserWarning, match="the first is row 5") as caught:
+        list(make([1, 1, 1, 1, 1, 9, 9, 9], BySection, section_size=3))
+    assert len(caught) == 1
