@@ -7,6 +7,8 @@ import os
 from collections.abc import ItemsView, Iterator, Mapping, MutableMapping, ValuesView
 from typing import Any, Self
 
+import numpy as np
+
 from batchmill import _core
 from batchmill._arguments import choice
 from batchmill.compat import _stored
@@ -128,8 +130,21 @@ class H5Dict(Mapping[str, Any]):
     def __iter__(self) -> Iterator[str]:
         return iter(self._backend.names())
 
+    def iter(self) -> Iterator[str]:
+        """Keras's other name for `iter(d)`."""
+        return iter(self)
+
     def __len__(self) -> int:
         return len(self._backend.names())
+
+    @functools.cached_property
+    def data(self) -> Any:
+        """The dict or `h5py.Group` that is wrapped. For a file, a stand-in for h5py's group."""
+        if isinstance(self._backend, DictBackend):
+            return self._backend.data
+        group = self._h5py_group()
+        # Not over `self`, since a cycle would keep an unclosed file from being committed.
+        return _Group(self._handed_out(self._backend)) if group is None else group
 
     def items(self) -> ItemsView[str, Any]:
         return _Members(self).items()
@@ -233,6 +248,47 @@ class _Members(Mapping[str, Any]):
 
     def __len__(self) -> int:
         return len(self._owner)
+
+
+class _Group(_Members):
+    """The common calls of an `h5py.Group`, on a file that h5py cannot have open as well."""
+
+    def __getitem__(self, name: str) -> Any:
+        value = super().__getitem__(name)
+        if isinstance(value, H5Dict):
+            return _Group(value)
+        # It is a copy, so a write to it would be lost.
+        value.flags.writeable = False
+        return value
+
+    def __contains__(self, name: object) -> bool:
+        return isinstance(name, str) and self._store.entry(name) != _core.Store.Entry.Missing
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        self._owner[name] = np.asarray(value)
+
+    @property
+    def _store(self) -> Any:
+        assert isinstance(self._owner._backend, GroupBackend)
+        return self._owner._backend.store
+
+    @property
+    def name(self) -> str:
+        return f"/{self._store.path()}"
+
+    @property
+    def attrs(self) -> MutableMapping[str, Any]:
+        return self._owner.attrs
+
+    def create_group(self, name: str) -> _Group:
+        return _Group(self._owner.create_group(name))
+
+    def create_dataset(self, name: str, *, data: Any, dtype: Any = None) -> Any:
+        self[name] = np.asarray(data, dtype)
+        return self[name]
+
+    def flush(self) -> None:
+        self._owner.flush()
 
 
 class _Attributes(MutableMapping[str, Any]):

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cached_property, partial
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from batchmill._files.sources import portable
 from batchmill._messages import shown
 from batchmill.compat import _stored
 from batchmill.compat._indexing import plan_read
+from batchmill.compat._matrix_files import Files
 
 Normalizer = Callable[[NDArray[Any]], Any]
 
@@ -30,6 +32,9 @@ class HDF5Matrix:
     `normalizer` gets the whole rows of every read, with their first axis, and must return as many.
     `shape`, `dtype` and the indices of later axes refer to what it returns.
     """
+
+    # Code that was written for Keras may put a new dict in the place of `refs`.
+    refs = _files = Files()
 
     def __init__(
         self,
@@ -51,6 +56,7 @@ class HDF5Matrix:
         last = None if end is None else integer("end", end)
         self._native = _core.Matrix(path, self._name, self._start, last)
         (self._path,) = portable([path])
+        self._handle = self._files.handle(datapath) if os.path.isfile(path) else None
         self._normalizer = normalizer
 
         rows = self._native.shape()[0]
@@ -61,6 +67,13 @@ class HDF5Matrix:
             sample = _normalized(normalizer, sample if rows else blank)
         self._shape = (rows, *sample.shape[1:])
         self._dtype = sample.dtype
+
+    @cached_property
+    def data(self) -> Any:
+        """The whole stored dataset, as h5py's. For a URL, or without h5py, it is an HDF5Matrix."""
+        if self._handle and find_spec("h5py"):
+            return self._handle.file()[self._name]
+        return HDF5Matrix(self._path, self._name)
 
     @property
     def start(self) -> int:

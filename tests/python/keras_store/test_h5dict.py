@@ -386,3 +386,40 @@ def test_opaque_strings_that_h5py_tagged_read_as_h5py_reads_them(tmp_path):
         for name, array in expected.items():
             np.testing.assert_array_equal(stored[name], array, strict=True)
         assert stored["listed"] == values.tolist()
+
+
+def test_data_is_what_was_wrapped(tmp_path):
+    plain = {}
+    wrapper = H5Dict(plain)
+    assert wrapper.data is plain and wrapper["g"].data is plain["g"]
+    assert list(wrapper.iter()) == ["g"]
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        assert H5Dict(file).data is file and H5Dict(file)["g"].data == file["g"]
+        assert list(H5Dict(file).iter()) == ["g"]
+
+
+def test_the_data_of_a_file_acts_as_a_group_of_h5py(tmp_path):
+    def fill(group):
+        group["a"] = [1, 2]
+        group.attrs["note"] = "text"
+        group.create_group("g").create_dataset("b", data=[3], dtype="f4")
+
+    def seen(group):
+        b = group["g"]["b"]
+        members = list(group), "note" in group, "g/b" in group, group.get("z")
+        return members, dict(group.attrs), group["g"].name, b.dtype, b[:].tolist(), group["a"].shape
+
+    ours = H5Dict(tmp_path / "ours.h5", "w")
+    fill(ours.data)
+    with pytest.raises(ValueError, match="read-only"):
+        ours.data["a"][0] = 5
+    del ours
+    with (
+        h5py.File(tmp_path / "theirs.h5", "w") as theirs,
+        H5Dict(tmp_path / "ours.h5", "r") as ours,
+    ):
+        fill(theirs)
+        assert seen(ours.data) == seen(theirs)
+        assert list(ours.iter()) == ["a", "g"]
+        with pytest.raises(ValueError, match="read-only"):
+            ours.data["c"] = [1]

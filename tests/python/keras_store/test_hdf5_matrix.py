@@ -219,3 +219,39 @@ def test_the_normalizer_gets_numpy_rows_before_any_other_callable(path, to):
     (values,) = bm.Loader(matrix, 4, to=to, transforms=[lambda batch: batch["x"]])
     assert type(values).__module__.startswith(to)
     assert_same(np.asarray(values), VALUES[:4, ::-1].astype(np.float32))
+
+
+def test_data_is_the_whole_stored_dataset(path, monkeypatch):
+    matrix = HDF5Matrix(path, "x", 10, 20, halves)
+    assert isinstance(matrix.data, h5py.Dataset) and matrix.data.chunks == (7, 2, 3)
+    assert_same(matrix.data[:], VALUES)
+    monkeypatch.setitem(sys.modules, "h5py", None)
+    assert_same(HDF5Matrix(path, "x", 10, 20, halves).data[:], VALUES)
+
+
+def test_refs_has_the_files_of_living_views(path):
+    assert path not in HDF5Matrix.refs
+    one, other = HDF5Matrix(str(path), "x"), HDF5Matrix(path, "flat")
+    assert str(path) in list(one.refs) and path in other.refs
+    assert one.data.file == other.data.file == HDF5Matrix.refs[path]
+    HDF5Matrix.refs[str(path)].close()
+    assert_same(one[3], VALUES[3])
+    assert "flat" in HDF5Matrix.refs[path]
+    del one, other
+    assert path not in HDF5Matrix.refs
+    h5py.File(path, "w").close()
+
+
+def test_data_never_comes_from_a_file_that_took_the_views_place(path):
+    old = HDF5Matrix(path, "flat")
+    with H5Dict(path, "w") as file:
+        file["flat"] = np.arange(2)
+    assert HDF5Matrix(path, "flat").data[:].tolist() == [0, 1]
+    with pytest.raises(bm.Error, match="has changed"):
+        old.data  # noqa: B018
+
+
+def test_slices_are_clipped_to_the_view_as_numpy_clips_them(path):
+    matrix = HDF5Matrix(path, "flat", 10, 20)
+    assert_same(matrix[8:50], VALUES[18:20, 0, 0])
+    assert matrix[50:60].shape == (0,)
