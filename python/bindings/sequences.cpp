@@ -52,7 +52,10 @@ void bind_sequences(nb::module_& module) {
       .value("SPLIT", Overlong::Split);
   nb::enum_<Side>(module, "Side").value("RIGHT", Side::Right).value("LEFT", Side::Left);
   module.attr("DEFAULT_SECTION_ROWS") = kDefaultSectionRows;
-  bind_rule<Pack>(module, "Pack");
+  bind_rule<Pack>(module, "Pack")
+      .def_rw("position_start", &Pack::position_start)
+      .def_rw("fixed", &Pack::fixed)
+      .def_rw("seq_idx", &Pack::seq_idx);
   bind_rule<TokenBudget>(module, "TokenBudget")
       .def_rw("sort", &TokenBudget::sort)
       .def_rw("length_multiple", &TokenBudget::length_multiple)

@@ -17,10 +17,11 @@ struct Cutout {
   int64_t pitch = 1;
 };
 
-void fill(const Array& array, const RaggedForm& form) {
+// Writes padding to `count` items from `first` on.
+void fill(const Array& array, const RaggedForm& form, int64_t first, int64_t count) {
   visit_dtype(array.dtype, [&]<class T>(T value) {
     std::memcpy(static_cast<void*>(&value), form.fill.data(), sizeof value);
-    std::fill_n(reinterpret_cast<T*>(array.data.get()), array.size(), value);
+    std::fill_n(reinterpret_cast<T*>(array.data.get()) + first, count, value);
   });
 }
 
@@ -80,18 +81,31 @@ class Cutouts {
     return array;
   }
 
-  void add_boundaries(Batch& batch) const {
-    const Array positions = memory_.array(DType::Int64, {1, total_});
-    int64_t* position = positions.values<int64_t>().data();
+  void add_boundaries(const RaggedForm& form, Batch& batch) const {
+    const int64_t total = std::max(total_, form.packed_length);
     std::vector<std::int32_t> offsets{0};
     for (const Cutout& row : rows_) {
-      std::iota(position, position + row.length, 0);
-      position += row.length;
       offsets.push_back(offsets.back() + static_cast<std::int32_t>(row.length));
     }
+    if (total > total_) offsets.push_back(static_cast<std::int32_t>(total));
+    const Array positions = memory_.array(DType::Int64, {1, total});
+    int64_t* position = positions.values<int64_t>().data();
+    for (size_t i = 0; i + 1 < offsets.size(); ++i) {
+      std::iota(position + offsets[i], position + offsets[i + 1], form.position_start);
+    }
+    // Padding may be longer than `max_length`, and a model has no embedding for such positions.
+    for (int64_t at = total_ + form.longest_row; at < total; ++at) position[at] = position[at - 1];
+    const int64_t longest = std::max(longest_, total - total_);
     const std::array<Value, kPackNames.size()> values{positions, Array::copy_of(offsets),
-                                                      Array::copy_of(offsets), longest_, longest_};
+                                                      Array::copy_of(offsets), longest, longest};
     for (size_t i = 0; i < values.size(); ++i) batch.fields.emplace_back(kPackNames[i], values[i]);
+    if (!form.adds_seq_idx) return;
+    const Array indices = memory_.array(DType::Int32, {1, total});
+    std::int32_t* index = indices.values<std::int32_t>().data();
+    for (size_t i = 0; i + 1 < offsets.size(); ++i) {
+      std::fill(index + offsets[i], index + offsets[i + 1], static_cast<std::int32_t>(i));
+    }
+    batch.fields.emplace_back(kSeqIdxName, indices);
   }
 
  private:
@@ -112,7 +126,7 @@ class Cutouts {
     const int64_t width = matrix_ ? TokenRule::round_up(widest_, form.multiple) : 1;
     Array array =
         allocate(form.dtype, matrix_ ? Shape{size(), length, width} : Shape{size(), length});
-    fill(array, form);
+    fill(array, form, 0, array.size());
     for (int64_t i = 0; i < size(); ++i) {
       const Cutout& row = rows_[i];
       int64_t at = i * length * width;
@@ -126,7 +140,8 @@ class Cutouts {
   }
 
   Array packed(const RaggedForm& form) const {
-    Array array = allocate(form.dtype, {1, total_});
+    Array array = allocate(form.dtype, {1, std::max(total_, form.packed_length)});
+    fill(array, form, total_ * source_.width, array.size() - total_ * source_.width);
     int64_t at = 0;
     for (const Cutout& row : rows_) {
       copy(row.data, row.length, array, at);
@@ -158,7 +173,7 @@ void add_ragged(const Field& field, const RaggedForm& form, const Picked& picked
   batch.lengths.emplace(field.name, rows.lengths());
   if (form.mask) batch.fields.emplace_back(*form.mask, rows.mask(form));
   if (form.labels) batch.fields.emplace_back(*form.labels, rows.values(form.labels_form()));
-  if (form.leads_pack) rows.add_boundaries(batch);
+  if (form.leads_pack) rows.add_boundaries(form, batch);
 }
 
 int64_t ragged_bytes(const Field& field, const RaggedForm& form, int64_t rows, Extent extent,
@@ -172,7 +187,9 @@ int64_t ragged_bytes(const Field& field, const RaggedForm& form, int64_t rows, E
   const bool in_budget =
       form.cut[0] && !rule->packs && form.multiple == rule->options.length_multiple;
   if (form.packed || in_budget) steps = std::min(steps, rule->options.tokens);
-  const int64_t made = (form.mask ? 1 : 0) + (form.labels ? 1 : 0) + (form.leads_pack ? 1 : 0);
+  if (form.packed) steps = std::max(steps, form.packed_length);
+  const int64_t made = (form.mask ? 1 : 0) + (form.labels ? 1 : 0) + (form.leads_pack ? 1 : 0) +
+                       (form.adds_seq_idx ? 1 : 0);
   return product(Shape{steps, width, width_of(field), item_size(form.dtype)}) + 8 * made * steps +
          (24 + int64_t{sizeof(Cutout)}) * rows;
 }

@@ -112,6 +112,7 @@ class Forms {
       if (!own || !own->side) forms_[i].left = form.left;
       forms_[i].multiple = std::lcm(forms_[i].multiple, form.multiple);
       forms_[i].packed = form.packed && !is_matrix(field(i));
+      forms_[i].packed_length = form.packed_length;
     }
   }
 
@@ -127,6 +128,11 @@ class Forms {
                          field(tokens).name);
       }
       form.packed = form.leads_pack = true;
+      form.position_start = rule_->position_start;
+      form.longest_row = rule_->longest();
+      form.packed_length = rule_->fixed ? rule_->options.tokens : 0;
+      form.adds_seq_idx = rule_->seq_idx;
+      if (form.adds_seq_idx) claim(std::string(kSeqIdxName), tokens);
       for (const std::string_view name : kPackNames) claim(std::string(name), tokens);
       if (const auto stored = find(kMaskName)) forms_[*stored].omitted = *stored != tokens;
     } else if (!form.mask) {
@@ -204,6 +210,7 @@ class Forms {
 RaggedForm RaggedForm::labels_form() const {
   RaggedForm form{.dtype = DType::Int64, .left = left, .multiple = multiple, .cut = cut};
   form.packed = form.ignore_starts = packed;
+  form.packed_length = packed_length;
   std::memcpy(form.fill.data(), &kIgnoredLabel, sizeof kIgnoredLabel);
   return form;
 }

@@ -28,6 +28,11 @@ struct RaggedForm {
   bool ignore_starts = false;
   /// Whether it is the token field of a Pack, which gives the positions and offsets.
   bool leads_pack = false;
+  int64_t position_start = 0;
+  int64_t longest_row = 0;
+  bool adds_seq_idx = false;
+  /// If positive, packed rows are padded to this many steps.
+  int64_t packed_length = 0;
   /// A stored attention mask has no meaning in a packed batch.
   bool omitted = false;
   std::optional<std::string> mask;
@@ -42,6 +47,7 @@ struct RaggedForm {
 /// What a packed batch has besides its fields.
 inline constexpr std::array<std::string_view, 5> kPackNames{
     "position_ids", "cu_seq_lens_q", "cu_seq_lens_k", "max_length_q", "max_length_k"};
+inline constexpr std::string_view kSeqIdxName = "seq_idx";
 
 /// A form for each pipeline, which means nothing unless its field is ragged. Throws for padding
 /// that does not suit a field, and for names that clash. Without `read_lengths` it takes any two

@@ -15,7 +15,10 @@ TokenRule::TokenRule(const Pack& pack)
               .labels = pack.labels,
               .section_rows = pack.section_rows,
               .jitter = pack.jitter},
-      packs(true) {
+      packs(true),
+      position_start(pack.position_start),
+      fixed(pack.fixed),
+      seq_idx(pack.seq_idx) {
   check();
 }
 
@@ -37,6 +40,10 @@ void TokenRule::check() const {
   require("section_rows", options.section_rows, INT64_MAX);
   require("length_multiple", options.length_multiple, options.tokens);
   require("row_multiple", options.row_multiple, most_rows());
+  if (position_start < 0 || position_start > INT32_MAX) {
+    fail<ValueError>("{}: expected position_start from 0 to {}, found {}", name(), INT32_MAX,
+                     position_start);
+  }
   if (options.jitter && !(*options.jitter >= 0 && *options.jitter <= 1)) {
     fail<ValueError>("{}: expected jitter from 0 to 1, found {}", name(), *options.jitter);
   }

@@ -73,18 +73,27 @@ class TokenBudget(_TokenBatching):
         return native
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Pack(_TokenBatching):
     """Batches of whole rows laid end to end, at most `tokens` long, by best-fit decreasing.
 
     `field` has the shape (1, T). A batch also has the `position_ids`, `cu_seq_lens_q/k` and
     `max_length_q/k` of transformers' padding-free path, and with `labels` the ids with -100 at the
-    start of each row. The other arguments are those of `TokenBudget`.
+    start of each row. Each row's positions count from `position_start`. `fixed` pads each batch to
+    exactly `tokens`, as one more sequence whose labels are -100. `seq_idx` adds each token's row
+    within the batch. The other arguments are those of `TokenBudget`.
     """
+
+    position_start: int = 0
+    fixed: bool = False
+    seq_idx: bool = False
 
     def _native(self) -> _core.Pack:
         native = _core.Pack()
         self._fill(native)
+        native.position_start = integer("position_start", self.position_start)
+        native.fixed = choice("fixed", self.fixed, {False: False, True: True})
+        native.seq_idx = choice("seq_idx", self.seq_idx, {False: False, True: True})
         return native
 
 
