@@ -1,4 +1,4 @@
-"""The memory that `split`, `balance` and `weights` take for each row, outside the budget.
+"""The memory that `split`, `balance`, `Shares` and `weights` take for each row, outside the budget.
 
 BATCHMILL_BENCH_ROWS sets the number of rows.
 """
@@ -52,13 +52,17 @@ def split(meter: Meter, path: str, **options: str) -> None:
     assert sum(map(len, parts.values())) == ROWS
 
 
-def draw(meter: Meter, path: str, weights: str | None = None) -> None:
+def draw(meter: Meter, path: str, weights: str | None = None, shares: bool = False) -> None:
     import batchmill as bm
 
     ds = bm.open(path, fields=["obs/kind"])
     options: dict[str, Any] = {"balance": "obs/kind"}
     if weights:
         options = {"weights": np.random.default_rng(0).random(ROWS, np.dtype(weights))}
+    if shares:
+        options = {
+            "balance": bm.Shares("obs/kind", {k: 1 + k % 3 for k in range(CATEGORIES["kind"])})
+        }
     with meter:
         loader = bm.Loader(ds, 256, shuffle=True, memory=BUDGET_MIB << 20, **options)
         meter.batch(len(next(iter(loader)).rows))
@@ -81,8 +85,11 @@ def benchmarks(work: Path) -> list[Benchmark]:
     draws = {"balance": None, "float32 weights": "f4", "float64 weights": "f8"}
     entries = [Entry(name, split, {"path": path, **more}) for name, more in splits.items()]
     entries += [Entry(name, draw, {"path": path, "weights": kind}) for name, kind in draws.items()]
+    entries.append(Entry("Shares", draw, {"path": path, "shares": True}))
     # A split's result is 8 bytes a row, and a loader may use its budget.
-    allowed = dict.fromkeys(splits, ROWS * 8 / 2**20) | dict.fromkeys(draws, BUDGET_MIB)
+    allowed = dict.fromkeys(splits, ROWS * 8 / 2**20) | dict.fromkeys(
+        [*draws, "Shares"], BUDGET_MIB
+    )
     goals = [
         Goal(f"further bytes a row, {name}", partial(_bytes_a_row, name, mib), at_most=8)
         for name, mib in allowed.items()

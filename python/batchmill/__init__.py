@@ -15,6 +15,7 @@ from batchmill._files.sources import Source
 from batchmill._loading.batch import Batch
 from batchmill._loading.loader import Loader
 from batchmill._loading.options import BlockShuffle, DiskCache
+from batchmill._loading.shares import Shares
 from batchmill._transforms.base import Cast, Map, Transform
 from batchmill._transforms.cells import Log1p, NormalizeTotal
 from batchmill._transforms.gene_tokens import BinGenes, RankGenes
@@ -66,6 +67,7 @@ __all__ = [
     "RankGenes",
     "Resize",
     "Schema",
+    "Shares",
     "Source",
     "StoredItem",
     "TokenBudget",

@@ -26,6 +26,7 @@ from batchmill._data.dataset import Dataset
 from batchmill._frameworks.scvi_batches import Codes, ToScvi, field_for, labels_in, require_finite
 from batchmill._frameworks.scvi_registry import Reference, Setup, make_registry
 from batchmill._loading.loader import Loader
+from batchmill._loading.shares import Shares
 from batchmill._messages import shown
 from batchmill._transforms.base import Cast
 
@@ -174,7 +175,9 @@ class DataModule(LightningDataModule):  # type: ignore[misc]
             [codes(key) for key in setup.categorical_covariate_keys or ()],
             [field_for(ds, "a key", key) for key in setup.continuous_covariate_keys or ()],
         )
-        wanted = [*to_scvi.fields, *names("balance", options.get("balance") or [])]
+        balance = options.get("balance") or []
+        labels = [balance.field] if isinstance(balance, Shares) else names("balance", balance)
+        wanted = [*to_scvi.fields, *labels]
         transforms = [Cast(self._counts, "float32"), *options["transforms"], to_scvi]
         own: dict[str, Any] = {"transforms": transforms, "to": "torch"}
         return Loader(ds.select(dict.fromkeys(wanted)), **(options | own))

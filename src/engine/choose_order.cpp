@@ -64,7 +64,7 @@ OrderChoice choose_order(const LoaderOptions& options, const CostModel& model, i
   }
   const Shuffle shuffle = std::get<Shuffle>(options.shuffle);
   if (shuffle == Shuffle::Exact) return {exact, "as asked"};
-  if (shuffle == Shuffle::Off && !options.weights && !options.balance) {
+  if (shuffle == Shuffle::Off && !draws_rows(options)) {
     return {{.window_rows = sorted_window_rows(options, model)}, "as asked"};
   }
   if (model.holds_everything()) {
@@ -78,7 +78,7 @@ OrderChoice choose_order(const LoaderOptions& options, const CostModel& model, i
   }
   const int64_t shard_rows = ceil_div(options.epoch_rows.value_or(model.costs.rows), world_size);
   Order order = size_blocks(model, shard_rows, classes);
-  if (!options.weights && !options.balance && order.window_rows < shard_rows) {
+  if (!draws_rows(options) && order.window_rows < shard_rows) {
     order = choose_rolling(options, model, order, shard_rows).value_or(order);
   }
   return {order, options.cache ? "since the data does not fit in " + bytes_text(model.budget.memory)

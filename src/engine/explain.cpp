@@ -159,8 +159,7 @@ std::vector<std::string> advise(const Planner& planner, const CostModel& model,
   const bool asks_blocks = std::holds_alternative<BlockShuffle>(options.shuffle);
   if (options.cache && !(asks_blocks && planner.ranks().world_size > 1) &&
       memory_for_all(model) > static_cast<double>(options.memory)) {
-    const bool turns_exact =
-        order.block_rows > 0 && !asks_blocks && !options.weights && !options.balance;
+    const bool turns_exact = order.block_rows > 0 && !asks_blocks && !draws_rows(options);
     advice.push_back(fmt::format("{} would keep all the data decoded between epochs{}",
                                  memory_text(memory_for_all(model)),
                                  turns_exact ? ", and shuffle it exactly" : ""));

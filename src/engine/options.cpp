@@ -7,6 +7,9 @@
 #include "core/host.h"
 #include "core/labels.h"
 #include "core/launcher.h"
+#include "core/text.h"
+#include "plan/mixture.h"
+#include "plan/plan.h"
 #include "plan/row_groups.h"
 #include "plan/row_weights.h"
 
@@ -44,7 +47,15 @@ void check_balance(const Field& field) {
 }
 
 void check_sampling(const Dataset& dataset, const LoaderOptions& options) {
-  if (options.weights && options.balance) fail<ValueError>("give weights or balance, not both");
+  if (options.weights && (options.balance || options.shares)) {
+    fail<ValueError>("give weights or balance, not both");
+  }
+  if (options.balance && options.shares) fail<ValueError>("give balance or shares, not both");
+  if (options.shares) {
+    check_shares(*options.shares);
+    check_balance(dataset.schema()[options.shares->field]);
+    if (!token_rule(options)) token_field(dataset.schema(), *options.shares);
+  }
   if (options.weights) check_weights(options, dataset.size());
   if (options.balance) check_balance(dataset.schema()[*options.balance]);
   for (const std::string& name : options.also_balance) {
@@ -52,15 +63,14 @@ void check_sampling(const Dataset& dataset, const LoaderOptions& options) {
     check_balance(dataset.schema()[name]);
   }
   if (options.epoch_rows) {
-    if (!options.weights && !options.balance)
-      fail<ValueError>("epoch_rows needs weights or balance");
+    if (!draws_rows(options)) fail<ValueError>("epoch_rows needs weights or balance");
     require_count("epoch_rows", *options.epoch_rows);
   }
 }
 
 void check_group_fields(const Dataset& dataset, const LoaderOptions& options, const Groups& rule) {
   check_groups(rule);
-  if (options.weights || options.balance) {
+  if (draws_rows(options)) {
     fail<ValueError>(
         "Groups serves each row once, so it cannot be combined with weights or balance");
   }
@@ -90,6 +100,22 @@ std::optional<TokenRule> token_rule(const LoaderOptions& options) {
   return std::nullopt;
 }
 
+std::optional<std::string> token_field(const Schema& schema, const Shares& shares) {
+  std::vector<std::string> ragged;
+  for (const Field& field : schema) {
+    if (field.name == "input_ids" && field.kind == Kind::Dense) return std::nullopt;
+    if (field.kind != Kind::Ragged) continue;
+    if (field.name == "input_ids") return field.name;
+    ragged.push_back(field.name);
+  }
+  if (ragged.size() == 1) return ragged[0];
+  if (shares.unit == ShareUnit::Rows) return std::nullopt;
+  fail<ValueError>(
+      "Shares: unit=\"tokens\" counts the field of a TokenBudget or Pack, else 'input_ids' or the "
+      "only ragged field, but the dataset has {}",
+      ragged.empty() ? "no ragged field" : "the ragged fields " + join(ragged));
+}
+
 void check_options(const Dataset& dataset, const LoaderOptions& options) {
   if (dataset.schema().size() == 0) fail<ValueError>("the dataset has no fields");
   const auto* shuffle = std::get_if<Shuffle>(&options.shuffle);
@@ -100,8 +126,7 @@ void check_options(const Dataset& dataset, const LoaderOptions& options) {
     if (options.groups) check_group_fields(dataset, options, *options.groups);
   } else if (options.sampler) {
     if (options.batch_size != 0) fail<ValueError>("give batch_size or batching, not both");
-    if (!shuffle || *shuffle != Shuffle::Off || options.drop_last || options.weights ||
-        options.balance) {
+    if (!shuffle || *shuffle != Shuffle::Off || options.drop_last || draws_rows(options)) {
       fail<ValueError>(
           "explicit row lists are served as they are, so they cannot be combined with shuffle, "
           "drop_last, weights or balance");

@@ -6,6 +6,7 @@
 #include "dataset/combinations.h"
 #include "dataset/table.h"
 #include "engine/single_rows.h"
+#include "plan/mixture.h"
 #include "plan/row_weights.h"
 
 namespace batchmill {
@@ -15,12 +16,39 @@ namespace {
 void check_claims(const Table& table, const LoaderOptions& options) {
   const auto* shuffle = std::get_if<Shuffle>(&options.shuffle);
   for (const auto& [name, column] : table.columns) {
-    if (column->field().kind != Kind::Dense || options.balance == name) {
+    if (column->field().kind != Kind::Dense || options.balance == name ||
+        (options.shares && options.shares->field == name)) {
       require_plausible(*column, column->rows());
     } else if (!shuffle || *shuffle != Shuffle::Off) {
       require_plausible_pass(*column);
     }
   }
+}
+
+std::shared_ptr<const Mixture> read_mixture(const Dataset& dataset, const Shares& shares,
+                                            const Collator& collator) {
+  ColumnPtr tokens;
+  if (collator.tokens()) {
+    tokens = collator.token_lengths();
+  } else if (const auto name = token_field(dataset.schema(), shares)) {
+    tokens = dataset.table().column(*name);
+  }
+  return std::make_shared<const Mixture>(shares, *dataset.table().column(shares.field),
+                                         std::move(tokens), collator.tokens());
+}
+
+// A pass goes on into the next epoch, which may run on other ranks, so their number has no say.
+OrderChoice choose_mixed_order(const LoaderOptions& options, const CostModel& model,
+                               const Mixture& mixture) {
+  OrderChoice choice = choose_order(options, model, 1, mixture.labels());
+  Order& order = choice.order;
+  if (std::holds_alternative<BlockShuffle>(options.shuffle)) return choice;
+  // Windows are sized for the dataset's mean row, and a mixture may favour longer ones.
+  if (const double longer = mixture.relative_length(); longer > 1) {
+    const double rows = static_cast<double>(order.window_rows) / longer;
+    order.window_rows = std::max(order.block_rows, static_cast<int64_t>(rows));
+  }
+  return choice;
 }
 
 }  // namespace
@@ -45,14 +73,16 @@ Planner::Planner(Dataset dataset, LoaderOptions options)
   collator_ = std::make_shared<const Collator>(make_collator(dataset_, options_));
   population_.rows = options_.epoch_rows.value_or(dataset_.size());
   if (const std::optional<TokenRule>& rule = collator_->tokens()) {
-    batching_ = token_batching(*rule, collator_->token_lengths(),
-                               options_.weights || options_.balance, threads);
+    batching_ = token_batching(*rule, collator_->token_lengths(), draws_rows(options_), threads);
   } else if (options_.groups) {
     batching_ = group_batching(
         *options_.groups, [&](const std::string& name) { return dataset_.table().column(name); });
   } else {
+    // An epoch of a mixture by tokens can have many more rows than the dataset.
+    const bool by_tokens = options_.shares && options_.shares->unit == ShareUnit::Tokens;
+    const int64_t most_rows = by_tokens ? options_.batch_size : population_.rows;
     batching_ = options_.sampler ? row_list_batching(options_, dataset_.size())
-                                 : fixed_size_batching(options_.batch_size, population_.rows);
+                                 : fixed_size_batching(options_.batch_size, most_rows);
   }
 
   const Costs costs = measure_costs(*collator_, dataset_.size(), batching_);
@@ -69,6 +99,11 @@ Planner::Planner(Dataset dataset, LoaderOptions options)
                : plain_model_.keeping_packed(keeping).value_or(plain_model_);
 
   population_.heaviest = model_.columns[costs.heaviest()];
+  if (options_.shares) {
+    population_.mixture = read_mixture(dataset_, *options_.shares, *collator_);
+    choice_ = choose_mixed_order(options_, plain_model_, *population_.mixture);
+    return;
+  }
   if (options_.balance) {
     population_.weights = std::make_shared<const RowWeights>(
         *complete_combinations(dataset_.table(), *options_.balance, options_.also_balance),

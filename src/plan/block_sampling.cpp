@@ -51,23 +51,25 @@ SequencePtr deal(const std::shared_ptr<const Blocks>& blocks, int64_t strata, Ra
 
 }  // namespace
 
+SequencePtr block_order(const std::shared_ptr<const Blocks>& blocks, int64_t mixed_rows,
+                        uint64_t key) {
+  const int64_t rows = blocks->rows();
+  if (rows == 0) return stored_order(0);
+  const int64_t strata = (share(2 * blocks->count(), std::min(mixed_rows, rows), rows) + 1) / 2;
+  Random random(key);
+  const SequencePtr dealt = deal(blocks, strata, random);
+  // Starting at any row gives every row the same chance of being in a tail that is dropped.
+  const int64_t start = random.below(rows);
+  return chain({part_of(dealt, start, rows), part_of(dealt, 0, start)});
+}
+
 Sampling block_sampling(const Order& order, const Population& population) {
   const bool rolls = order.kind == Order::Kind::Rolling;
   const Column& column = *population.heaviest;
   const auto blocks = std::make_shared<const Blocks>(rolls ? column.whole_blocks(order.block_rows)
                                                            : column.blocks(order.block_rows));
-  const auto rows_of = [blocks, order](uint64_t key) {
-    const int64_t rows = blocks->rows();
-    if (rows == 0) return stored_order(0);
-    const int64_t strata =
-        (share(2 * blocks->count(), std::min(order.window_rows + order.span_rows, rows), rows) +
-         1) /
-        2;
-    Random random(key);
-    const SequencePtr dealt = deal(blocks, strata, random);
-    // Starting at any row gives every row the same chance of being in a tail that is dropped.
-    const int64_t start = random.below(rows);
-    return chain({part_of(dealt, start, rows), part_of(dealt, 0, start)});
+  const auto rows_of = [blocks, order](const EpochSeed& seed) {
+    return block_order(blocks, order.window_rows + order.span_rows, seed.key());
   };
   uint64_t digest = 0;
   for (const int64_t end : blocks->ends) digest = key_of(digest, end);

@@ -23,6 +23,8 @@ uint64_t permute(uint64_t value, int bits, const RoundKeys& keys) {
   return high << low_bits | low;
 }
 
+}  // namespace
+
 // A Feistel network permutes the next power of two, and is applied again until it lands on a row.
 SequencePtr exact_order(int64_t rows, uint64_t key) {
   // Over fewer bits, the network reaches some permutations more often than others.
@@ -39,10 +41,9 @@ SequencePtr exact_order(int64_t rows, uint64_t key) {
   });
 }
 
-}  // namespace
-
 Sampling exact_sampling(const Population& population) {
-  return {std::bind_front(exact_order, population.rows), "exact shuffle"};
+  return {[rows = population.rows](const EpochSeed& seed) { return exact_order(rows, seed.key()); },
+          "exact shuffle"};
 }
 
 }  // namespace batchmill

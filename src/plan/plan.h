@@ -14,6 +14,7 @@
 
 #include "batchmill/loader.h"
 #include "core/extents.h"
+#include "core/random.h"
 #include "plan/row_groups.h"
 #include "plan/schedule.h"
 #include "plan/token_rule.h"
@@ -56,11 +57,26 @@ struct Population {
   ColumnPtr heaviest;
   /// Set if the options have weights or a field to balance.
   std::shared_ptr<const RowWeights> weights;
+  /// Set if they have shares.
+  std::shared_ptr<const Mixture> mixture;
+};
+
+/// Whether an epoch is drawn from the rows, and so may hold one many times.
+inline bool draws_rows(const LoaderOptions& options) {
+  return options.weights || options.balance || options.shares;
+}
+
+/// Which epoch of which run.
+struct EpochSeed {
+  uint64_t seed = 0;
+  int64_t epoch = 0;
+
+  uint64_t key() const { return key_of(seed, epoch); }
 };
 
 /// Which rows an epoch has, and in which order. It must not outlive its population's options.
 struct Sampling {
-  std::function<SequencePtr(uint64_t key)> rows;
+  std::function<SequencePtr(const EpochSeed&)> rows;
   /// For `explain`.
   std::string text;
   /// The blocks that it follows, if any, and what a state holds of them within an epoch.
@@ -68,6 +84,8 @@ struct Sampling {
   Fingerprint layout;
   /// Adds what every state holds of it.
   std::function<void(Fingerprint&)> identify = [](Fingerprint&) {};
+  /// Set if the rows are a mixture's.
+  std::shared_ptr<const Mixture> mixture;
 };
 
 /// The kind that the order and the options name. Throws ValueError for an unknown order version.
@@ -77,6 +95,14 @@ Sampling exact_sampling(const Population& population);
 Sampling block_sampling(const Order& order, const Population& population);
 /// Draws with replacement, from the blocks of `base` if it has any.
 Sampling weighted_sampling(Sampling base, const Order& order, const Population& population);
+/// Takes each label's share from its passes, which follow the blocks of `base` if it has any.
+Sampling share_sampling(Sampling base, const Order& order, const Population& population);
+
+/// One uniform shuffle.
+SequencePtr exact_order(int64_t rows, uint64_t key);
+/// One shuffle of whole blocks, of which any `mixed_rows` rows come from all over the data.
+SequencePtr block_order(const std::shared_ptr<const Blocks>& blocks, int64_t mixed_rows,
+                        uint64_t key);
 
 /// How rows become batches.
 struct Batching {

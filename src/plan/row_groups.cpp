@@ -5,6 +5,7 @@
 #include "core/labels.h"
 #include "core/random.h"
 #include "core/text.h"
+#include "plan/typed_labels.h"
 
 namespace batchmill {
 namespace {
@@ -13,24 +14,6 @@ Combinations combine(const std::vector<std::string>& names, const ColumnByName& 
   Combinations all;
   for (const std::string& name : names) all.add(Classes(*column(name)));
   return all;
-}
-
-// A dose that was typed as 0 or 0.1 also stands for the float32 that the file has for it.
-bool stands_for(const Label& typed, const Label& stored) {
-  const auto* whole = std::get_if<int64_t>(&typed);
-  const auto* real = std::get_if<double>(&typed);
-  if (const auto* number = std::get_if<double>(&stored)) {
-    if (whole) return static_cast<double>(*whole) == *number;
-    return real && (*real == *number || static_cast<float>(*real) == *number);
-  }
-  const auto* integer = std::get_if<int64_t>(&stored);
-  return integer && real ? static_cast<double>(*integer) == *real : typed == stored;
-}
-
-std::string shown(const std::optional<Label>& label) {
-  if (!label) return "missing";
-  const std::string text = label_text(*label);
-  return std::holds_alternative<std::string>(*label) ? "'" + text + "'" : text;
 }
 
 // Clears `is_control` where the column has none of the labels. A mistyped label would have its

@@ -36,6 +36,8 @@ struct PlannedBatch {
 /// Gives the next batches of an epoch, or none at its end. It is called on the consumer's thread.
 using BatchSource = std::function<std::vector<PlannedBatch>()>;
 
+class Mixture;
+
 /// How a sequence is dealt to ranks.
 struct Dealing {
   int world_size = 1;
@@ -49,6 +51,8 @@ struct Dealing {
   bool shuffled = false;
   /// If positive, each shard is first `rolled` over this many rows.
   int64_t span_rows = 0;
+  /// Set if the sequence is a mixture, whose shares each rank is to keep.
+  std::shared_ptr<const Mixture> mixture;
 };
 
 /// The batches of all ranks over a sequence: a pure function of what it was made from.

@@ -8,6 +8,12 @@
 
 namespace batchmill {
 
+/// In the sequence of a mixture (mixture.h), a row has this bit set in every other pass of its
+/// label. That tells where a pass ends in any remainder of the sequence. Schedules clear it.
+inline constexpr int64_t kOddPass = int64_t{1} << 39;
+
+constexpr int64_t row_of_item(int64_t item) { return item & (kOddPass - 1); }
+
 /// The rows of an epoch, before they are dealt to ranks and cut into batches. Any stretch can be
 /// had without computing the ones before it.
 struct RowSequence {

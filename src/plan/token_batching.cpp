@@ -155,9 +155,10 @@ struct TokenSurvey {
 
   std::string text(const Order& order) const {
     const TokenBudget& options = rule.options;
-    std::string text = fmt::format("{} to at most {} tokens of '{}', about {} rows each",
-                                   rule.packs ? "packed" : "padded", count_text(options.tokens),
-                                   options.field, count_text(usual_rows));
+    std::string text =
+        fmt::format("{} to {} {} tokens of '{}', about {} rows each",
+                    rule.packs ? "packed" : "padded", rule.fixed ? "exactly" : "at most",
+                    count_text(options.tokens), options.field, count_text(usual_rows));
     const bool by_window = order.window_rows > 0 && order.window_rows < options.section_rows;
     text += options.sort
                 ? fmt::format("; sorted by length in sections of up to {} rows{}",
@@ -187,6 +188,9 @@ struct TokenSurvey {
     if (options.length_multiple > 1)
       print["length_multiple"] = std::to_string(options.length_multiple);
     if (options.row_multiple > 1) print["row_multiple"] = std::to_string(options.row_multiple);
+    if (rule.position_start > 0) print["position_start"] = std::to_string(rule.position_start);
+    if (rule.fixed) print["fixed"] = "True";
+    if (rule.seq_idx) print["seq_idx"] = "True";
     return print;
   }
 
@@ -206,7 +210,7 @@ Batching token_batching(const TokenRule& rule, ColumnPtr column, bool repeats, i
   if (survey.overlong_rows > 0 && rule.options.overlong != Overlong::Split)
     warn(survey.overlong_text());
   // Each thread holds the lengths of a window. With more, those would outweigh the window.
-  const TokenCutter cutter{rule, survey.column, std::min(4, threads)};
+  const TokenCutter cutter{rule, survey.column, std::min(4, threads), survey.usual_rows};
   return {survey.usual_rows,
           survey.most_rows,
           std::bind_front(&TokenSurvey::worst, survey),

@@ -151,4 +151,10 @@ TokenCuts cut_tokens(std::span<const int64_t> lengths, const TokenRule& rule,
   return cuts;
 }
 
+void split_largest(std::span<const int64_t> lengths, const TokenRule& rule, int64_t extra,
+                   TokenCuts& cuts) {
+  auto entries = mapped(cuts.order, [&](int64_t i) { return Entry{rule.cost(lengths[i]), i}; });
+  split_largest(entries, rule, extra, cuts.batches);
+}
+
 }  // namespace batchmill

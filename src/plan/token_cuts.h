@@ -33,4 +33,8 @@ struct TokenCuts {
 TokenCuts cut_tokens(std::span<const int64_t> lengths, const TokenRule& rule,
                      std::optional<uint64_t> key, int64_t extra = 0);
 
+/// Splits batches like that after the fact. They must lie in `order` one after another.
+void split_largest(std::span<const int64_t> lengths, const TokenRule& rule, int64_t extra,
+                   TokenCuts& cuts);
+
 }  // namespace batchmill

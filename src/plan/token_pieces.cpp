@@ -5,10 +5,10 @@
 namespace batchmill {
 namespace {
 
-// Above the row number, an item has 0 for the whole row, or k + 1 for piece k.
+// Above the row number and the mark of its pass, an item has 0 for the whole row, or k + 1 for
+// piece k.
 constexpr int kRowBits = 40;
 
-int64_t row_of(int64_t item) { return item & ((int64_t{1} << kRowBits) - 1); }
 int64_t piece_of(int64_t item) { return (item >> kRowBits) - 1; }
 int64_t item_of(int64_t row, int64_t piece) { return row | (piece + 1) << kRowBits; }
 
@@ -22,7 +22,7 @@ TokenPieces::TokenPieces(const RowSequence& sequence, int64_t begin, int64_t end
   sequence.append(begin, end, given);
   std::vector<int64_t> whole(given.size());
   items_.resize(given.size());
-  std::ranges::transform(given, items_.begin(), row_of);
+  std::ranges::transform(given, items_.begin(), row_of_item);
   axis_lengths(column, items_, whole.data());
   items_.clear();
   lengths_.reserve(given.size());
@@ -47,12 +47,14 @@ TokenPieces::TokenPieces(const RowSequence& sequence, int64_t begin, int64_t end
   }
 }
 
+bool TokenPieces::starts_row(int64_t index) const { return piece_of(items_[index]) <= 0; }
+
 PlannedBatch TokenPieces::batch(std::span<const int64_t> pieces) const {
   PlannedBatch batch;
   batch.rows.reserve(pieces.size());
   int64_t partial = 0;
   for (const int64_t index : pieces) {
-    batch.rows.push_back(row_of(items_[index]));
+    batch.rows.push_back(row_of_item(items_[index]));
     partial += piece_of(items_[index]) >= 0 ? 1 : 0;
   }
   if (partial == 0) return batch;

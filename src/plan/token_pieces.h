@@ -26,6 +26,8 @@ class TokenPieces {
   /// For each piece, its position in the sequence less `begin`.
   const std::vector<int64_t>& places() const { return places_; }
   const std::vector<int64_t>& dropped() const { return dropped_; }
+  /// Whether a piece is the first or only one of its row.
+  bool starts_row(int64_t index) const;
 
   /// The batch of some pieces, given by their indices.
   PlannedBatch batch(std::span<const int64_t> pieces) const;

@@ -1,11 +1,13 @@
 #include "plan/token_schedule.h"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 
 #include "core/executor.h"
 #include "core/mapped.h"
 #include "core/random.h"
+#include "plan/mixed_cuts.h"
 #include "plan/rolling.h"
 #include "plan/token_cuts.h"
 
@@ -100,6 +102,7 @@ class TokenSchedule final : public Schedule {
     for (int rank = 0; rank < dealing_.world_size; ++rank) {
       taken[in_turn() ? 0 : rank] += std::min(steps, steps_[rank]);
     }
+    if (dealing_.mixture) return mixed_remainder(taken);
     std::vector<SequencePtr> parts;
     for (size_t i = 0; i < shards_.size(); ++i) {
       for (const Stretch& stretch : shards_[i].stretches) {
@@ -124,6 +127,11 @@ class TokenSchedule final : public Schedule {
 
   TokenCuts cut(const Stretch& stretch, const TokenPieces& pieces) const {
     const uint64_t key = key_of(dealing_.key, stretch.begin, stretch.end, 0);
+    if (dealing_.mixture) {
+      const int turns = in_turn() ? dealing_.world_size : 1;
+      return cut_mixture(pieces, cutter_.rule, *dealing_.mixture,
+                         {key, stretch.extra, turns, stretch.before});
+    }
     return cut_tokens(pieces.lengths(), cutter_.rule,
                       dealing_.shuffled ? std::optional(key) : std::nullopt, stretch.extra);
   }
@@ -145,7 +153,43 @@ class TokenSchedule final : public Schedule {
     return listed_order(std::move(left));
   }
 
+  // A mixture's shards are interleaved, and its remainder has to keep the sequence's order.
+  SequencePtr mixed_remainder(const std::vector<int64_t>& taken) const {
+    std::map<int64_t, SequencePtr> parts;
+    for (size_t i = 0; i < shards_.size(); ++i) {
+      for (const Stretch& stretch : shards_[i].stretches) {
+        parts[stretch.begin] = taken[i] <= stretch.before
+                                   ? part_of(sequence_, stretch.begin, stretch.end)
+                                   : left_of(stretch, taken[i] - stretch.before);
+      }
+    }
+    return chain(mapped(parts, [](const auto& part) { return part.second; }));
+  }
+
+  // Ranks go through a mixture together, lest they be in different passes of a label at once.
+  void lay_out_mixture() {
+    const int64_t rows = sequence_->size;
+    const int64_t world = dealing_.world_size;
+    if (dealing_.window_rows == 0) {
+      // Shares are evened out within a stretch, for which each rank needs some batches of it.
+      constexpr int64_t kMostRows = 1 << 21;
+      const int64_t even =
+          std::min(kMostRows, 16 * world * std::min(kMostRows, cutter_.usual_rows));
+      const int64_t sections = cutter_.rule.options.section_rows;
+      shards_ = {shard_over(0, rows, std::max({sections, kDefaultSectionRows, even}))};
+      return;
+    }
+    shards_.resize(world);
+    const int64_t windows = ceil_div(ceil_div(rows, world), dealing_.window_rows) * world;
+    for (int64_t i = 0; i < windows; ++i) {
+      const Stretch window{share(rows, i, windows), share(rows, i + 1, windows)};
+      const int64_t turn = Random(key_of(dealing_.key, i / world)).below(world);
+      if (window.end > window.begin) shards_[(turn + i) % world].stretches.push_back(window);
+    }
+  }
+
   void lay_out() {
+    if (dealing_.mixture) return lay_out_mixture();
     const int64_t rows = sequence_->size;
     if (dealing_.window_rows == 0) {
       shards_ = {shard_over(0, rows, cutter_.rule.options.section_rows)};
@@ -233,6 +277,7 @@ class TokenSchedule final : public Schedule {
     RankShard all;
     for (RankShard& shard : shards_)
       std::ranges::move(shard.stretches, std::back_inserter(all.stretches));
+    std::ranges::sort(all.stretches, {}, &Stretch::begin);
     const int64_t world = dealing_.world_size;
     int64_t count = all.sum(&Stretch::batches);
     if (dealing_.even)

@@ -10,6 +10,8 @@ struct TokenCutter {
   ColumnPtr column;
   /// They only count batches sooner.
   int threads = 1;
+  /// The rows in a usual batch.
+  int64_t usual_rows = 1;
 };
 
 /// Cuts the whole sequence once, to count its batches, but keeps only the counts.

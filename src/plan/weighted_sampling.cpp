@@ -154,7 +154,8 @@ Sampling weighted_sampling(Sampling base, const Order& order, const Population& 
       std::max<int64_t>(1, std::min(order.block_rows, order.window_rows / (2 * classes)));
   const int64_t strata = order.window_rows / visit_rows / classes * classes;
   const auto rows = std::make_shared<const WeightedRows>(population.weights, base.blocks);
-  base.rows = [=, count = population.rows](uint64_t key) {
+  base.rows = [=, count = population.rows](const EpochSeed& seed) {
+    const uint64_t key = seed.key();
     if (!rows->blocks) return draw_independently(rows, count, key);
     // A BlockShuffle may ask for blocks and windows far larger than the epoch.
     return draw_in_blocks(rows, count, std::min(visit_rows, count),

@@ -27,6 +27,7 @@ from batchmill._loading.options import (
     split_transforms,
 )
 from batchmill._loading.samplers import tell_epoch
+from batchmill._loading.shares import Shares
 from batchmill._messages import notice
 from batchmill._signals import is_interruption
 from batchmill._transforms.base import Map, Transform
@@ -52,7 +53,8 @@ class Loader:
         drop_last: Leave out the rows that would not fill a batch on every rank.
         weights: One weight a row, by which rows are drawn with replacement.
         balance: A field of labels whose classes are drawn equally often, with replacement.
-            With a list of fields, each combination that occurs is a class.
+            With a list of fields, each combination that occurs is a class. `Shares` gives a
+            mixture, in which no row comes again before the others of its label.
         epoch_rows: The number of draws in an epoch, over all ranks. By default `len(ds)`.
         transforms: batchmill's transforms, which run on the loader's threads; then any `Map`,
             which runs ahead of the loop; then any plain callables, which run on the caller's
@@ -86,7 +88,7 @@ class Loader:
         seed: int = 0,
         drop_last: bool = False,
         weights: Any = None,
-        balance: str | Sequence[str] | None = None,
+        balance: str | Sequence[str] | Shares | None = None,
         epoch_rows: int | None = None,
         transforms: Iterable[Transform | Map | Callable[[Any], Any]] = (),
         row_field: str | None = None,

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from batchmill import _core
 from batchmill._arguments import choice, integer, label_fields, member, row_numbers, text
 from batchmill._loading.samplers import tell_epoch
+from batchmill._loading.shares import Shares
 from batchmill._messages import shown
 from batchmill._transforms.base import Transform
 
@@ -109,7 +110,7 @@ class LoaderOptions:
     seed: int
     drop_last: bool
     weights: Any
-    balance: str | Sequence[str] | None
+    balance: str | Sequence[str] | Shares | None
     epoch_rows: int | None
     transforms: tuple[Transform, ...]
     row_field: str | None
@@ -146,7 +147,9 @@ class LoaderOptions:
         for name in ("threads", "rank", "world_size"):
             if (number := getattr(self, name)) is not None:
                 setattr(options, name, integer(name, number, -(2**31), 2**31 - 1))
-        if fields := label_fields("balance", self.balance):
+        if isinstance(self.balance, Shares):
+            self.balance._native().configure(options)
+        elif fields := label_fields("balance", self.balance):
             options.balance, options.also_balance = fields[0], fields[1:]
         if self.row_field is not None:
             options.row_field = text(self.row_field, "the name of a field for row_field")

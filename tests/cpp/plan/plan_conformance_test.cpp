@@ -9,6 +9,7 @@
 #include "batchmill/error.h"
 #include "dataset/table.h"
 #include "engine/planner.h"
+#include "plan/mixture.h"
 #include "plan/row_weights.h"
 
 namespace batchmill {
@@ -44,7 +45,18 @@ Dataset documents() {
 Numbers stretch(const SequencePtr& sequence, int64_t begin = 0, int64_t end = kRows) {
   Numbers rows;
   sequence->append(begin, end, rows);
+  std::ranges::transform(rows, rows.begin(), row_of_item);
   return rows;
+}
+
+// The shares that the labels have anyway, so that an epoch has each row once.
+Shares natural_shares(ShareUnit unit) {
+  Shares shares{"label", {}, unit};
+  for (const int64_t row : all_rows()) {
+    shares.shares[int64_t{row < 20 ? 0 : 1}] +=
+        static_cast<double>(unit == ShareUnit::Rows ? 1 : length_of(row));
+  }
+  return shares;
 }
 
 struct SamplingKind {
@@ -61,6 +73,10 @@ class EverySampling : public testing::TestWithParam<SamplingKind> {
     Population population{kind.options, kRows, labels};
     if (kind.options.weights) population.weights = std::make_shared<RowWeights>(kind.options);
     if (kind.options.balance) population.weights = std::make_shared<RowWeights>(*labels, "label");
+    if (kind.options.shares) {
+      population.mixture = std::make_shared<Mixture>(
+          *kind.options.shares, *labels, dataset.table().column("input_ids"), std::nullopt);
+    }
     return make_sampling(kind.order, population);
   }
 };
@@ -73,13 +89,17 @@ const std::vector<SamplingKind>& sampling_kinds() {
       {"weighted", kExact, {.weights = std::vector<double>(kRows, 1)}},
       {"weighted_blocks", kBlocks, {.weights = std::vector<double>(kRows, 1)}},
       {"balanced", kExact, {.balance = "label"}},
-      {"balanced_blocks", kBlocks, {.balance = "label"}}};
+      {"balanced_blocks", kBlocks, {.balance = "label"}},
+      {"shares", kExact, {.shares = natural_shares(ShareUnit::Rows)}},
+      {"shares_blocks", kBlocks, {.shares = natural_shares(ShareUnit::Rows)}},
+      {"token_shares", kExact, {.shares = natural_shares(ShareUnit::Tokens)}},
+      {"token_shares_blocks", kBlocks, {.shares = natural_shares(ShareUnit::Tokens)}}};
   return kinds;
 }
 
 TEST_P(EverySampling, GivesEachRowOnceUnlessItDraws) {
-  Numbers rows = stretch(make().rows(1));
-  ASSERT_EQ(make().rows(1)->size, kRows);
+  Numbers rows = stretch(make().rows({1}));
+  ASSERT_EQ(make().rows({1})->size, kRows);
   std::ranges::sort(rows);
   EXPECT_TRUE(rows.front() >= 0 && rows.back() < kRows);
   if (!GetParam().options.weights && !GetParam().options.balance) {
@@ -88,8 +108,8 @@ TEST_P(EverySampling, GivesEachRowOnceUnlessItDraws) {
 }
 
 TEST_P(EverySampling, GivesAnyStretchAsItIsInTheWhole) {
-  const Numbers whole = stretch(make().rows(1));
-  const SequencePtr again = make().rows(1);
+  const Numbers whole = stretch(make().rows({1}));
+  const SequencePtr again = make().rows({1});
   for (int64_t end = kRows; end >= 0; end -= 7) {
     for (int64_t begin = end; begin >= 0; begin -= 11) {
       ASSERT_EQ(stretch(again, begin, end), Numbers(whole.begin() + begin, whole.begin() + end));
@@ -98,7 +118,7 @@ TEST_P(EverySampling, GivesAnyStretchAsItIsInTheWhole) {
 }
 
 TEST_P(EverySampling, FollowsItsKeyIfItShuffles) {
-  EXPECT_EQ(stretch(make().rows(1)) == stretch(make().rows(2)), GetParam().order == Order{});
+  EXPECT_EQ(stretch(make().rows({1})) == stretch(make().rows({2})), GetParam().order == Order{});
 }
 
 TEST_P(EverySampling, IsToldApartByItsTextAndByItsState) {
@@ -145,6 +165,11 @@ std::vector<BatchingKind> batching_kinds() {
     kind.name += "_in_windows";
     kind.options.shuffle = BlockShuffle{5, 40};
     kinds.push_back(kind);
+  }
+  for (BatchingKind kind : std::vector(kinds)) {
+    kind.name += "_mixed";
+    kind.options.shares = natural_shares(ShareUnit::Tokens);
+    if (!kind.options.groups) kinds.push_back(kind);
   }
   kinds.push_back({"row_lists", {.sampler = rows_one_by_one}});
   return kinds;
@@ -216,8 +241,8 @@ TEST_P(EveryBatching, IsToldApartByItsTextAndByItsState) {
   const Planner own(documents(), GetParam().options);
   for (const BatchingKind& kind : batching_kinds()) {
     const Planner other(documents(), kind.options);
-    const bool same =
-        kind.name.starts_with(GetParam().name) || GetParam().name.starts_with(kind.name);
+    const auto first_word = [](const std::string& name) { return name.substr(0, name.find('_')); };
+    const bool same = first_word(kind.name) == first_word(GetParam().name);
     EXPECT_EQ(other.batching().text({}) == own.batching().text({}), same);
     EXPECT_EQ(other.batching().identity == own.batching().identity, same);
   }

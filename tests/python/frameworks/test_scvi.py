@@ -151,6 +151,15 @@ def test_a_saved_model_gives_the_same_latent_rows_in_storage_order_from_files_or
     np.testing.assert_allclose(in_memory.get_latent_representation(), found, atol=1e-5)
 
 
+def test_the_training_cells_can_be_a_mixture():
+    adata = study()
+    first, *others = adata.obs["kind"].unique()
+    shares = bm.Shares("obs/kind", {first: 1} | dict.fromkeys(others, 0))
+    loader = DataModule(opened(adata), balance=shares, batch_size=32).train_dataloader()
+    rows = np.concatenate(loader._native.preview(99))
+    assert set(adata.obs["kind"].iloc[rows]) == {first}
+
+
 def test_early_stopping_and_checkpoints_work(tmp_path):
     data = DataModule(opened(study()), "donor", validation=0.25)
     keeper = scvi.train.SaveCheckpoint(str(tmp_path / "kept"), monitor="elbo_validation")
