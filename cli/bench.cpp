@@ -7,6 +7,7 @@
 #include "batchmill/loader.h"
 #include "command.h"
 #include "core/dtype.h"
+#include "core/progress.h"
 #include "core/random.h"
 #include "core/text.h"
 
@@ -37,7 +38,8 @@ int64_t peak_memory() {
 
 void print(const Json& result) {
   std::vector<std::vector<std::string>> rows{
-      {"rows/s", count_text(std::llround(result["rows_per_second"].get<double>()))},
+      {"rows/s", count_text(std::llround(result["rows_per_second"].get<double>())) +
+                     " over one whole epoch, from opening the files to the last batch"},
       {"rows",
        fmt::format("{} in {:.2f} s", count_text(result["rows"]), result["seconds"].get<double>())},
       {"first batch", fmt::format("{:.3f} s", result["first_batch_seconds"].get<double>())},
@@ -76,7 +78,11 @@ class Bench final : public Command {
     double first_batch = 0;
     std::vector<int64_t> labels;
     std::vector<int64_t> sizes;
+    // A bar's own rate would start after the opening, and so differ from the result.
+    std::optional<Progress> progress(std::in_place, "batches", loader.size(), "");
+    int64_t batches = 0;
     for (const Batch& batch : loader.epoch()) {
+      progress->update(++batches, batch.size());
       if (first_batch == 0) first_batch = elapsed();
       if (label_.empty()) continue;
       const Array& codes = batch.array(label_);
@@ -87,6 +93,7 @@ class Bench final : public Command {
               batch.size());
     }
     const double seconds = elapsed();
+    progress.reset();
     const Stats stats = loader.stats();
     Json result{{"rows", stats.rows},
                 {"batches", stats.batches},
@@ -128,8 +135,7 @@ class Bench final : public Command {
   LoaderOptions loader_options() const {
     LoaderOptions options{.batch_size = at_least("--batch-size", batch_size_, 1),
                           .memory = byte_size("--memory", memory_),
-                          .shard = Shard::Off,
-                          .progress = true};
+                          .shard = Shard::Off};
     options.shuffle = choice<Shuffle>(
         "--shuffle", shuffle_,
         {{"auto", Shuffle::Auto}, {"exact", Shuffle::Exact}, {"off", Shuffle::Off}});

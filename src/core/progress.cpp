@@ -35,9 +35,9 @@ void Progress::draw(bool last) const {
   }
   const double seconds = std::chrono::duration<double>(Clock::now() - start_).count();
   const auto rate = static_cast<int64_t>(static_cast<double>(units_) / std::max(seconds, 1e-6));
-  const std::string line =
-      fmt::format("{}{} {}  {} {}/s  {:.1f} s{}", terminal_ ? "\r\x1b[K" : "", printable(title_),
-                  place, count_text(rate), unit_, seconds, last || !terminal_ ? "\n" : "");
+  if (!unit_.empty()) place += fmt::format("  {} {}/s  {:.1f} s", count_text(rate), unit_, seconds);
+  const std::string line = fmt::format("{}{} {}{}", terminal_ ? "\r\x1b[K" : "", printable(title_),
+                                       place, last || !terminal_ ? "\n" : "");
   std::fputs(line.c_str(), stderr);
 }
 

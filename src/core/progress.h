@@ -11,7 +11,7 @@ namespace batchmill {
 /// A progress bar on stderr. Outside a terminal it prints a line now and then in place of a bar.
 class Progress {
  public:
-  /// `unit` names what the rate counts, such as "rows".
+  /// `unit` names what the rate counts, such as "rows". If it is empty, no rate or time is shown.
   Progress(std::string title, std::optional<int64_t> total, std::string unit);
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
