@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import workloads
 from harness import Benchmark, Entry, Goal, Meter, figure_of, ratio
 
 ROWS, TOKENS, SECTION_ROWS = 200_000, 8192, 50_000
+FIRST_FILE_ROWS = 160_000
 OPENCHAT_TOKENS, OPENCHAT_RANKS = 32_768, 8
 
 
@@ -30,6 +32,14 @@ def _write(path: Path) -> None:
     with h5py.File(path, "w") as file:
         rows = np.array(_rows(), object)
         file.create_dataset("input_ids", data=rows, dtype=h5py.vlen_dtype(np.int32))
+
+
+def _write_part(first: int, last: int, path: Path) -> None:
+    """Some of the rows as a flat token file, each ended by a 0 in place of its last token."""
+    rows = _rows()[first:last]
+    for row in rows:
+        row[-1] = 0
+    np.concatenate(rows).astype(np.uint16).tofile(path)
 
 
 def _note_fill(meter: Meter, lengths: Any, batches: list[Any], tokens: int, padded: bool) -> None:
@@ -63,6 +73,31 @@ def epoch(meter: Meter, path: str, rule: str, memory: str = "2GiB") -> None:
     assert np.count_nonzero(batch["input_ids"]) == _lengths()[batch.rows].sum()
     _note_fill(meter, _lengths(), batches, TOKENS, rule == "TokenBudget")
     _note_recurring(meter, batches, [batch.rows for batch in loader])
+
+
+def two_files(meter: Meter, paths: list[str], unit: str | None) -> None:
+    """Pack the files as they are, or at equal shares of `unit`."""
+    import torch  # noqa: F401
+
+    import batchmill as bm
+
+    batches = []
+    with meter:
+        ds = bm.open(paths, dtype="uint16", separator=0, source_field="source")
+        equal = dict.fromkeys(ds.schema["source"].categories, 0.5)
+        shares = bm.Shares("source", equal, unit) if unit else None
+        loader = bm.Loader(ds, batching=bm.Pack(TOKENS), shuffle=True, balance=shares, to="torch")
+        for batch in loader:
+            meter.batch(len(batch.rows))
+            batches.append(batch.rows)
+    lengths = _lengths()
+    _note_fill(meter, lengths, batches, TOKENS, padded=False)
+    if unit:
+        weights = lengths if unit == "tokens" else np.ones(ROWS)
+        parts = [np.bincount(rows >= FIRST_FILE_ROWS, weights[rows], 2) for rows in batches]
+        sums = np.cumsum([np.zeros(2), *parts], axis=0)
+        for name, some in {"epoch": sums[-1:], "100_batches": sums[100:] - sums[:-100]}.items():
+            meter.figures[f"error_in_{name}"] = np.abs(some[:, 0] / some.sum(1) - 0.5).max()
 
 
 def _python_cuts(lengths: Any, rng: np.random.Generator) -> Iterator[list[int]]:
@@ -143,13 +178,35 @@ def _log_normal(work: Path) -> Benchmark:
             Goal(
                 "Pack: real tokens / budget", figure_of(packed, "real_per_budget"), at_least=0.995
             ),
-            Goal("TokenBudget / Python batcher", ratio(padded, python), at_least=2),
+            Goal("TokenBudget / Python batcher", ratio(padded, python), at_least=5),
             *_fill_goals(small, padded=True),
             Goal(f"{small}: peak MiB", figure_of(small, "peak_mib")),
             *_fill_goals(python, padded=True),
         ],
         warm=[path],
     )
+
+
+def _mixture(work: Path) -> Benchmark:
+    files = [
+        workloads.written(work / f"sequences_{first}.bin", partial(_write_part, first, last))
+        for first, last in ((0, FIRST_FILE_ROWS), (FIRST_FILE_ROWS, ROWS))
+    ]
+    paths = [str(file) for file in files]
+    entries, goals = [Entry("Pack", two_files, {"paths": paths, "unit": None})], []
+    for unit in ("tokens", "rows"):
+        name = f"Shares of {unit}"
+        entries.append(Entry(name, two_files, {"paths": paths, "unit": unit}))
+        goals += [
+            Goal(f"{name} / Pack", ratio(name, "Pack"), at_least=0.8),
+            Goal(f"{name}: error over the epoch", figure_of(name, "error_in_epoch"), at_most=0.01),
+            Goal(
+                f"{name}: worst error in 100 batches",
+                figure_of(name, "error_in_100_batches"),
+                at_most=0.05,
+            ),
+        ]
+    return Benchmark("Sequences, a mixture of two token files", entries, goals, warm=files)
 
 
 def _openchat(path: Path) -> Benchmark:
@@ -168,5 +225,5 @@ def benchmarks(work: Path) -> list[Benchmark]:
     lengths = Path(os.environ.get("BATCHMILL_CORPUS", "")) / "classic/openchat_v1_lengths.json"
     if not lengths.exists():
         print("skipping the OpenChat lengths: BATCHMILL_CORPUS does not hold them")
-        return [_log_normal(work)]
-    return [_log_normal(work), _openchat(lengths)]
+        return [_log_normal(work), _mixture(work)]
+    return [_log_normal(work), _mixture(work), _openchat(lengths)]

@@ -2,20 +2,42 @@
 
 #include <nanobind/ndarray.h>
 
+#include <array>
+
 #include "bindings.h"
 #include "core/dtype.h"
 
 namespace batchmill::python {
 namespace {
 
-nb::dlpack::dtype dlpack_type(DType dtype) {
-  using Code = nb::dlpack::dtype_code;
-  Code code = is_signed(dtype) ? Code::Int : Code::UInt;
-  if (dtype == DType::Bool) code = Code::Bool;
-  if (is_float(dtype)) code = Code::Float;
-  if (is_complex(dtype)) code = Code::Complex;
-  return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * item_size(dtype)), 1};
+// What a NumPy array of ours has as its base. A batch has several small arrays, for which
+// nanobind's own conversion costs more than making them did.
+struct Memory {
+  Buffer data;
+  int64_t bytes;
+};
+
+int lend_memory(PyObject* self, Py_buffer* view, int flags) {
+  const Memory& memory = *nb::inst_ptr<Memory>(self);
+  return PyBuffer_FillInfo(view, self, memory.data.get(), memory.bytes, 0, flags);
 }
+
+// They are kept until the process ends.
+nb::handle ndarray_type;
+std::array<nb::handle, static_cast<size_t>(DType::Complex128) + 1> numpy_dtypes;
+
+void bind_memory(nb::module_& module) {
+  static const std::array<PyType_Slot, 2> kSlots{
+      {{Py_bf_getbuffer, reinterpret_cast<void*>(lend_memory)}, {}}};
+  const nb::class_<Memory> memory(module, "Memory", nb::type_slots(kSlots.data()));
+  const nb::module_ numpy = nb::module_::import_("numpy");
+  ndarray_type = nb::object(numpy.attr("ndarray")).release();
+  for (size_t i = 0; i < numpy_dtypes.size(); ++i) {
+    numpy_dtypes[i] = numpy.attr("dtype")(std::string(dtype_name(static_cast<DType>(i)))).release();
+  }
+}
+
+const Area area(bind_memory, true);
 
 nb::object text_at(const Strings& strings, int64_t index) {
   if (strings.missing && strings.missing->values<bool>()[index]) return nb::none();
@@ -70,16 +92,13 @@ Strings strings_from(nb::handle items, Shape shape) {
 }  // namespace
 
 nb::object to_python(const Array& array) {
-  const nb::capsule owner(new Buffer(array.data),
-                          [](void* buffer) noexcept { delete static_cast<Buffer*>(buffer); });
-  const std::vector<size_t> shape(array.shape.begin(), array.shape.end());
-  nb::object out = nb::ndarray<nb::numpy>(array.data.get(), shape.size(), shape.data(), owner,
-                                          nullptr, dlpack_type(array.dtype))
-                       .cast(nb::rv_policy::reference);
-  // These come out as `long long`, whose scalars are not instances of np.int64 or np.uint64.
-  if (array.dtype == DType::Int64) return out.attr("view")("int64");
-  if (array.dtype == DType::UInt64) return out.attr("view")("uint64");
-  return out;
+  const nb::object shape = nb::steal(PyTuple_New(std::ssize(array.shape)));
+  if (!shape.is_valid()) throw nb::python_error();
+  for (Py_ssize_t axis = 0; axis < std::ssize(array.shape); ++axis) {
+    PyTuple_SetItem(shape.ptr(), axis, nb::int_(array.shape[axis]).release().ptr());
+  }
+  return ndarray_type(shape, numpy_dtypes[static_cast<size_t>(array.dtype)],
+                      Memory{array.data, array.size() * item_size(array.dtype)});
 }
 
 nb::object to_python(const Value& value) {

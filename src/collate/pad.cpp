@@ -4,6 +4,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "core/cloned.h"
 #include "core/dtype.h"
 
 namespace batchmill {
@@ -23,6 +24,24 @@ void fill(const Array& array, const RaggedForm& form, int64_t first, int64_t cou
     std::memcpy(static_cast<void*>(&value), form.fill.data(), sizeof value);
     std::fill_n(reinterpret_cast<T*>(array.data.get()) + first, count, value);
   });
+}
+
+template <class T>
+BATCHMILL_INLINED void widen(const std::byte* from, int64_t count, int64_t* __restrict to) {
+  for (int64_t i = 0; i < count; ++i) to[i] = load<T>(from, i);
+}
+
+// `convert` to int64. Nearly all of a token batch's time goes here and into `fill_integers`.
+BATCHMILL_CLONED void widen_ids(const std::byte* from, DType dtype, int64_t count, int64_t* to) {
+  if (dtype == DType::UInt16) return widen<std::uint16_t>(from, count, to);
+  if (dtype == DType::Int32) return widen<std::int32_t>(from, count, to);
+  if (dtype == DType::UInt32) return widen<std::uint32_t>(from, count, to);
+  convert(from, dtype, reinterpret_cast<std::byte*>(to), DType::Int64, count);
+}
+
+BATCHMILL_CLONED int64_t* fill_integers(int64_t* to, int64_t count, int64_t value) {
+  for (int64_t i = 0; i < count; ++i) to[i] = value;
+  return to + count;
 }
 
 // The rows of one field of one batch.
@@ -47,10 +66,6 @@ class Cutouts {
         row.data += parts[i].begin * source_.stride();
         row.width = parts[i].length;
       }
-      // Rows are short and lie far apart, so waiting for each in turn would cost more than its
-      // copy.
-      const int64_t bytes = std::min(row.length * source_.stride(), kKiB);
-      for (int64_t byte = 0; byte < bytes; byte += 64) __builtin_prefetch(row.data + byte, 0, 2);
       total_ += row.length;
       longest_ = std::max(longest_, row.length);
       widest_ = std::max(widest_, row.width);
@@ -74,9 +89,9 @@ class Cutouts {
     Array array = memory_.array(DType::Int64, {size(), length});
     int64_t* out = array.values<int64_t>().data();
     for (const Cutout& row : rows_) {
-      out = std::fill_n(out, form.left ? length - row.length : 0, 0);
-      out = std::fill_n(out, row.length, 1);
-      out = std::fill_n(out, form.left ? 0 : length - row.length, 0);
+      out = fill_integers(out, form.left ? length - row.length : 0, 0);
+      out = fill_integers(out, row.length, 1);
+      out = fill_integers(out, form.left ? 0 : length - row.length, 0);
     }
     return array;
   }
@@ -117,25 +132,57 @@ class Cutouts {
   }
 
   void copy(const std::byte* from, int64_t elements, const Array& to, int64_t at) const {
+    const int64_t count = elements * source_.width;
+    if (to.dtype == DType::Int64) {
+      auto* ids = reinterpret_cast<int64_t*>(to.data.get());
+      return widen_ids(from, source_.dtype, count, ids + at * source_.width);
+    }
     convert(from, source_.dtype, to.data.get() + at * source_.width * item_size(to.dtype), to.dtype,
-            elements * source_.width);
+            count);
+  }
+
+  // Calls `visit` with each row and its index. Rows are short and lie far apart, so waiting for
+  // each in turn would cost more than its copy: the next few are fetched meanwhile.
+  template <class Visit>
+  void for_each_row(const Visit& visit) const {
+    constexpr int64_t kAheadBytes = 2 * kKiB;
+    const int64_t stride = source_.stride();
+    const auto head_of = [&](int64_t i) { return std::min(rows_[i].length * stride, kKiB); };
+    for (int64_t i = 0, next = 0, ahead = 0; i < size(); ahead -= head_of(i++)) {
+      for (; next < size() && ahead < kAheadBytes; ahead += head_of(next++)) {
+        for (int64_t byte = 0; byte < head_of(next); byte += 64) {
+          __builtin_prefetch(rows_[next].data + byte);
+        }
+      }
+      visit(rows_[i], i);
+    }
   }
 
   Array padded(const RaggedForm& form) const {
     const int64_t length = TokenRule::round_up(longest_, form.multiple);
-    const int64_t width = matrix_ ? TokenRule::round_up(widest_, form.multiple) : 1;
-    Array array =
-        allocate(form.dtype, matrix_ ? Shape{size(), length, width} : Shape{size(), length});
+    if (matrix_) return padded_matrices(form, length);
+    Array array = allocate(form.dtype, {size(), length});
+    for_each_row([&](const Cutout& row, int64_t i) {
+      const int64_t gap = length - row.length;
+      copy(row.data, row.length, array, i * length + (form.left ? gap : 0));
+      if (gap == 0) return;
+      fill(array, form, (i * length + (form.left ? 0 : row.length)) * source_.width,
+           gap * source_.width);
+    });
+    return array;
+  }
+
+  Array padded_matrices(const RaggedForm& form, int64_t length) const {
+    const int64_t width = TokenRule::round_up(widest_, form.multiple);
+    Array array = allocate(form.dtype, {size(), length, width});
     fill(array, form, 0, array.size());
-    for (int64_t i = 0; i < size(); ++i) {
-      const Cutout& row = rows_[i];
+    for_each_row([&](const Cutout& row, int64_t i) {
       int64_t at = i * length * width;
       if (form.left) at += (length - row.length) * width + width - row.width;
-      if (!matrix_) copy(row.data, row.length, array, at);
-      for (int64_t line = 0; matrix_ && line < row.length; ++line) {
+      for (int64_t line = 0; line < row.length; ++line) {
         copy(row.data + line * row.pitch * source_.stride(), row.width, array, at + line * width);
       }
-    }
+    });
     return array;
   }
 
@@ -143,14 +190,14 @@ class Cutouts {
     Array array = allocate(form.dtype, {1, std::max(total_, form.packed_length)});
     fill(array, form, total_ * source_.width, array.size() - total_ * source_.width);
     int64_t at = 0;
-    for (const Cutout& row : rows_) {
+    for_each_row([&](const Cutout& row, int64_t /*i*/) {
       copy(row.data, row.length, array, at);
       if (form.ignore_starts && row.length > 0) {
         convert(reinterpret_cast<const std::byte*>(&kIgnoredLabel), DType::Int64,
                 array.data.get() + at * item_size(form.dtype), form.dtype, 1);
       }
       at += row.length;
-    }
+    });
     return array;
   }
 

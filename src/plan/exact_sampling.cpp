@@ -33,10 +33,22 @@ SequencePtr exact_order(int64_t rows, uint64_t key) {
   RoundKeys keys{};
   for (size_t round = 0; round < keys.size(); ++round) keys[round] = key_of(key, round);
   return sequence_of(rows, [rows, bits, keys](int64_t begin, int64_t end, auto& out) {
-    for (int64_t position = begin; position < end; ++position) {
-      uint64_t row = permute(position, bits, keys);
-      while (std::cmp_greater_equal(row, rows)) row = permute(row, bits, keys);
-      out.push_back(static_cast<int64_t>(row));
+    // Many positions go through it together, since each alone would wait for its own last round.
+    std::array<size_t, 256> pending{};
+    while (begin < end) {
+      size_t count = std::min<size_t>(pending.size(), end - begin);
+      for (size_t i = 0; i < count; ++i) {
+        pending[i] = out.size();
+        out.push_back(begin++);
+      }
+      while (count > 0) {
+        const std::span<const size_t> places(pending.data(), std::exchange(count, 0));
+        for (const size_t at : places) out[at] = static_cast<int64_t>(permute(out[at], bits, keys));
+        for (const size_t at : places) {
+          pending[count] = at;
+          count += out[at] >= rows ? 1 : 0;
+        }
+      }
     }
   });
 }

@@ -35,6 +35,26 @@ double usual_jitter(Entries section, const TokenRule& rule) {
   return std::min(0.1, 6 / static_cast<double>(batches));
 }
 
+// A stable sort. It counts the keys, unless they are far more than the entries.
+void sort_by_key(Entries section) {
+  int64_t least = INT64_MAX;
+  int64_t most = INT64_MIN;
+  for (const Entry& entry : section) {
+    least = std::min(least, entry.sort_key);
+    most = std::max(most, entry.sort_key);
+  }
+  if (most - least > 8 * std::ssize(section)) {
+    std::ranges::stable_sort(section, {}, &Entry::sort_key);
+    return;
+  }
+  std::vector<int64_t> next(most - least + 1);
+  for (const Entry& entry : section) ++next[entry.sort_key - least];
+  std::exclusive_scan(next.begin(), next.end(), next.begin(), int64_t{0});
+  for (const Entry& entry : std::vector<Entry>(section.begin(), section.end())) {
+    section[next[entry.sort_key - least]++] = entry;
+  }
+}
+
 void sort_by_length(Entries section, const TokenRule& rule, Random* random) {
   const double jitter = random ? rule.options.jitter.value_or(usual_jitter(section, rule)) : 0;
   for (Entry& entry : section) {
@@ -42,7 +62,7 @@ void sort_by_length(Entries section, const TokenRule& rule, Random* random) {
     const int64_t length = entry.cost + static_cast<int64_t>(noise);
     entry.sort_key = rule.packs ? -length : length;
   }
-  std::ranges::stable_sort(section, {}, &Entry::sort_key);
+  sort_by_key(section);
 }
 
 // Returns the size of each batch.
@@ -81,11 +101,7 @@ std::vector<int64_t> pack_best_fit(Entries section, const TokenRule& rule) {
     room -= entry.cost;
     if (++sizes[batch] < rule.most_rows() && room > 0) room_and_batch.insert(std::move(node));
   }
-  std::vector<int64_t> next(sizes.size());
-  std::exclusive_scan(sizes.begin(), sizes.end(), next.begin(), int64_t{0});
-  for (const Entry& entry : std::vector<Entry>(section.begin(), section.end())) {
-    section[next[entry.sort_key]++] = entry;
-  }
+  sort_by_key(section);
   return sizes;
 }
 

@@ -7,6 +7,7 @@
 #include "core/executor.h"
 #include "core/mapped.h"
 #include "core/random.h"
+#include "core/sync.h"
 #include "plan/mixed_cuts.h"
 #include "plan/rolling.h"
 #include "plan/token_cuts.h"
@@ -84,8 +85,7 @@ class TokenSchedule final : public Schedule {
     const bool repeats = wanted >= all;
     const Stretch& stretch =
         std::ranges::upper_bound(shard.stretches, wanted % all, {}, &Stretch::before)[-1];
-    const TokenPieces pieces = pieces_of(stretch);
-    const TokenCuts cuts = cut(stretch, pieces);
+    const auto [pieces, cuts] = cut_for_serving(stretch);
     std::vector<PlannedBatch> batches;
     for (int64_t index = wanted % all - stretch.before;
          index < stretch.batches && step < steps_[rank]; index += stride, ++step) {
@@ -119,6 +119,8 @@ class TokenSchedule final : public Schedule {
   int64_t dropped() const override { return remainder(INT64_MAX)->size; }
 
  private:
+  using Cut = std::pair<TokenPieces, TokenCuts>;
+
   bool in_turn() const { return shards_.size() == 1; }
 
   TokenPieces pieces_of(const Stretch& stretch) const {
@@ -134,6 +136,17 @@ class TokenSchedule final : public Schedule {
     }
     return cut_tokens(pieces.lengths(), cutter_.rule,
                       dealing_.shuffled ? std::optional(key) : std::nullopt, stretch.extra);
+  }
+
+  Cut cut_for_serving(const Stretch& stretch) const {
+    if (stretch.begin == 0) {
+      const std::lock_guard lock(first_cut_mutex_);
+      std::optional<Cut> kept = std::exchange(first_cut_, std::nullopt);
+      if (kept && stretch.extra == 0) return *std::move(kept);
+    }
+    TokenPieces pieces = pieces_of(stretch);
+    TokenCuts cuts = cut(stretch, pieces);
+    return {std::move(pieces), std::move(cuts)};
   }
 
   // What is left, in the order of the sequence, once a stretch's first `taken` batches are gone.
@@ -248,10 +261,12 @@ class TokenSchedule final : public Schedule {
       for (Stretch& stretch : shard.stretches) all.push_back(&stretch);
     }
     parallel_for(std::ssize(all), cutter_.threads, [&](int64_t i) {
-      const TokenPieces pieces = pieces_of(*all[i]);
+      TokenPieces pieces = pieces_of(*all[i]);
+      TokenCuts cuts = cut(*all[i], pieces);
       all[i]->pieces = std::ssize(pieces.items());
       all[i]->dropped = pieces.dropped();
-      all[i]->batches = std::ssize(cut(*all[i], pieces).batches);
+      all[i]->batches = std::ssize(cuts.batches);
+      if (i == 0 && in_turn()) first_cut_.emplace(std::move(pieces), std::move(cuts));
     });
   }
 
@@ -295,6 +310,9 @@ class TokenSchedule final : public Schedule {
   /// One for each rank, or one that all share.
   std::vector<RankShard> shards_;
   std::vector<int64_t> steps_;
+  /// Kept from counting until it is served, so that the first batch need not wait for it again.
+  mutable Mutex first_cut_mutex_;
+  mutable std::optional<Cut> first_cut_;
 };
 
 }  // namespace
