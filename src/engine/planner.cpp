@@ -87,7 +87,9 @@ Planner::Planner(Dataset dataset, LoaderOptions options)
 
   const Costs costs = measure_costs(*collator_, dataset_.size(), batching_);
   const auto* blocks = std::get_if<BlockShuffle>(&options_.shuffle);
-  const bool may_shard = blocks || std::get<Shuffle>(options_.shuffle) == Shuffle::Auto;
+  // What is kept bears on the order, and a mixture's must not depend on the number of ranks.
+  const bool may_shard =
+      blocks || (std::get<Shuffle>(options_.shuffle) == Shuffle::Auto && !options_.shares);
   const Keeping keeping{options_.cache, may_shard ? ranks_.world_size : 1,
                         blocks ? blocks->block_rows : 0};
   const Budget budget = divide_memory(options_.memory, costs, keeping);
