@@ -39,19 +39,23 @@ struct Lengths {
 
 class VariableColumn final : public Column {
  public:
-  VariableColumn(Field field, std::shared_ptr<const Array> array, const RowCut& cut)
-      : Column(std::move(field), array->shape[0], array->origin),
+  VariableColumn(Field field, std::shared_ptr<const Array> array, const RowCut& cut,
+                 size_t row_axis)
+      : Column(std::move(field), array->shape[row_axis], array->origin),
         array_(std::move(array)),
         cut_(cut.identity()),
-        height_(array_->chunk[0]),
+        row_axis_(row_axis),
+        height_(array_->chunk[row_axis]),
         item_bytes_(item_size(this->field().dtype)) {
     const Shape& chunk = array_->chunk;
     std::map<Shape, size_t> numbers;
     cut.visit_items([&](int64_t position) {
       Shape origin(chunk.size());
       int64_t offset = 0;
-      for (size_t axis = chunk.size(); axis-- > 1; position /= array_->shape[axis]) {
+      for (size_t axis = chunk.size(); axis-- > 0;) {
+        if (axis == row_axis) continue;
         const int64_t index = position % array_->shape[axis];
+        position /= array_->shape[axis];
         origin[axis] = index - index % chunk[axis];
         offset += index % chunk[axis] * array_->metadata().strides[axis];
       }
@@ -76,7 +80,10 @@ class VariableColumn final : public Column {
     return layout;
   }
 
-  Identity identity() const override { return Identity::of("variable", array_->identity(), cut_); }
+  Identity identity() const override {
+    const Identity rows = Identity::of("variable", array_->identity(), cut_);
+    return row_axis_ == 0 ? rows : Identity::of("along", rows, row_axis_);
+  }
 
   Blocks blocks(int64_t block_rows) const override {
     return Blocks::regular(rows(), band_rows(), block_rows);
@@ -124,14 +131,14 @@ class VariableColumn final : public Column {
   Band decode(int64_t number, Traffic& traffic) const {
     Band band{std::vector<Scratch>(tiles_.size())};
     for (Shape origin : tiles_) {
-      origin[0] = number * height_;
+      origin[row_axis_] = number * height_;
       Scratch& memory = band.memory[band.tiles.size()];
       auto& values = band.tiles.emplace_back();
       const ChunkPlace place = array_->index->locate_whole({&origin, 1})[0];
       if (!place.source) continue;
       const codec::Output stored = memory.stored.take(place.range.size);
       place.source->read(place.range.address, stored);
-      naming([&] { return array_->chunk_text(origin, 0); },
+      naming([&] { return array_->chunk_text(origin, row_axis_); },
              [&] {
                const codec::Input plain =
                    codec::decode_unsized(array_->filters, stored, kMostChunkBytes, memory);
@@ -145,7 +152,7 @@ class VariableColumn final : public Column {
   codec::Input value_at(const Band& band, int64_t row, const Cell& cell) const {
     const std::vector<codec::Input>& values = band.tiles[cell.tile];
     if (values.empty()) return array_->fill_value;
-    return values[row % height_ * array_->metadata().strides[0] + cell.offset];
+    return values[row % height_ * array_->metadata().strides[row_axis_] + cell.offset];
   }
 
   int64_t length_of(const Band& band, int64_t row) const {
@@ -209,6 +216,7 @@ class VariableColumn final : public Column {
 
   std::shared_ptr<const Array> array_;
   Identity cut_;
+  size_t row_axis_;
   int64_t height_;
   int64_t item_bytes_;
   // The origins of the chunks that hold the first row, and the values of a row in order.
@@ -223,11 +231,12 @@ class VariableColumn final : public Column {
 
 ColumnPtr Array::variable_column(Selection selection) const {
   require_readable();
-  if (selection.row_axis != 0 || !selection.ranges.empty()) {
+  if (!selection.ranges.empty()) {
     fail<FormatError>("{}: expected numbers, found a {}", origin, type.text);
   }
   // A loader asks for the length of every row.
-  if (is_implausible(shape[0])) refuse_implausible(origin, shape[0]);
+  const int64_t rows = shape[selection.row_axis];
+  if (is_implausible(rows)) refuse_implausible(origin, rows);
   const RowCut cut = RowCut::of(*this, selection);
   if (product(cut.shape) > kMostRowValues) {
     fail<FormatError>("{}: its rows of {} strings are over the limit of {}", origin,
@@ -237,8 +246,9 @@ ColumnPtr Array::variable_column(Selection selection) const {
   if (type.kind == Type::Class::Sequence) {
     field = {.kind = Kind::Ragged, .dtype = type.parts[0].dtype, .shape = {kRaggedAxis}};
   }
-  return std::make_shared<VariableColumn>(
-      std::move(field), std::static_pointer_cast<const Array>(shared_from_this()), cut);
+  return std::make_shared<VariableColumn>(std::move(field),
+                                          std::static_pointer_cast<const Array>(shared_from_this()),
+                                          cut, selection.row_axis);
 }
 
 }  // namespace batchmill::zarr

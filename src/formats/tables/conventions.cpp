@@ -21,6 +21,10 @@ bool is_netcdf_dimension(const Node& node) {
   return text_or_nothing(node, "NAME").starts_with("This is a netCDF dimension but not");
 }
 
+bool is_matlab_internal(std::string_view path) {
+  return is_within(path, "#refs#") || is_within(path, "#subsystem#");
+}
+
 bool may_have_pandas_labels(const std::vector<NamedColumn>& columns) {
   return std::ranges::any_of(
       columns, [](const NamedColumn& named) { return named.name.ends_with("block0_items"); });

@@ -93,6 +93,7 @@ class Finder {
     walk_arrays(
         group,
         [&](const Node& node) {
+          if (group.path().empty() && is_matlab_internal(node.path())) return;
           if (is_netcdf_dimension(node)) return;
           std::ranges::move(fields_in(node), std::back_inserter(fields));
           if (std::ssize(fields) <= kMostFields) return;

@@ -56,8 +56,8 @@ void add_descendants(const Node& group, std::set<std::string>& entered, std::vec
 
 // What lies below one group.
 struct Contents {
-  int64_t rows = 0;
-  bool is_even = true;
+  int64_t shortest = INT64_MAX;
+  int64_t longest = 0;
   std::vector<std::string_view> names;
 };
 
@@ -66,8 +66,9 @@ std::map<std::string_view, Contents> contents_by_group(const std::vector<NamedCo
   for (const auto& [name, column] : columns) {
     const std::string_view path = name;
     for (size_t slash = path.find('/'); slash != path.npos; slash = path.find('/', slash + 1)) {
-      Contents& group = groups.try_emplace(path.substr(0, slash), column->rows()).first->second;
-      group.is_even &= group.rows == column->rows();
+      Contents& group = groups[path.substr(0, slash)];
+      group.shortest = std::min(group.shortest, column->rows());
+      group.longest = std::max(group.longest, column->rows());
       group.names.push_back(path.substr(slash + 1));
     }
   }
@@ -138,7 +139,10 @@ void refuse_group(const Node& root, std::string_view pattern) {
   fail<KeyError>("{}: {}", root.origin(), unknown_name("group", pattern, paths));
 }
 
-std::string suggest_group(const std::vector<NamedColumn>& columns) {
+std::string suggest_group(const std::vector<NamedColumn>& columns, int64_t slack) {
+  const auto is_even = [&](const Contents& group) {
+    return group.longest - group.shortest <= slack;
+  };
   const auto groups = contents_by_group(columns);
   std::string best;
   size_t most = 0;
@@ -149,7 +153,7 @@ std::string suggest_group(const std::vector<NamedColumn>& columns) {
   };
   std::string_view last_stem = "/";
   for (const auto& [path, group] : groups) {
-    if (!group.is_even) continue;
+    if (!is_even(group)) continue;
     offer(std::string(path), group.names.size());
     const std::string_view stem = path.substr(0, path.find_last_not_of("0123456789") + 1);
     if (stem == path || std::exchange(last_stem, stem) == stem) continue;
@@ -158,7 +162,7 @@ std::string suggest_group(const std::vector<NamedColumn>& columns) {
     for (auto other = groups.lower_bound(stem);
          alike && other != groups.end() && other->first.starts_with(stem); ++other) {
       if (other->first.find('/', stem.size()) != stem.npos) continue;
-      alike = other->second.is_even && other->second.names == group.names;
+      alike = is_even(other->second) && other->second.names == group.names;
       ++episodes;
     }
     if (alike) offer(fmt::format("{}*", stem), episodes * group.names.size());

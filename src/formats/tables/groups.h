@@ -20,8 +20,8 @@ std::vector<Node> selected_groups(const Node& root, const OpenOptions& options);
 /// Throws the KeyError for a pattern that matches nothing.
 [[noreturn]] void refuse_group(const Node& root, std::string_view pattern);
 
-/// The `group=` argument with which some of these columns would have equal lengths; empty if there
-/// is none. Sibling groups that look like episodes give a pattern.
-std::string suggest_group(const std::vector<NamedColumn>& columns);
+/// The `group=` argument with which some of these columns would differ by at most `slack` rows;
+/// empty if there is none. Sibling groups that look like episodes give a pattern.
+std::string suggest_group(const std::vector<NamedColumn>& columns, int64_t slack = 0);
 
 }  // namespace batchmill

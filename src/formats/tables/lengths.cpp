@@ -11,6 +11,19 @@
 namespace batchmill {
 namespace {
 
+std::string advice_on_groups(const Node& base, const std::vector<NamedColumn>& columns,
+                             const OpenOptions& options) {
+  if (options.fields) return "";
+  const std::string even = suggest_group(columns);
+  // Episodes may have one more observation than actions.
+  const std::string nearly = even.ends_with('*') ? even : suggest_group(columns, 1);
+  const bool needs_cut = nearly != even && nearly.ends_with('*');
+  if (even.empty() && !needs_cut) return "";
+  const std::string above = options.group.value_or(options.groups ? base.path() : "");
+  return fmt::format(R"( or group="{}{}{}"{})", above, above.empty() ? "" : "/",
+                     needs_cut ? nearly : even, needs_cut ? R"( and lengths="shortest")" : "");
+}
+
 // ALOHA's compress_len has a row for each camera, and a column for each step.
 std::string advice_on_axes(const std::vector<NamedColumn>& columns, int64_t rows,
                            const OpenOptions& options) {
@@ -50,10 +63,7 @@ void refuse_lengths(const Node& base, const std::vector<NamedColumn>& columns,
       by_length, {}, [](const auto& entry) { return std::pair(entry.second.size(), entry.first); });
   names.resize(std::min<size_t>(names.size(), 8));
   std::string advice = fmt::format("fields=[{}]", join(names));
-  if (const std::string group = options.fields ? "" : suggest_group(columns); !group.empty()) {
-    const std::string above = options.group.value_or(options.groups ? base.path() : "");
-    advice += fmt::format(" or group=\"{}{}{}\"", above, above.empty() ? "" : "/", group);
-  }
+  advice += advice_on_groups(base, columns, options);
   if (by_length.rbegin()->first - by_length.begin()->first == 1) {
     advice += R"(, or cut the longer ones with lengths="shortest")";
   }

@@ -316,13 +316,14 @@ std::vector<Subject> episode_subjects() {
     return unpacked_column(column, {.stored = column->field().dtype, .scale = 2, .offset = 5});
   };
   return {
-      {"WholeColumn", [] { return one_for_each_row(stored({5, 2}, {2, 1})); },
+      {"ConcatColumnOfWholeRows", [] { return one_for_each_row(stored({5, 2}, {2, 1})); },
        [](int64_t) { return counting(0, 10); }},
-      {"WholeStrings", [] { return one_for_each_row(memory_column(texts({4}), "texts")); },
+      {"ConcatColumnOfWholeStrings",
+       [] { return one_for_each_row(memory_column(texts({4}), "texts")); },
        [](int64_t) { return texts_at(counting(0, 4)); }},
       {"StretchedColumn", [] { return stretched_column(stored({3}, {2}), {10, 11, kRows}); },
        [](int64_t row) { return itself(std::clamp<int64_t>(row - 9, 0, 2)); }},
-      {"EvenRaggedColumn", uneven,
+      {"ConcatColumnOfUnevenRows", uneven,
        [](int64_t row) { return row < 40 ? counting(2 * row, 2) : counting(3 * (row - 40), 3); }},
       {"UnpackedColumn", unpacked, [](int64_t row) { return itself(2 * row + 5); }}};
 }

@@ -254,7 +254,7 @@ def test_a_binary_column_is_bytes_throughout_if_any_value_is_no_text(kind):
     for same in (ds, pickle.loads(pickle.dumps(ds)), bm.concat([ds, ds]).take([0, 1, 2])):
         assert [batch["blob"][0] for batch in bm.Loader(same, 1)] == values
         assert same[0]["blob"] == b"ab"
-    assert ds.take([0, 2]).windows({"blob": [0, 1]})[0]["blob"] == [b"ab", b"\xff\xd8"]
+    assert ds.windows({"blob": [0, 2]})[0]["blob"] == [b"ab", b"\xff\xd8"]
 
 
 def coded(indices, labels, kind="int8", ordered=True):

@@ -104,6 +104,8 @@ def test_one_more_observation_than_actions_is_cut_on_request(path):
         arrays[f"episode_{i}/t"] = ROWS[i == EPISODE]
         arrays[f"episode_{i}/infos/note"] = ["x"] * steps + ["last"]
     write_tree(path, arrays)
+    with pytest.raises(bm.FormatError, match=r'group="episode_\*" and lengths="shortest"'):
+        bm.open(path)
     with pytest.raises(bm.FormatError, match='lengths="shortest"'):
         bm.open(path, group="episode_*")
     ds = bm.open(path, group="episode_*", lengths="shortest")

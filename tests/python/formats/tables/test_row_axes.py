@@ -3,6 +3,7 @@
 import h5py
 import numpy as np
 import pytest
+import zarr
 from episode_support import window_rows, write_tree
 from support import assert_epoch_equals, assert_same
 
@@ -38,6 +39,20 @@ def test_slices_cut_the_rows_of_any_axis(tmp_path, axis, storage):
     expected = np.moveaxis(X, axis, 0)[:, *cut]
     assert_same(found["x"], expected)
     assert found["s"] == found["v"] == expected.astype("U").tolist()
+
+
+@pytest.mark.parametrize("axis", [1, 2])
+def test_zarr_strings_may_lie_along_any_axis(tmp_path, axis):
+    store = zarr.open_group(tmp_path / "a.zarr", mode="w")
+    store.create_array("s", shape=X.shape, chunks=(2, 3, 4), dtype=str)[...] = X.astype("T")
+    found = bm.open(tmp_path / "a.zarr", row_axis=axis, slices={"s": np.s_[::-2]})[:]["s"]
+    assert found == np.moveaxis(X, axis, 0)[:, ::-2].astype("U").tolist()
+
+
+def test_matlabs_own_groups_are_no_fields_unless_named(tmp_path):
+    path = write_tree(tmp_path / "a.h5", {"x": X, "#refs#/a": [0, 0], "#subsystem#/MCOS": [[1]]})
+    assert list(bm.open(path, row_axis=-1).schema) == ["x"]
+    assert list(bm.open(path, "#refs#").schema) == ["#refs#/a"]
 
 
 def test_a_matlab_file_is_read_by_its_columns(corpus):
