@@ -68,6 +68,8 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
             )
         if isinstance(options.get("train_dataset"), Loader) and train_loader is None:
             train_loader = options.pop("train_dataset")
+        elif len(arguments) > 3 and isinstance(arguments[3], Loader) and train_loader is None:
+            train_loader, arguments = arguments[3], (*arguments[:3], None, *arguments[4:])
         if train_loader is not None:
             _check_loader("train", train_loader, options)
         if isinstance(eval_loader, Mapping):
@@ -81,6 +83,9 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
             warn("data_collator is not applied to a loader's batches; use the loader's transforms")
         super().__init__(*arguments, **options)
         self.train_loader = train_loader
+        if Inputs(self).shifts_labels:
+            # Else each padded row's first label is counted, and the loss comes out too low.
+            self._loss_shifts_labels = True
         self._epochs: Epochs | None = None
         self._checkpoint: Path | None = None
         self._evaluated: dict[Loader, Rows] = {}
@@ -193,6 +198,8 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
     def _rows(self, loader: Loader) -> Rows:
         rows = Rows(loader)
         self._check_fit(rows.options)
+        if rows.options.weights is not None or rows.options.balance is not None:
+            warn("rows are drawn, so not each is evaluated once; leave out weights and balance")
         return rows
 
     def _check_fit(self, options: LoaderOptions) -> None:

@@ -69,10 +69,11 @@ def check_evaluation(folder):
     """It holds on any number of processes, also with fewer rows than processes."""
     model = language_model()
     shuffled = {"shuffle": True, "threads": 1}
+    padded = [bm.Pad("input_ids", mask=True, labels=True)]
     for count, options in [
         (41, {"batching": bm.TokenBudget(30, labels=True), **shuffled}),
         (41, {"batching": bm.Pack(30, labels=True), **shuffled}),
-        (9, {"batch_size": 4, "transforms": [bm.Pad("input_ids", mask=True, labels=True)]}),
+        (9, {"batch_size": 4, "drop_last": True, "transforms": padded}),
         (1, {"batching": bm.TokenBudget(30, labels=True)}),
     ]:
         loader = bm.Loader(texts(count), **options)

@@ -10,6 +10,7 @@ from __future__ import annotations
 import math
 import sys
 import weakref
+from collections.abc import Sized
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -103,9 +104,17 @@ def _calling_trainer() -> Any:
 
 
 def _begin_evaluation(loader: Loader, trainer: Any, epoch: int) -> None:
-    # Lightning counts the batches once, and shuffled token batches have another count each epoch.
-    varies = isinstance(loader._options.batching, Batching) and loader._options.shuffle
-    loader.set_epoch(0 if varies or trainer.overfit_batches else epoch)
+    # Lightning counts the batches once, so an epoch that may have another count will not do.
+    batching = loader._options.batching
+    if trainer.overfit_batches or (isinstance(batching, Batching) and loader._options.shuffle):
+        epoch = 0
+    elif isinstance(batching, Sized):
+        loader._bookmark.abandon_unless_in(-1)
+        loader.set_epoch(0)
+        first = len(batching)
+        loader.set_epoch(epoch)
+        epoch = epoch if len(batching) == first else 0
+    loader.set_epoch(epoch)
 
 
 def _begin_training(loader: Loader, trainer: Any, epoch: int) -> None:

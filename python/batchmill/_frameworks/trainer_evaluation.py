@@ -29,12 +29,12 @@ _IGNORED = -100
 
 
 class Rows:
-    """Trainer's `eval_dataloader`: a copy of a loader that never repeats a row to even out the
-    ranks, and that serves the same epoch each time."""
+    """Trainer's `eval_dataloader`: a copy of a loader that never repeats or drops a row to even out
+    batches, and that serves the same epoch each time."""
 
     def __init__(self, loader: Loader) -> None:
         self.dataset = loader.dataset
-        self.options = replace(loader._options, shard="uneven")
+        self.options = replace(loader._options, shard="uneven", drop_last=False)
         self._loader = self._copy(loader, self.options)
         self._loader._callables = (self._note, *loader._callables)
         # Of the latest batch. A transform may return a dict that has neither.

@@ -16,6 +16,13 @@ _PACKING = {
     *("position_ids", "seq_idx"),
     *("cu_seq_lens_q", "cu_seq_lens_k", "max_length_q", "max_length_k"),
 }
+# transformers' Trainer knows such models by "ForCausalLM" in their names, which these lack.
+_NEXT_TOKEN_MODELS = {
+    "BertLMHeadModel",
+    "CTRLLMHeadModel",
+    "GPT2LMHeadModel",
+    "OpenAIGPTLMHeadModel",
+}
 
 
 def is_packed(batch: Mapping[str, Any]) -> bool:
@@ -34,6 +41,12 @@ class Inputs:
         self._known = {*parameters, *trainer.label_names, "labels"}
         if any(one.kind is one.VAR_KEYWORD for one in parameters.values()):
             self._known |= {*_PACKING, "use_cache"}
+
+    @property
+    def shifts_labels(self) -> bool:
+        """Whether each token's label is the next one, so that a row's first is never predicted."""
+        names = {kind.__name__ for kind in type(self._model).__mro__}
+        return bool(names & _NEXT_TOKEN_MODELS)
 
     def __call__(self, batch: Mapping[str, Any]) -> Batch:
         if not isinstance(batch, Mapping):

@@ -183,6 +183,14 @@ def test_shuffled_token_batches_are_all_validated():
     assert sorted(rows) == sorted(list(range(40)) * 6)
 
 
+def test_a_sampler_that_grows_is_validated_at_the_length_that_was_counted():
+    model, rows = Recorder(fixed), []
+    model.val_dataloader = growing
+    model.validation_step = lambda batch, *index: rows.append(batch.rows.tolist())
+    fit(model, max_epochs=3)
+    assert rows == [[0, 0], [0, 1]] * 3
+
+
 def wrapped(make):
     return lambda: torch.utils.data.DataLoader(make(), batch_size=None)
 

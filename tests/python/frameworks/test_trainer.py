@@ -174,6 +174,26 @@ def test_evaluation_counts_each_row_once_and_predictions_are_in_order(tmp_path):
     check_evaluation(tmp_path)
 
 
+@pytest.mark.parametrize("make", [tokens, packed])
+def test_gpt2_has_the_loss_of_its_rows_run_apart(make, tmp_path):
+    torch.manual_seed(0)
+    sizes = {"n_embd": 8, "n_layer": 1, "n_head": 2, "bos_token_id": 0, "eos_token_id": 0}
+    model = transformers.GPT2LMHeadModel(transformers.GPT2Config(vocab_size=64, **sizes)).eval()
+    loader = make()
+    found = Trainer(model, arguments(tmp_path)).evaluate(loader)["eval_loss"]
+    assert found == pytest.approx(run_apart(model, range(len(loader.dataset)))[0], rel=1e-5)
+
+
+def test_a_loader_is_also_taken_in_the_place_of_a_dataset(tmp_path):
+    model, args = language_model(), arguments(tmp_path, num_train_epochs=3)
+    for trainer in (
+        Recorder(model, args, None, tokens()),
+        Recorder(model, args, train_dataset=tokens()),
+    ):
+        trainer.train()
+        assert trainer.seen == flat(epochs(3))
+
+
 def test_a_classifier_gets_its_labels_and_no_other_field(tmp_path):
     labels = np.arange(len(ROWS), dtype=np.int8) % 3
     ds = bm.from_arrays({"input_ids": ROWS, "label": labels, "name": list(map(str, labels))})
@@ -264,6 +284,8 @@ def test_bad_arguments_are_named(tmp_path, monkeypatch):
         Trainer(model, args, train_loader=tokens(), train_dataset=[])
     with pytest.raises(UserWarning, match="data_collator is not applied"):
         Trainer(model, args, train_loader=tokens(), data_collator=list)
+    with pytest.raises(UserWarning, match="not each is evaluated once"):
+        Trainer(model, args).evaluate(tokens(weights=np.ones(20)))
     with pytest.raises(ValueError, match=r"takes none of the fields \['x'\]"):
         trained(tmp_path, bm.Loader(bm.from_arrays({"x": np.ones(4)}), 2))
     with pytest.raises(ValueError, match="no batches"):
