@@ -143,28 +143,35 @@ def tables_of(
     return _Tables(dataset, hf.Features(features), binary, batch_size)
 
 
-def _stream(shards: list[tuple[int, Part]]) -> Iterator[tuple[str, Any]]:
+def _tables_of_parts(shards: list[tuple[int, Part]]) -> Iterator[tuple[str, Any]]:
     for number, part in shards:
         for key, table in part.tables([(part.begin, part.end)]):
             yield f"{number}_{key}", table
 
 
-def _shards(part: Part, most: int) -> list[Part]:
+def _ranges(part: Part, most: int) -> list[tuple[int, int]]:
     rows = part.end - part.begin
     count = max(1, min(rows // _LEAST_SHARD_ROWS, most))
-    edges = (part.begin + rows * i // count for i in range(count + 1))
-    return [Part(part.tables, begin, end) for begin, end in pairwise(edges)]
+    return list(pairwise(part.begin + rows * i // count for i in range(count + 1)))
+
+
+def _examples(parts: list[Part]) -> Any:
+    make = hf.iterable_dataset.ArrowExamplesIterable
+    if len(parts) == 1:
+        return make(parts[0].tables, {"shards": _ranges(parts[0], _MOST_SHARDS)})
+    shards = [
+        Part(part.tables, *edges)
+        for part in parts
+        for edges in _ranges(part, _MOST_SHARDS // len(parts))
+    ]
+    return make(_tables_of_parts, {"shards": list(enumerate(shards))})
 
 
 def joined(parts: list[Part], info: Any, streaming: bool, split: Any = None) -> Any:
     """One dataset of Hugging Face's, of parts that all have the features of `info`."""
     if streaming:
-        shards = [one for part in parts for one in _shards(part, _MOST_SHARDS // len(parts))]
-        examples = hf.iterable_dataset.ArrowExamplesIterable(
-            _stream, {"shards": list(enumerate(shards))}
-        )
-        return hf.IterableDataset(examples, info=info, split=split)
-    tables = _stream(list(enumerate(parts)))
+        return hf.IterableDataset(_examples(parts), info=info, split=split)
+    tables = _tables_of_parts(list(enumerate(parts)))
     batches = [batch for _, table in tables for batch in table.to_batches()]
     table = hf.table.InMemoryTable.from_batches(batches, info.features.arrow_schema)
     # Given no fingerprint, it would hash every row.

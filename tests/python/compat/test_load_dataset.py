@@ -55,6 +55,7 @@ def test_every_kind_of_column_is_theirs(theirs, streaming):
         track["id"], track["at"]["z"] = numbers[:, 2], 3 - 1j
         track["m"] = numbers[:, :6].reshape(4, 3, 2) * (1 + 2j)
         file["track"] = track
+        file["pair"] = np.array([(n, -n) for n in range(4)], [("real", "f4"), ("imag", "f4")])
         file.create_group("hollow")
     assert_as_theirs(theirs, data_files="kinds.h5", streaming=streaming)
 
