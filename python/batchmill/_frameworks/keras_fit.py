@@ -37,7 +37,7 @@ def _callers_in_keras() -> Iterator[FrameType]:
 
 
 def is_learning_shapes() -> bool:
-    names = ("_symbolic_build", "get_tf_dataset")
+    names = ("_symbolic_build", "_maybe_symbolic_build", "get_tf_dataset")
     return any(frame.f_code.co_name in names for frame in _callers_in_keras())
 
 
