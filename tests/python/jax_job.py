@@ -14,7 +14,10 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 import batchmill as bm
 
 rank, address = int(sys.argv[1]), f"127.0.0.1:{sys.argv[2]}"
-jax.distributed.initialize(address, 2, rank, coordinator_bind_address=address)
+# Its detection of clusters may ask a cloud's metadata address.
+jax.distributed.initialize(
+    address, 2, rank, cluster_detection_method="deactivate", coordinator_bind_address=address
+)
 mesh = Mesh(np.reshape(jax.devices(), (2, 2)), ("process", "local"))
 BY_ROWS = NamedSharding(mesh, PartitionSpec(("process", "local")))
 BY_COLUMNS = NamedSharding(mesh, PartitionSpec("local", "process"))
