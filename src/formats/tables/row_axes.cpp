@@ -47,7 +47,7 @@ std::string Oriented::problem() const {
 }
 
 ColumnPtr Oriented::column() const {
-  const ColumnPtr rows = column_of(array_, selection_);
+  ColumnPtr rows = column_of(array_, selection_);
   if (!whole_) return rows;
   ColumnPtr row = whole_column(rows);
   if (whole_->empty()) return row;
