@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "check/images.h"
+#include "codec/images/image.h"
 #include "core/host.h"
 #include "core/text.h"
 #include "dataset/concat.h"
@@ -63,6 +63,18 @@ void compare_field(const std::string& name, const ColumnPtr& own, const ColumnPt
   }
 }
 
+// Recorders such as ALOHA's pad each encoded frame to the longest of its episode. Whether the
+// frames are sound is another question, so their signature is enough.
+bool holds_padded_images(const Column& column) try {
+  const Field& field = column.field();
+  if (field.dtype != DType::UInt8 || field.shape.size() != 1) return false;
+  if (field.shape[0] == 0 || field.shape[0] > 64 * kMiB) return false;
+  const Rows first = read_range(column, 0, 1);
+  return codec::looks_like_image(codec::Input(first.at(0), field.shape[0]));
+} catch (const FormatError&) {
+  return false;  // The scan has reported it.
+}
+
 // The length that most of a file's fields have, and of several such the greatest.
 int64_t usual_rows(const FileFields& file) {
   std::map<int64_t, int64_t> fields;
@@ -84,8 +96,7 @@ std::string_view reason_for_shapes(const Column& own, int64_t own_rows, const Co
   if (own.rows() != own_rows || usual.rows() != usual_rows) {
     return "its first axis does not count the file's rows";
   }
-  // Recorders such as ALOHA's pad each encoded frame to the longest of its episode.
-  const bool padded = holds_images(own) && holds_images(usual);
+  const bool padded = holds_padded_images(own) && holds_padded_images(usual);
   return padded ? "it holds encoded images, padded to each file's longest" : "";
 }
 
