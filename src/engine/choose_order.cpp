@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "core/text.h"
+#include "dataset/row_files.h"
 #include "engine/cost_model.h"
 #include "engine/options.h"
 
@@ -40,11 +41,11 @@ Order size_blocks(const CostModel& model, int64_t shard_rows, int64_t classes) {
   return {Order::Kind::Blocks, std::max<int64_t>(1, block), window};
 }
 
-bool rows_lie_apart(const CostModel& model) {
+bool any_shares_chunks(const CostModel& model) {
   for (size_t i = 0; i < model.columns.size(); ++i) {
-    if (!model.budget.resident[i] && model.costs.columns[i].shares_chunks()) return false;
+    if (!model.budget.resident[i] && model.costs.columns[i].shares_chunks()) return true;
   }
-  return model.heaviest().has_large_rows();
+  return false;
 }
 
 // Sorting scatters each batch over its section, so a section has to fit in a window.
@@ -72,7 +73,12 @@ OrderChoice choose_order(const LoaderOptions& options, const CostModel& model, i
     return {exact,
             packs ? "since the data fits in memory, packed" : "since the data fits in memory"};
   }
-  if (rows_lie_apart(model)) return {exact, "since the rows are large and stored apart"};
+  if (model.heaviest().has_large_rows() && !any_shares_chunks(model)) {
+return {exact, "since the rows are large and stored apart"};
+}
+  if (has_file_for_each_row(model.columns[model.costs.heaviest()]) && !any_shares_chunks(model)) {
+    return {exact, "since each row is a file"};
+  }
   if (model.heaviest().chunk_rows() >= model.costs.rows) {
     return {exact, "since each window has to decode the whole field in any order"};
   }

@@ -7,6 +7,7 @@
 #include "core/string_slots.h"
 #include "core/text.h"
 #include "dataset/base_columns.h"
+#include "dataset/row_files.h"
 
 namespace batchmill::files {
 namespace {
@@ -122,7 +123,7 @@ class FileCollector final : public ReadJob::Collector {
   std::vector<Wanted> wanted_;
 };
 
-class FileColumn final : public Column {
+class FileColumn final : public Column, public RowFileColumn {
  public:
   FileColumn(Field field, std::string origin, FileListPtr files, RowFilesPtr rows,
              int64_t stretch_rows, std::vector<std::int32_t> skipped)
@@ -169,6 +170,8 @@ class FileColumn final : public Column {
       }
     }
   }
+
+  bool has_file_for_each_row() const override { return !files_->archive(); }
 
   RowSite site_of(int64_t row) const override {
     const int64_t file = (*rows_)[row];
