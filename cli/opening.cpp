@@ -106,7 +106,7 @@ std::vector<Argument> Opening::arguments(std::vector<Argument> more) {
        {"--ragged", "HDF5, Zarr: a field of two arrays, as ids:values=tokens,offsets=bounds",
         &ragged},
        {"--slices", "HDF5, Zarr: what to keep of a field's rows, as image=8:24,::2,0", &slices},
-       {"--split", "Archives: train or test", &split},
+       {"--split", "Archives and image folders: train, test, ...", &split},
        {"--genes", "Cells: same, inner or outer", &genes},
        {.name = "--gene-names",
         .help = "Cells: the genes to read, separated by commas",

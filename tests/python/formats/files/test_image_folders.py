@@ -9,6 +9,7 @@ import h5py
 import numpy as np
 import pytest
 from network import fence, seaweedfs, serve  # noqa: F401
+from PIL import Image
 
 import batchmill as bm
 
@@ -219,3 +220,13 @@ def test_a_folder_in_a_bucket(tmp_path, seaweedfs, monkeypatch):  # noqa: F811
     ds = bm.open("s3://public/images")
     assert classes_and_rows(ds) == by_python(root)
     assert len(list(bm.Loader(ds, 4, cache=bm.DiskCache(tmp_path / "cache")))) == 3
+
+
+def test_a_damaged_image_is_named_with_its_row(tmp_path):
+    root = write(tmp_path / "images", ["a/1.png", "b/2.png", "b/3.png"])
+    for name in ("a/1.png", "b/3.png"):
+        Image.new("RGB", (4, 4)).save(root / name)
+    for source in (root, shutil.make_archive(tmp_path / "packed", "tar", root)):
+        loader = bm.Loader(bm.open(source), 3, transforms=[bm.DecodeImage("image")])
+        with pytest.raises(bm.FormatError, match=r"(images/|packed\.tar: )b/2\.png: row 1"):
+            list(loader)
