@@ -22,6 +22,7 @@
 #include "batchmill/matrix.h"
 #include "batchmill/open.h"
 #include "batchmill/partition.h"
+#include "batchmill/patch.h"
 #include "batchmill/schema.h"
 #include "batchmill/schema_json.h"
 #include "batchmill/sequences.h"

@@ -27,6 +27,7 @@ from batchmill._transforms.images import (
     RandomCrop,
     RandomFlip,
 )
+from batchmill._transforms.patch import Patch
 from batchmill._transforms.resizing import CenterCrop, DecodeImage, RandomResizedCrop, Resize
 from batchmill._transforms.sequences import Pack, Pad, TokenBudget
 
@@ -61,6 +62,7 @@ __all__ = [
     "NormalizeTotal",
     "Pack",
     "Pad",
+    "Patch",
     "RandomCrop",
     "RandomFlip",
     "RandomResizedCrop",

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "chunked/chunk_work.h"
+#include "chunked/cropped_column.h"
 #include "chunked/row_cut.h"
 #include "core/text.h"
 
@@ -14,33 +15,6 @@ namespace {
 constexpr int64_t kLeastWorkBytes = 128;
 // A task holds the files of its chunks open together. Each remote one gets a task of its own.
 constexpr int64_t kMostLocalFiles = 16;
-
-// What a job's requests must have in common to share decoded chunks.
-struct Reader {
-  ArrayPtr array;
-  size_t row_axis;
-  bool direct;
-  std::vector<std::string> members;
-};
-
-// The origins of the chunks in the first row of chunks that hold anything of a view.
-std::vector<Shape> tiles_of(const View& view, const Shape& chunk) {
-  std::vector<Shape> origins{Shape(chunk.size())};
-  for (size_t axis = 0; axis < chunk.size(); ++axis) {
-    if (axis == view.row_axis) continue;
-    const AxisRange& range = view.ranges[axis];
-    std::vector<Shape> more;
-    for (Shape& origin : origins) {
-      for (int64_t i = 0; i < range.count;) {
-        origin[axis] = (range.start + i * range.step) / chunk[axis] * chunk[axis];
-        more.push_back(origin);
-        i = ceil_div(origin[axis] + chunk[axis] - range.start, range.step);
-      }
-    }
-    origins = std::move(more);
-  }
-  return origins;
-}
 
 class ChunkCollector final : public ReadJob::Collector {
  public:
@@ -166,7 +140,7 @@ class ChunkCollector final : public ReadJob::Collector {
   std::vector<Shape> tiles_;
 };
 
-class DenseColumn final : public Column {
+class DenseColumn final : public Column, public Croppable {
  public:
   DenseColumn(Field field, std::string origin, Reader reader, View view)
       : Column(std::move(field), reader.array->shape[view.row_axis], std::move(origin)),
@@ -217,6 +191,10 @@ class DenseColumn final : public Column {
   Identity identity() const override {
     return Identity::of("dense", reader_.array->identity(), reader_.members, view_.row_axis,
                         identity_of(view_.ranges));
+  }
+
+  ColumnPtr cropped(Cropping& cropping) const override {
+    return cropped_column(*this, reader_, view_, cropping);
   }
 
  private:
@@ -276,6 +254,25 @@ ColumnPtr ranged_column(ArrayPtr array, Selection selection) {
 }
 
 }  // namespace
+
+std::vector<Shape> tiles_of(const View& view, const Shape& chunk) {
+  std::vector<Shape> origins{Shape(chunk.size())};
+  for (size_t axis = 0; axis < chunk.size(); ++axis) {
+    if (axis == view.row_axis) continue;
+    const AxisRange& range = view.ranges[axis];
+    std::vector<Shape> more;
+    for (Shape& origin : origins) {
+      for (int64_t i = 0; i < range.count;) {
+        origin[axis] = (range.start + i * range.step) / chunk[axis] * chunk[axis];
+        more.push_back(origin);
+        i = ceil_div(origin[axis] + chunk[axis] - range.start, range.step);
+      }
+    }
+    origins = std::move(more);
+  }
+  return origins;
+}
+
 }  // namespace chunked
 
 ColumnPtr dense_column(ArrayPtr array, Selection selection) {

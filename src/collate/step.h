@@ -71,6 +71,7 @@ enum class Draw : std::uint8_t {
   VerticalFlip = 3,
   Genes = 4,
   ResizedCrop = 5,
+  Patch = 6,
 };
 
 /// A step, with what a pipeline has to know of it.

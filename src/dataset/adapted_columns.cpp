@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "core/cropping.h"
 #include "core/derived_column.h"
 #include "core/dtype.h"
 #include "core/string_slots.h"
@@ -63,7 +64,7 @@ class DenseAsSparse final : public ForwardingColumn {
   }
 };
 
-class NotedColumn final : public ForwardingColumn {
+class NotedColumn final : public ForwardingColumn, public Croppable {
  public:
   NotedColumn(const ColumnPtr& base, std::function<void(Layout&)> note)
       : ForwardingColumn(base->field(), base), note_(std::move(note)) {}
@@ -75,6 +76,11 @@ class NotedColumn final : public ForwardingColumn {
   }
 
   Identity identity() const override { return base().identity(); }
+
+  ColumnPtr cropped(Cropping& cropping) const override {
+    const ColumnPtr smaller = batchmill::cropped(shared_base(), cropping);
+    return smaller ? std::make_shared<NotedColumn>(smaller, note_) : nullptr;
+  }
 
  private:
   std::function<void(Layout&)> note_;

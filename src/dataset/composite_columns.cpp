@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/cropping.h"
 #include "core/dtype.h"
 #include "dataset/base_columns.h"
 
@@ -142,7 +143,7 @@ class RaggedColumn final : public Column {
   OffsetsPtr offsets_;
 };
 
-class DescribedColumn final : public ForwardingColumn {
+class DescribedColumn final : public ForwardingColumn, public Croppable {
  public:
   DescribedColumn(Field field, ColumnPtr base, GeneTable genes)
       : ForwardingColumn(std::move(field), std::move(base)), genes_(std::move(genes)) {}
@@ -151,6 +152,25 @@ class DescribedColumn final : public ForwardingColumn {
 
   Identity identity() const override { return Identity::of("described", base()); }
   Provenance provenance() const override { return {{{shared_base()}}, genes_}; }
+
+  // The two shapes differ only in axes of size 1, and along those there is nothing to cut.
+  ColumnPtr cropped(Cropping& cropping) const override {
+    const Shape own(field().shape.rbegin(), field().shape.rend());
+    const Shape below(base().field().shape.rbegin(), base().field().shape.rend());
+    Cropping inner{.random = cropping.random};
+    for (size_t axis = 0, other = 0; axis < own.size(); ++axis) {
+      const auto cut = std::ranges::find(cropping.cuts, axis, &AxisCut::from_end);
+      if (own[axis] == 1 && cut != cropping.cuts.end() && cut->size > 1) return nullptr;
+      if (own[axis] == 1) continue;
+      while (other < below.size() && below[other] == 1) ++other;
+      if (cut != cropping.cuts.end()) inner.cuts.push_back({other, cut->size, cut->draw});
+      ++other;
+    }
+    ColumnPtr smaller = batchmill::cropped(shared_base(), inner);
+    if (!smaller) return nullptr;
+    cropping.saves |= inner.saves;
+    return described_column(std::move(smaller), cropping.applied_to(field()).value());
+  }
 
  private:
   GeneTable genes_;

@@ -4,12 +4,13 @@
 #include <map>
 #include <numeric>
 
+#include "core/cropping.h"
 #include "dataset/provenance.h"
 
 namespace batchmill {
 namespace {
 
-class ConcatColumn final : public Column, public Traceable {
+class ConcatColumn final : public Column, public Traceable, public Croppable {
  public:
   ConcatColumn(Field field, std::vector<ConcatPart> parts, std::vector<int64_t> starts)
       : Column(std::move(field), starts.back(), parts[0].column->origin()),
@@ -115,6 +116,15 @@ class ConcatColumn final : public Column, public Traceable {
     return parts_[0].column->with_base([&](const ColumnPtr& base) {
       return replace(concat_column(field(), {{base, parts_[0].map}}));
     });
+  }
+
+  ColumnPtr cropped(Cropping& cropping) const override {
+    std::vector<ConcatPart> parts = parts_;
+    for (ConcatPart& part : parts) {
+      part.column = batchmill::cropped(part.column, cropping);
+      if (!part.column) return nullptr;
+    }
+    return concat_column(cropping.applied_to(field()).value(), std::move(parts));
   }
 
   Provenance provenance() const override { return {parts_}; }

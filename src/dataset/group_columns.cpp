@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/cropping.h"
 #include "core/derived_column.h"
 #include "core/interruption.h"
 #include "core/mapped.h"
@@ -15,32 +16,61 @@ namespace {
 // What a job keeps for each run that it is given.
 constexpr double kRunBytes = 64;
 
-class WholeColumn : public Column, public Traceable {
+class WholeColumn : public Column, public Traceable, public Croppable {
  public:
-  WholeColumn(Field field, ColumnPtr base)
-      : Column(std::move(field), 1, base->origin()), base_(std::move(base)) {}
+  WholeColumn(Field field, ColumnPtr base, std::optional<AxisCut> cut = {}, bool random = false)
+      : Column(std::move(field), 1, base->origin()),
+        base_(std::move(base)),
+        cut_(cut),
+        random_(random) {}
 
   Layout layout() const override {
     Layout layout = base_->layout();
     layout.chunk_rows = 1;
     layout.straddles = false;
-    layout.staging_bytes *= static_cast<double>(base_->rows());
+    layout.staging_bytes *= static_cast<double>(field().shape[0]);
     return layout;
   }
 
   Blocks blocks(int64_t block_rows) const override { return Blocks::regular(1, 1, block_rows); }
 
   void read(std::span<const Run> runs, const Target& target, ReadJob& job) const override {
-    const int64_t size = base_->rows();
+    const int64_t size = field().shape[0];
     if (size == 0) return;
+    const int64_t first =
+        cut_ ? cut_->start(base_->rows(), random_ ? seed_in(job) : std::nullopt) : 0;
     Target own = target;
     own.rows.count *= size;
     own.rows.width = width_of(base_->field());
-    base_->read(mapped(runs, [&](const Run& run) { return Run{0, size, run.slot * size}; }), own,
-                job);
+    base_->read(mapped(runs, [&](const Run& run) { return Run{first, size, run.slot * size}; }),
+                own, job);
   }
 
-  Identity identity() const override { return Identity::of("whole", base_); }
+  Identity identity() const override {
+    if (!cut_) return Identity::of("whole", base_);
+    return random_ ? Identity() : Identity::of("middle rows", base_);
+  }
+
+  // The first axis is the base's rows, so a cut along it only picks among those.
+  ColumnPtr cropped(Cropping& cropping) const override {
+    Cropping inner{.random = cropping.random};
+    std::optional<AxisCut> own;
+    for (const AxisCut& cut : cropping.cuts) {
+      if (cut.from_end + 1 == field().shape.size()) {
+        own = cut;
+      } else {
+        inner.cuts.push_back(cut);
+      }
+    }
+    ColumnPtr smaller = batchmill::cropped(base_, inner);
+    if (!smaller || (own && own->size > base_->rows())) return nullptr;
+    const Layout layout = base_->layout();
+    cropping.saves |= inner.saves || (own && own->size < base_->rows() && !layout.in_memory &&
+                                      layout.chunk_rows < static_cast<double>(base_->rows()));
+    return std::make_shared<WholeColumn>(cropping.applied_to(field()).value(), std::move(smaller),
+                                         own, cropping.random);
+  }
+
   Provenance provenance() const override { return {{{base_}}}; }
 
  protected:
@@ -48,6 +78,8 @@ class WholeColumn : public Column, public Traceable {
 
  private:
   ColumnPtr base_;
+  std::optional<AxisCut> cut_;
+  bool random_;
 };
 
 // The strings of one row share a slot, so they are staged and then written together.

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "core/cropping.h"
 #include "core/derived_column.h"
 #include "core/dtype.h"
 #include "dataset/base_columns.h"
@@ -11,11 +12,15 @@ namespace batchmill {
 namespace {
 
 // A Target casts whatever is put into it.
-class RoundedColumn final : public ForwardingColumn {
+class RoundedColumn final : public ForwardingColumn, public Croppable {
  public:
   using ForwardingColumn::ForwardingColumn;
 
   Identity identity() const override { return Identity::of("rounded", base()); }
+
+  ColumnPtr cropped(Cropping& cropping) const override {
+    return cropped_over<RoundedColumn>(*this, shared_base(), cropping);
+  }
 };
 
 std::vector<double> as_doubles(const std::byte* items, DType dtype, int64_t count) {
@@ -25,7 +30,7 @@ std::vector<double> as_doubles(const std::byte* items, DType dtype, int64_t coun
 }
 
 // The rows are staged as they are stored, since the elements of a Target cannot be diverted.
-class NarrowedColumn final : public ForwardingColumn {
+class NarrowedColumn final : public ForwardingColumn, public Croppable {
  public:
   using ForwardingColumn::ForwardingColumn;
 
@@ -37,6 +42,10 @@ class NarrowedColumn final : public ForwardingColumn {
   }
 
   Identity identity() const override { return Identity::of("narrowed", base()); }
+
+  ColumnPtr cropped(Cropping& cropping) const override {
+    return cropped_over<NarrowedColumn>(*this, shared_base(), cropping);
+  }
 
   void read(std::span<const Run> runs, const Target& target, ReadJob& job) const override {
     if (runs.empty() || target.wants_shapes_only()) return base().read(runs, target, job);

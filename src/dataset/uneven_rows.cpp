@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/cropping.h"
 #include "core/mapped.h"
 #include "dataset/base_columns.h"
 
@@ -9,7 +10,7 @@ namespace batchmill {
 namespace {
 
 // A dense column as a ragged one, whose rows all happen to be of one size.
-class EvenRaggedColumn final : public ForwardingColumn {
+class EvenRaggedColumn final : public ForwardingColumn, public Croppable {
  public:
   EvenRaggedColumn(Field ragged, ColumnPtr dense)
       : ForwardingColumn(std::move(ragged), std::move(dense)),
@@ -41,6 +42,10 @@ class EvenRaggedColumn final : public ForwardingColumn {
   }
 
   Identity identity() const override { return Identity::of("even ragged", base()); }
+
+  ColumnPtr cropped(Cropping& cropping) const override {
+    return batchmill::cropped(shared_base(), cropping);
+  }
 
  private:
   std::span<const int64_t> varying_;

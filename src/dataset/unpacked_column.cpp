@@ -5,6 +5,7 @@
 #include <bit>
 #include <limits>
 
+#include "core/cropping.h"
 #include "core/dtype.h"
 #include "core/random.h"
 #include "dataset/base_columns.h"
@@ -53,7 +54,7 @@ void put_unpacked(const Packing& packing, const Target& target, int64_t first,
   }
 }
 
-class UnpackedColumn final : public ForwardingColumn {
+class UnpackedColumn final : public ForwardingColumn, public Croppable {
  public:
   UnpackedColumn(Field field, ColumnPtr base, Packing packing)
       : ForwardingColumn(std::move(field), std::move(base)), packing_(std::move(packing)) {}
@@ -73,6 +74,10 @@ class UnpackedColumn final : public ForwardingColumn {
   }
 
   Identity identity() const override { return Identity::of("unpacked", base(), key()); }
+
+  ColumnPtr cropped(Cropping& cropping) const override {
+    return cropped_over<UnpackedColumn>(*this, shared_base(), cropping, packing_);
+  }
 
  private:
   uint64_t key() const {

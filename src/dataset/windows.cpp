@@ -94,7 +94,10 @@ class WindowColumn : public ForwardingColumn {
   }
 
   ColumnPtr with_base(const Replace& replace) const override {
-    return std::make_shared<WindowColumn>(field(), replace(shared_base()), reach_);
+    ColumnPtr other = replace(shared_base());
+    // A cropped base has smaller rows.
+    Field own = field().kind == Kind::Dense ? with_axis(other->field(), reach_.size()) : field();
+    return std::make_shared<WindowColumn>(std::move(own), std::move(other), reach_);
   }
 
  protected:

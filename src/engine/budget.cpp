@@ -27,12 +27,12 @@ void choose_residents(Budget& budget, const Costs& costs, const Keeping& keeping
   std::vector<size_t> on_disk;
   int64_t total = 0;
   for (size_t i = 0; i < costs.columns.size(); ++i) {
-    if (costs.columns[i].layout.in_memory) continue;
+    if (costs.columns[i].layout.in_memory || costs.columns[i].is_drawn) continue;
     on_disk.push_back(i);
     total += std::min(costs.columns[i].bytes, room + 1);
   }
   const int64_t spare = room - std::max(2 * costs.batch_input, room / 64);
-  const bool all_fit = total <= spare;
+  const bool all_fit = total <= spare && std::ranges::none_of(costs.columns, &ColumnCost::is_drawn);
   const bool shards_apply = !all_fit || keeping.block_rows > 0;
   const int64_t most = all_fit ? total : std::min(spare, room / 4);
   std::ranges::stable_sort(on_disk, {}, [&](size_t i) { return costs.columns[i].bytes; });

@@ -74,8 +74,8 @@ OrderChoice choose_order(const LoaderOptions& options, const CostModel& model, i
             packs ? "since the data fits in memory, packed" : "since the data fits in memory"};
   }
   if (model.heaviest().has_large_rows() && !any_shares_chunks(model)) {
-return {exact, "since the rows are large and stored apart"};
-}
+    return {exact, "since the rows are large and stored apart"};
+  }
   if (has_file_for_each_row(model.columns[model.costs.heaviest()]) && !any_shares_chunks(model)) {
     return {exact, "since each row is a file"};
   }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "collate/drawn_column.h"
 #include "core/executor.h"
 #include "core/host.h"
 
@@ -24,6 +25,7 @@ void count_on_all_cores(const Column& column) {
 
 ColumnCost measure(const Column& column) {
   ColumnCost cost{column.layout(), column.field().kind == Kind::Dense};
+  cost.is_drawn = as_drawn(column) != nullptr;
   if (cost.layout.transposed) count_on_all_cores(column);
   int64_t elements = 0;
   std::vector<int64_t> lengths;

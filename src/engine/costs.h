@@ -19,6 +19,8 @@ struct ColumnCost {
   double record_bytes = 0;
   /// The most that one batch can hold of it.
   Extent worst;
+  /// Whether its rows differ with each use, so that none can be kept.
+  bool is_drawn = false;
 
   int64_t chunk_rows() const { return std::llround(layout.chunk_rows); }
   bool shares_chunks() const { return layout.chunk_rows >= 1.5; }

@@ -28,7 +28,7 @@ std::vector<size_t> columns_to_cache(const CostModel& model) {
     const ColumnCost& cost = model.costs.columns[i];
     const bool gains = !model.budget.resident[i] || cost.layout.remote ||
                        cost.row_bytes >= kLeastKeptRowBytes || i == heaviest;
-    if (gains && !cost.layout.in_memory) chosen.push_back(i);
+    if (gains && !cost.layout.in_memory && !cost.is_drawn) chosen.push_back(i);
   }
   std::ranges::stable_sort(chosen, std::greater{},
                            [&](size_t i) { return model.costs.columns[i].bytes; });

@@ -69,6 +69,7 @@ double CostModel::pool_rows() const {
 }
 
 std::optional<CostModel> CostModel::with_pool(int64_t block_rows, bool scattered) const {
+  if (std::ranges::any_of(costs.columns, &ColumnCost::is_drawn)) return std::nullopt;
   CostModel model = *this;
   Budget& own = model.budget;
   const int64_t memory = budget.memory;

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "codec/row_record.h"
+#include "collate/drawn_column.h"
 #include "engine/supply.h"
 #include "engine/wanted_rows.h"
 
@@ -20,6 +21,8 @@ struct Window {
   // The slot of each row of each request, and where each request's begin.
   std::vector<int64_t> slots;
   std::vector<size_t> starts;
+  // The same for drawn columns, which have a slot for each use of a row.
+  std::vector<int64_t> uses;
   std::vector<Rows> columns;
   std::exception_ptr error;
   // Batches that threads have begun to gather, and have gathered.
@@ -99,10 +102,10 @@ class WindowSupply final : public Supply {
     const size_t index = window->started++;
     const Request& request = *window->requests[index];
     const auto input = [&](size_t column, Rows& /*room*/) {
-      return Picked{
-          &window->columns[column],
-          std::span(window->slots).subspan(window->starts[index], request.planned.rows.size()),
-          is_own(*window, column)};
+      const auto& slots = drawn(column) ? window->uses : window->slots;
+      return Picked{&window->columns[column],
+                    std::span(slots).subspan(window->starts[index], request.planned.rows.size()),
+                    is_own(*window, column)};
     };
     Gathered result{std::nullopt, window->error};
     if (!result.error) {
@@ -117,6 +120,21 @@ class WindowSupply final : public Supply {
   using Iterator = std::list<Window>::iterator;
 
   static bool is_open(const Window& window) { return window.started < window.requests.size(); }
+
+  const DrawnColumn* drawn(size_t column) const {
+    return as_drawn(*setup_.collator->columns()[column]);
+  }
+
+  void plan_drawn(Window& window, size_t column) const {
+    window.uses.resize(window.slots.size());
+    std::iota(window.uses.begin(), window.uses.end(), 0);
+    window.columns[column] = Rows::allocate(drawn(column)->field(), std::ssize(window.uses), {},
+                                            is_own(window, column) ? batches_ : window.arena);
+    for (size_t i = 0; i < window.requests.size(); ++i) {
+      drawn(column)->read_batch(window.requests[i]->planned, static_cast<int64_t>(window.starts[i]),
+                                {window.columns[column]}, *window.job);
+    }
+  }
 
   bool is_own(const Window& window, size_t column) const {
     const Kind kind = setup_.collator->columns()[column]->field().kind;
@@ -148,6 +166,10 @@ class WindowSupply final : public Supply {
     window.columns.resize(columns.size());
     const std::vector<Run> runs = place_rows(window, setup_.costs.rows);
     for (const size_t i : read) {
+      if (drawn(i)) {
+        plan_drawn(window, i);
+        continue;
+      }
       window.columns[i] = is_own(window, i)
                               ? own_rows(*columns[i], window.requests[0]->planned.rows, batches_)
                               : allocate_rows(*columns[i], runs, window.arena);
