@@ -54,8 +54,9 @@ class GlobalArrays:
         if odd := [one for one in processes if digests[one] != digests[processes[0]]]:
             raise ValueError(
                 f"a global array needs batches of one shape, but those of process {processes[0]} "
-                f"and {odd[0]} differ; here they are {dict(shapes)}. Use drop_last=True, and pad "
-                "sequences to a multiple that is no less than the longest"
+                f"and {odd[0]} differ; here they are {dict(shapes)}. Use drop_last=True, pad "
+                "sequences to a multiple that is no less than the longest, or leave out the "
+                "fields that vary with a Map"
             )
 
     def _count_parts(self, owners: Mapping[int, int], axes: int) -> int:
