@@ -3,6 +3,7 @@
 import os
 import tempfile
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -14,14 +15,18 @@ os.environ.update(RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", RAY_USAGE_STATS_ENABLED
 import ray
 
 
+@cache
+def _home():
+    """One for all of this process's clusters, since Ray remembers what it first stored there. The
+    path is short, since it is to hold Unix sockets."""
+    return tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True)
+
+
 @contextmanager
 def local_cluster(cpus):
     assert ray.util.get_node_ip_address() == "127.0.0.1"
-    # The path is short, since it is to hold Unix sockets.
-    with (
-        tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as home,
-        pytest.MonkeyPatch.context() as patch,
-    ):
+    home = _home().name
+    with pytest.MonkeyPatch.context() as patch:
         # Without this file Ray asks the clouds' metadata services where it runs, even when usage
         # reporting and the dashboard are off. It would also ask them about any TPU that it found.
         Path(home, "ray_bootstrap_config.yaml").write_text("max_workers: 0\n")
@@ -36,5 +41,7 @@ def local_cluster(cpus):
             _node_ip_address="127.0.0.1",
             _temp_dir=home,
         )
-        yield
-        ray.shutdown()
+        try:
+            yield
+        finally:
+            ray.shutdown()
