@@ -1,4 +1,4 @@
-"""The examples that need one process. Those for DDP, Accelerate and Ray have their own tests."""
+"""The examples that need one process. The others have tests of their own."""
 
 import importlib.util
 import os
@@ -26,12 +26,3 @@ def test_an_example_learns_its_classes(name, tmp_path):
     )
     assert done.returncode == 0, done.stderr
     assert float(re.search(rf"{name}: accuracy ([\d.]+)", done.stdout)[1]) > 0.9
-
-
-def test_the_language_model_learns_to_count():
-    if importlib.util.find_spec("transformers") is None:
-        pytest.skip("transformers is not installed")
-    command = [sys.executable, EXAMPLES / "language_model.py"]
-    printed = subprocess.check_output(command, env={**os.environ, "HF_HUB_OFFLINE": "1"}, text=True)
-    # Guessing among its 32 tokens would give 3.47.
-    assert float(re.findall(r"last loss ([\d.]+)", printed)[-1]) < 1
