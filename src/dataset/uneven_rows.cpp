@@ -1,6 +1,7 @@
 #include "dataset/uneven_rows.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "core/cropping.h"
 #include "core/mapped.h"
@@ -51,6 +52,54 @@ class EvenRaggedColumn final : public ForwardingColumn, public Croppable {
   std::span<const int64_t> varying_;
 };
 
+// Rows that vary along their first axis, as matrices that all happen to be of one width.
+class EvenWidthColumn final : public ForwardingColumn {
+ public:
+  using ForwardingColumn::ForwardingColumn;
+
+  void lengths(std::span<const int64_t> rows, int64_t* out) const override {
+    base().lengths(rows, out);
+    for (size_t i = 0; i < rows.size(); ++i) out[i] *= width();
+  }
+
+  // The base's elements are whole lines, so each run is a target of its own for it.
+  void read(std::span<const Run> runs, const Target& target, ReadJob& job) const override {
+    for (const Run& run : runs) {
+      std::vector<int64_t> rows(run.count);
+      std::iota(rows.begin(), rows.end(), run.row);
+      std::vector<int64_t> offsets(run.count + 1);
+      base().lengths(rows, &offsets[1]);
+      for (int64_t i = 0; i < run.count; ++i) {
+        target.rows.sizes()[2 * (run.slot + i)] = offsets[i + 1];
+        target.rows.sizes()[2 * (run.slot + i) + 1] = width();
+        offsets[i + 1] += offsets[i];
+      }
+      if (target.wants_shapes_only()) continue;
+      const Rows lines{.count = run.count,
+                       .dtype = target.rows.dtype,
+                       .width = width_of(base().field()),
+                       .values = Buffer(target.rows.values, target.rows.at(run.slot)),
+                       .offsets_data = Array::copy_of(offsets).data};
+      const Run own{run.row, run.count, 0};
+      base().read({&own, 1}, {.rows = lines, .nesting = target.nesting}, job);
+    }
+  }
+
+  Identity identity() const override { return Identity::of("even width", base()); }
+
+ private:
+  int64_t width() const { return base().field().shape[1]; }
+};
+
+ColumnPtr with_ragged_shape(ColumnPtr column, const Shape& shape) {
+  Field field = column->field();
+  if (std::exchange(field.shape, shape) == shape) return column;
+  if (std::exchange(field.kind, Kind::Ragged) == Kind::Ragged) {
+    return std::make_shared<EvenWidthColumn>(std::move(field), std::move(column));
+  }
+  return std::make_shared<EvenRaggedColumn>(std::move(field), std::move(column));
+}
+
 bool holds_plain_numbers(const Field& field) {
   return (field.kind == Kind::Dense || field.kind == Kind::Ragged) && !field.shape.empty() &&
          !field.categories && !field.columns;
@@ -74,13 +123,7 @@ void make_ragged(std::vector<Table>& tables, const Wanted& shape_of) {
     const std::optional<Shape> shape =
         shape_of(names[place], mapped(columns, [](auto* column) { return &(*column)->field(); }));
     if (!shape) continue;
-    for (ColumnPtr* column : columns) {
-      Field field = (*column)->field();
-      if (field.kind == Kind::Ragged) continue;
-      field.kind = Kind::Ragged;
-      field.shape = *shape;
-      *column = std::make_shared<EvenRaggedColumn>(std::move(field), *column);
-    }
+    for (ColumnPtr* column : columns) *column = with_ragged_shape(*column, *shape);
   }
 }
 
@@ -96,11 +139,7 @@ std::optional<Shape> ragged_shape_of(std::span<const Field* const> fields) {
       shape[0] = shape[axis] = kRaggedAxis;
     }
   }
-  const auto fits = [&](const Field* one) {
-    return one->kind == Kind::Dense || one->shape == shape;
-  };
-  if (shape[0] != kRaggedAxis || !std::ranges::all_of(fields, fits)) return std::nullopt;
-  return shape;
+  return shape[0] == kRaggedAxis ? std::optional(shape) : std::nullopt;
 }
 
 void make_uneven_rows_ragged(std::vector<Table>& tables, const std::optional<Schema>& like) {
@@ -108,7 +147,7 @@ void make_uneven_rows_ragged(std::vector<Table>& tables, const std::optional<Sch
     if (!like || !like->contains(name)) return ragged_shape_of(fields);
     const Field& wanted = (*like)[name];
     fields.push_back(&wanted);
-    return wanted.kind == Kind::Ragged ? ragged_shape_of(fields) : std::nullopt;
+    return ragged_shape_of(fields) == wanted.shape ? std::optional(wanted.shape) : std::nullopt;
   });
 }
 

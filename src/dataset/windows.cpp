@@ -271,8 +271,8 @@ Table window_rows(const Table& table,
     warn(
         "windows: a split or take has pulled this dataset's rows apart, so its windows hold rows "
         "that are not neighbours. Call windows first and split afterwards, as in "
-        "ds.windows(...).split(...), or split whole episodes: open with episode_field=\"episode\", "
-        "and call ds.split(..., by=\"episode\")");
+        "ds.windows(...).split(...). Or split whole episodes with by=\"episode\", after opening "
+        "with episode_field=\"episode\", and with episodes= where they lie end to end");
   }
   return view;
 }

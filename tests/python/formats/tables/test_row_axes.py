@@ -154,6 +154,22 @@ def test_rows_whose_shape_differs_between_files_are_ragged(tmp_path, shapes):
     assert_same(alone[1]["x"], rows[1])
 
 
+def test_files_may_each_be_ragged_in_a_way_of_their_own(tmp_path):
+    shapes = [(2, 3), (4, 3), (1, 3), (1, 5), (3, 5), (2, 2), (2, 4)]
+    rows = [np.arange(h * w * 2).reshape(h, w, 2) + h for h, w in shapes]
+    files = [
+        write_tree(tmp_path / f"{own[0]}.h5", {f"s{i}/x": rows[i] for i in own})
+        for own in ([0, 1, 2], [3, 4], [5, 6])
+    ]
+    ds = bm.open(files, group="s*", row_axis=None)
+    order = [4, 1, 2, 6, 3, 0, 1]
+    for row, found in zip(order, ds[order]["x"], strict=True):
+        assert_same(found, rows[row])
+    for batch in bm.Loader(ds, 3, shuffle=True):
+        for padded, size, row in zip(batch["x"], batch.lengths["x"], batch.rows, strict=True):
+            assert_same(padded[: size[0], : size[1]], rows[row])
+
+
 @pytest.mark.parametrize("shapes", [[(3,), (5,), (1,)], [(1, 2), (4, 2), (2, 2)]])
 def test_windows_of_such_rows_are_matrices(tmp_path, shapes):
     files, rows = files_of(tmp_path, shapes)
