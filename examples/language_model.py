@@ -10,6 +10,7 @@ import argparse
 from pathlib import Path
 
 import numpy as np
+import torch
 import transformers
 
 import batchmill as bm
@@ -42,6 +43,7 @@ def main() -> None:
         save_steps=10,
         save_total_limit=2,
         report_to="none",
+        use_cpu=not torch.accelerator.is_available(),
     )
     paths = [folder / "web.bin", folder / "code.bin"]
     with args.main_process_first():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+import os
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from batchmill._arguments import optional_module
+from batchmill._frameworks.ranks import torch_ranks
 from batchmill._loading.loader import Loader
 from batchmill._loading.options import LoaderOptions
 from batchmill._messages import warn
@@ -203,6 +205,13 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         return rows
 
     def _check_fit(self, options: LoaderOptions) -> None:
+        launched = (torch_ranks() or (0, int(os.environ.get("WORLD_SIZE") or 1)))[1]
+        if options.finds_ranks and launched > self.args.world_size:
+            raise ValueError(
+                f"the loader shares its rows among {launched} processes, but transformers has not "
+                "joined them, so each would see only its part; on CPUs set use_cpu=True, or for "
+                "separate runs give the loader rank=0 and world_size=1"
+            )
         if options.finds_ranks and self._data_ranks != self.args.world_size:
             raise ValueError(
                 "processes that share a model must get the same batches; give the loader the "

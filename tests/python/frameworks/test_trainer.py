@@ -276,6 +276,15 @@ def test_a_state_that_accelerate_has_read_past_gets_a_warning():
         loader.state_dict()
 
 
+def test_processes_that_transformers_has_not_joined_are_an_error(tmp_path, monkeypatch):
+    trainer = Trainer(language_model(), arguments(tmp_path), train_loader=tokens())
+    monkeypatch.setenv("RANK", "0")
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    for run in (trainer.train, lambda: trainer.evaluate(tokens())):
+        with pytest.raises(ValueError, match=r"among 2 processes.*use_cpu=True"):
+            run()
+
+
 def test_bad_arguments_are_named(tmp_path, monkeypatch):
     model, args = language_model(), arguments(tmp_path)
     with pytest.raises(TypeError, match="Loader for eval_loader, found Dataset"):
