@@ -100,13 +100,7 @@ class MixedCutter {
     const auto lengths = mapped(draws, [&](const Drawn& draw) { return lengths_[draw.id]; });
     TokenCuts cuts = cut_tokens(lengths, rule_, random_.next());
     if (needs_seam) {
-      const auto tokens_in = [&](Range batch) {
-        int64_t tokens = 0;
-        for (int64_t at = batch.begin; at < batch.end; ++at) tokens += lengths[cuts.order[at]];
-        return tokens;
-      };
-      const std::vector<int64_t> tokens = mapped(cuts.batches, tokens_in);
-      const auto emptiest = std::ranges::min_element(tokens) - tokens.begin();
+      const int64_t emptiest = batch_for_seam(draws, cuts);
       for (const int64_t index : cuts.batch(emptiest)) add_to_seam(draws[index]);
       cuts.batches.erase(cuts.batches.begin() + emptiest);
     }
@@ -117,6 +111,24 @@ class MixedCutter {
       batches_.push_back({first, std::ssize(arranged_)});
     }
     if (!cuts.batches.empty()) sections_.push_back({begin, std::ssize(arranged_)});
+  }
+
+  // The emptiest of those that weigh no more than the mean. Were very many short rows to wait, the
+  // section could not keep the shares.
+  int64_t batch_for_seam(const Draws& draws, const TokenCuts& cuts) const {
+    const int64_t count = std::ssize(cuts.batches);
+    const int64_t mean = Scales(draws, labels_).weight() / count;
+    std::pair<int64_t, int64_t> best{INT64_MAX, 0};
+    for (int64_t batch = 0; batch < count; ++batch) {
+      int64_t tokens = 0;
+      int64_t weight = 0;
+      for (const int64_t index : cuts.batch(batch)) {
+        tokens += cost(draws[index]);
+        weight += draws[index].weight;
+      }
+      if (weight <= mean) best = std::min(best, {tokens, batch});
+    }
+    return best.second;
   }
 
   void add_to_seam(const Drawn& draw) {

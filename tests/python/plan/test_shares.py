@@ -273,3 +273,15 @@ def test_a_state_is_for_the_same_mixture_only():
     ):
         with pytest.raises(ValueError, match=message):
             bm.Loader(DS, 8, balance=other).load_state_dict(state)
+
+
+def test_short_rows_that_wait_for_the_next_pass_do_not_tip_the_shares():
+    labels = np.repeat([0, 1, 2], [14_000, 5000, 1000])
+    lengths = np.random.default_rng(0).lognormal(np.array([4.5, 2.5, 5.5])[labels], 0.9)
+    ds = documents(lengths.clip(1, 1024).astype(int), labels)
+    options = {"batching": bm.TokenBudget(2048), "shuffle": bm.BlockShuffle(32, 1000)}
+    mixture = bm.Shares("part", {0: 0.5, 1: 0.3, 2: 0.2})
+    loader = bm.Loader(ds, balance=mixture, rank=1, world_size=4, **options)
+    sums = np.cumsum([np.bincount(batch["part"], minlength=3) for batch in loader], axis=0)
+    windows = sums[100:] - sums[:-100]
+    assert np.abs(windows / windows.sum(1, keepdims=True) - [0.5, 0.3, 0.2]).max() < 0.05
