@@ -50,6 +50,7 @@ class Cutouts {
   Cutouts(const Field& field, const RaggedForm& form, const Picked& picked,
           std::span<const RowPart> parts, Allocator& memory)
       : field_(field), source_(*picked.rows), matrix_(is_matrix(field)), memory_(memory) {
+    for (const int64_t slot : picked.slots) __builtin_prefetch(source_.offsets() + slot);
     rows_.reserve(picked.size());
     for (int64_t i = 0; i < picked.size(); ++i) {
       Cutout& row = rows_.emplace_back(Cutout{picked.at(i), picked.length(i)});

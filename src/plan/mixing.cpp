@@ -1,7 +1,7 @@
 #include "plan/mixing.h"
 
 #include <algorithm>
-#include <array>
+#include <bit>
 #include <cmath>
 #include <functional>
 #include <numeric>
@@ -12,41 +12,29 @@
 namespace batchmill {
 namespace {
 
-// Draws, and when each is due: at its middle, as a fraction of its own list's weight.
-struct Timed {
-  Draws draws;
-  std::vector<double> due;
+// The rest of a list. A draw is due at its middle, as a fraction of its own list's weight.
+class Queue {
+ public:
+  explicit Queue(const Draws& list) : rest_(list) {
+    int64_t total = 0;
+    for (const Drawn& draw : list) total += draw.weight;
+    scale_ = 0.5 / static_cast<double>(std::max<int64_t>(1, total));
+  }
+
+  double due() const {
+    return rest_.empty() ? HUGE_VAL : static_cast<double>(2 * before_ + rest_[0].weight) * scale_;
+  }
+
+  const Drawn& take() {
+    before_ += rest_[0].weight;
+    return std::exchange(rest_, rest_.subspan(1))[0];
+  }
+
+ private:
+  std::span<const Drawn> rest_;
+  int64_t before_ = 0;
+  double scale_ = 0;
 };
-
-Timed timed(const Draws& list) {
-  int64_t total = 0;
-  for (const Drawn& draw : list) total += draw.weight;
-  const double scale = 0.5 / static_cast<double>(std::max<int64_t>(1, total));
-  Timed result{list, std::vector<double>(list.size())};
-  int64_t before = 0;
-  for (size_t i = 0; i < list.size(); ++i) {
-    result.due[i] = static_cast<double>(2 * before + list[i].weight) * scale;
-    before += list[i].weight;
-  }
-  return result;
-}
-
-Timed merged(std::span<const Draws> lists) {
-  if (lists.size() == 1) return timed(lists[0]);
-  const std::array<Timed, 2> halves{merged(lists.first(lists.size() / 2)),
-                                    merged(lists.subspan(lists.size() / 2))};
-  const std::array<size_t, 2> sizes{halves[0].due.size(), halves[1].due.size()};
-  Timed both{Draws(sizes[0] + sizes[1]), std::vector<double>(sizes[0] + sizes[1])};
-  std::array<size_t, 2> next{};
-  for (size_t i = 0; i < both.due.size(); ++i) {
-    const bool second = next[0] == sizes[0] ||
-                        (next[1] < sizes[1] && halves[1].due[next[1]] < halves[0].due[next[0]]);
-    const auto half = static_cast<size_t>(second);
-    both.draws[i] = halves[half].draws[next[half]];
-    both.due[i] = halves[half].due[next[half]++];
-  }
-  return both;
-}
 
 double dot(const Surplus& a, const Surplus& b) {
   return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
@@ -54,10 +42,39 @@ double dot(const Surplus& a, const Surplus& b) {
 
 }  // namespace
 
-Draws interleave(std::span<const Draws> lists) { return merged(lists).draws; }
+// A tournament: each node has the earlier of its two children, and the leaves are the lists.
+Draws interleave(std::span<const Draws> lists) {
+  const size_t leaves = std::bit_ceil(lists.size());
+  std::vector<Queue> queues(lists.begin(), lists.end());
+  std::vector<double> due(leaves, HUGE_VAL);
+  std::vector<size_t> winners(2 * leaves);
+  const auto play = [&](size_t node) {
+    const size_t left = 2 * node;
+    winners[node] = winners[left + (due[winners[left + 1]] < due[winners[left]] ? 1 : 0)];
+  };
+  size_t count = 0;
+  for (size_t i = 0; i < lists.size(); ++i) {
+    due[i] = queues[i].due();
+    count += lists[i].size();
+  }
+  std::iota(winners.begin() + static_cast<int64_t>(leaves), winners.end(), 0);
+  for (size_t node = leaves - 1; node > 0; --node) play(node);
+  Draws all;
+  all.reserve(count);
+  while (all.size() < count) {
+    const size_t list = winners[1];
+    all.push_back(queues[list].take());
+    due[list] = queues[list].due();
+    for (size_t node = (leaves + list) / 2; node > 0; node /= 2) play(node);
+  }
+  return all;
+}
 
 Draws remix(const Draws& draws, int labels, uint64_t key) {
+  std::vector<size_t> sizes(labels);
+  for (const Drawn& draw : draws) ++sizes[draw.label];
   std::vector<Draws> lists(labels);
+  for (int label = 0; label < labels; ++label) lists[label].reserve(sizes[label]);
   for (const Drawn& draw : draws) lists[draw.label].push_back(draw);
   Random random(key);
   for (Draws& list : lists) {

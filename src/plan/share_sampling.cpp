@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/executor.h"
 #include "core/extents.h"
 #include "core/host.h"
 #include "core/random.h"
@@ -186,13 +187,14 @@ class Walker {
 // a stretch of each stream.
 class MixedEpoch {
  public:
-  MixedEpoch(std::shared_ptr<const Streams> streams, int64_t epoch_rows, const EpochSeed& epoch)
+  MixedEpoch(std::shared_ptr<const Streams> streams, int64_t epoch_rows, const EpochSeed& epoch,
+             int threads)
       : streams_(std::move(streams)),
         seed_(epoch.seed),
         weight_(mixture().epoch_weight(epoch_rows)),
         earlier_(Wide{weight_} * epoch.epoch),
         slices_(ceil_div(epoch_rows, std::max(1024, 16 * mixture().labels()))) {
-    if (mixture().counts_tokens()) walk();
+    if (mixture().counts_tokens()) walk(threads);
     const std::vector<Wide> first = edge(0);
     rows_before_ = std::reduce(first.begin(), first.end());
   }
@@ -226,19 +228,14 @@ class MixedEpoch {
     return streams_->divide(earlier_ + share(weight_, slice, slices_));
   }
 
-  void walk() {
-    std::vector<Walker> walkers;
-    walkers.reserve(mixture().labels());
-    for (int label = 0; label < mixture().labels(); ++label) {
-      walkers.emplace_back(*streams_, seed_, label);
-    }
-    for (int64_t slice = 0; slice <= slices_; ++slice) {
-      std::vector<Wide>& rows = edges_.emplace_back(weights_before(slice));
-      for (size_t i = 0; i < rows.size(); ++i) rows[i] = walkers[i].rows_within(rows[i]);
-    }
-    for (size_t i = 0; i < walkers.size(); ++i) {
-      streams_->of_label[i].set_bookmark(seed_, walkers[i].place());
-    }
+  void walk(int threads) {
+    for (int64_t slice = 0; slice <= slices_; ++slice) edges_.push_back(weights_before(slice));
+    const bool is_worth_threads = slices_ >= 16;
+    parallel_for(mixture().labels(), is_worth_threads ? threads : 1, [&](int64_t label) {
+      Walker walker(*streams_, seed_, static_cast<int>(label));
+      for (std::vector<Wide>& edge : edges_) edge[label] = walker.rows_within(edge[label]);
+      streams_->of_label[label].set_bookmark(seed_, walker.place());
+    });
   }
 
   // The rows of each stream before a slice.
@@ -301,8 +298,9 @@ class MixedEpoch {
 Sampling share_sampling(Sampling base, const Order& order, const Population& population) {
   const std::shared_ptr<const Mixture>& mixture = base.mixture = population.mixture;
   const auto streams = std::make_shared<const Streams>(mixture, base.blocks, order.window_rows);
-  base.rows = [streams, rows = population.rows](const EpochSeed& seed) {
-    const auto epoch = std::make_shared<const MixedEpoch>(streams, rows, seed);
+  const int threads = population.options.threads.value_or(usable_threads());
+  base.rows = [streams, threads, rows = population.rows](const EpochSeed& seed) {
+    const auto epoch = std::make_shared<const MixedEpoch>(streams, rows, seed, threads);
     return sequence_of(epoch->size(), std::bind_front(&MixedEpoch::append, epoch));
   };
   base.text = fmt::format("{}, by {}", mixture->text(population.rows), base.text);

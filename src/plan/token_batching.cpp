@@ -39,10 +39,9 @@ class Shortest {
 };
 
 // The length of the shortest piece that a row gives.
-int64_t last_piece(const TokenRule& rule, int64_t length) {
-  if (length <= rule.longest()) return length;
-  return rule.options.overlong == Overlong::Split ? (length - 1) % rule.longest() + 1
-                                                  : rule.longest();
+int64_t last_piece(Overlong overlong, int64_t longest, int64_t length) {
+  if (length <= longest) return length;
+  return overlong == Overlong::Split ? (length - 1) % longest + 1 : longest;
 }
 
 // Whether a transform makes the tokens, of which the lengths are then only upper bounds.
@@ -94,7 +93,7 @@ struct TokenSurvey {
           shortest.add(longest, whole_pieces);
           total_cost += whole_pieces * rule.cost(longest);
         }
-        const int64_t length = last_piece(rule, lengths[i]);
+        const int64_t length = last_piece(overlong, longest, lengths[i]);
         shortest.add(length, 1);
         least_cost = std::min(least_cost, rule.cost(length));
         total_cost += rule.cost(length);
@@ -124,6 +123,7 @@ struct TokenSurvey {
   // no batch holds more than if it were filled with the row that has the most elements for its
   // tokens. For split rows it is an estimate.
   Extent worst(const Column& other) const {
+    const int64_t longest = rule.longest();
     Extent extent;
     int64_t steps = 0;
     std::vector<int64_t> tokens;
@@ -134,15 +134,14 @@ struct TokenSurvey {
       axis_lengths(*column, rows, tokens.data());
       axis_lengths(other, rows, lengths.data(), widths.data());
       for (size_t i = 0; i < rows.size(); ++i) {
-        if (tokens[i] > rule.longest() && rule.options.overlong == Overlong::Drop) continue;
-        const int64_t cost = rule.cost(last_piece(rule, tokens[i]));
+        if (tokens[i] > longest && rule.options.overlong == Overlong::Drop) continue;
+        const int64_t cost = rule.cost(last_piece(rule.options.overlong, longest, tokens[i]));
         const int64_t alike = std::min(most_rows, rule.packs ? ceil_div(rule.options.tokens, cost)
                                                              : rule.options.tokens / cost);
         // The short last piece of one long row says nothing of what a whole batch holds.
-        const int64_t copies =
-            tokens[i] > rule.longest()
-                ? std::min(alike, ceil_div(rule.options.tokens, rule.longest()) + 1)
-                : alike;
+        const int64_t copies = tokens[i] > longest
+                                   ? std::min(alike, ceil_div(rule.options.tokens, longest) + 1)
+                                   : alike;
         extent.elements = std::max(extent.elements, copies * lengths[i] * widths[i]);
         steps = std::max(steps, (rule.packs ? most_rows : copies) * lengths[i]);
         extent.widest = std::max(extent.widest, widths[i]);
