@@ -88,13 +88,15 @@ class MixedCutter {
   }
 
   void add_section(std::span<const Drawn> given, bool needs_seam) {
-    const Draws draws = fill_seam(given);
+    const bool has_seam = !seam_.draws.empty();
+    const Draws left = has_seam ? fill_seam(given) : Draws();
+    const std::span<const Drawn> draws = has_seam ? left : given;
     if (draws.empty()) return;
     close_seam();
-    if (needs_seam) {
+    if (needs_seam && std::ssize(draws) <= rule_.most_rows()) {
       // Too few for a batch, they all wait, which `row_multiple` would not let them.
       add_to_seam(draws[0]);
-      if (fill_seam(std::span(draws).subspan(1)).empty()) return;
+      if (fill_seam(draws.subspan(1)).empty()) return;
       seam_ = {};
     }
     const auto lengths = mapped(draws, [&](const Drawn& draw) { return lengths_[draw.id]; });
@@ -115,7 +117,7 @@ class MixedCutter {
 
   // The emptiest of those that weigh no more than the mean. Were very many short rows to wait, the
   // section could not keep the shares.
-  int64_t batch_for_seam(const Draws& draws, const TokenCuts& cuts) const {
+  int64_t batch_for_seam(std::span<const Drawn> draws, const TokenCuts& cuts) const {
     const int64_t count = std::ssize(cuts.batches);
     const int64_t mean = Scales(draws, labels_).weight() / count;
     std::pair<int64_t, int64_t> best{INT64_MAX, 0};
@@ -144,7 +146,7 @@ class MixedCutter {
     left.reserve(draws.size());
     const auto fits = [&](const Drawn& draw) {
       const int64_t rows = std::ssize(seam_.draws) + 1;
-      if (rows == 1 || rows > rule_.most_rows()) return false;
+      if (rows > rule_.most_rows()) return false;
       return rule_.packs ? seam_.total + cost(draw) <= rule_.options.tokens
                          : std::max(seam_.longest, cost(draw)) <= rule_.options.tokens / rows;
     };

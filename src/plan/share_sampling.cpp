@@ -191,10 +191,11 @@ class MixedEpoch {
              int threads)
       : streams_(std::move(streams)),
         seed_(epoch.seed),
+        threads_(threads),
         weight_(mixture().epoch_weight(epoch_rows)),
         earlier_(Wide{weight_} * epoch.epoch),
         slices_(ceil_div(epoch_rows, std::max(1024, 16 * mixture().labels()))) {
-    if (mixture().counts_tokens()) walk(threads);
+    if (mixture().counts_tokens()) walk();
     const std::vector<Wide> first = edge(0);
     rows_before_ = std::reduce(first.begin(), first.end());
   }
@@ -202,17 +203,14 @@ class MixedEpoch {
   int64_t size() const { return start(slices_); }
 
   void append(int64_t begin, int64_t end, std::vector<int64_t>& out) const {
-    std::unique_lock lock(mutex_);
-    std::shared_ptr<const Slice> slice = latest_;
-    lock.unlock();
-    while (begin < end) {
-      if (!slice || begin < slice->begin || begin >= slice->end()) slice = slice_at(begin);
-      for (const int64_t stop = std::min(end, slice->end()); begin < stop; ++begin) {
-        out.push_back(slice->draws[begin - slice->begin].id);
-      }
-    }
-    lock.lock();
-    latest_ = std::move(slice);
+    constexpr int64_t kRowsATask = 16'384;
+    const int64_t tasks = std::max<int64_t>(1, (end - begin) / kRowsATask);
+    out.resize(out.size() + (end - begin));
+    int64_t* const items = out.data() + out.size() - (end - begin);
+    parallel_for(tasks, threads_, [&](int64_t task) {
+      const int64_t first = share(end - begin, task, tasks);
+      write(begin + first, begin + share(end - begin, task + 1, tasks), items + first);
+    });
   }
 
  private:
@@ -224,14 +222,28 @@ class MixedEpoch {
 
   const Mixture& mixture() const { return *streams_->mixture; }
 
+  void write(int64_t begin, int64_t end, int64_t* out) const {
+    std::unique_lock lock(mutex_);
+    std::shared_ptr<const Slice> slice = latest_;
+    lock.unlock();
+    while (begin < end) {
+      if (!slice || begin < slice->begin || begin >= slice->end()) slice = slice_at(begin);
+      for (const int64_t stop = std::min(end, slice->end()); begin < stop; ++begin) {
+        *out++ = slice->draws[begin - slice->begin].id;
+      }
+    }
+    lock.lock();
+    latest_ = std::move(slice);
+  }
+
   std::vector<Wide> weights_before(int64_t slice) const {
     return streams_->divide(earlier_ + share(weight_, slice, slices_));
   }
 
-  void walk(int threads) {
+  void walk() {
     for (int64_t slice = 0; slice <= slices_; ++slice) edges_.push_back(weights_before(slice));
     const bool is_worth_threads = slices_ >= 16;
-    parallel_for(mixture().labels(), is_worth_threads ? threads : 1, [&](int64_t label) {
+    parallel_for(mixture().labels(), is_worth_threads ? threads_ : 1, [&](int64_t label) {
       Walker walker(*streams_, seed_, static_cast<int>(label));
       for (std::vector<Wide>& edge : edges_) edge[label] = walker.rows_within(edge[label]);
       streams_->of_label[label].set_bookmark(seed_, walker.place());
@@ -283,6 +295,7 @@ class MixedEpoch {
 
   std::shared_ptr<const Streams> streams_;
   uint64_t seed_;
+  int threads_;
   int64_t weight_;
   Wide earlier_;
   int64_t slices_;
@@ -298,7 +311,8 @@ class MixedEpoch {
 Sampling share_sampling(Sampling base, const Order& order, const Population& population) {
   const std::shared_ptr<const Mixture>& mixture = base.mixture = population.mixture;
   const auto streams = std::make_shared<const Streams>(mixture, base.blocks, order.window_rows);
-  const int threads = population.options.threads.value_or(usable_threads());
+  // Few, since several sections may be planned at once.
+  const int threads = std::min(4, population.options.threads.value_or(usable_threads()));
   base.rows = [streams, threads, rows = population.rows](const EpochSeed& seed) {
     const auto epoch = std::make_shared<const MixedEpoch>(streams, rows, seed, threads);
     return sequence_of(epoch->size(), std::bind_front(&MixedEpoch::append, epoch));
