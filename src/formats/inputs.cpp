@@ -128,8 +128,17 @@ void settle_samples(std::vector<Input>& inputs,
     return;
   }
   // A shard whose first bytes are damaged must not pass for a stray file.
+  std::set<std::string> extensions;
+  for (const Input& file : inputs) {
+    if (file.collection && file.collection->is_shard)
+      extensions.insert(files::last_extension(file.name));
+  }
   for (Input& file : inputs) {
-    if (!file.format && files::is_numbered_shard(file.name)) file.incidental = false;
+    if (file.format || !files::is_archive_name(file.name)) continue;
+    if (extensions.contains(files::last_extension(file.name)) ||
+        files::is_numbered_shard(file.name)) {
+      file.incidental = false;
+    }
   }
 }
 

@@ -149,8 +149,12 @@ Images find_images(const Collection& images, const OpenOptions& options) {
 Collection image_folder(FileListPtr files, std::string top, std::vector<std::string> subfolders) {
   const std::set<std::string> filled = folders_with_images(*files, top);
   const auto splits = std::ranges::count_if(filled, is_split_name);
+  const auto has_classes = [&](const std::string& name) {
+    return is_split_name(name) && !folders_with_images(*files, top + name + '/').empty();
+  };
   // "train" is also a class, among other vehicles.
-  const bool has_splits = splits >= 2 || (splits == 1 && filled.size() == 1);
+  const bool has_splits = (splits > 0 && splits == std::ssize(filled)) ||
+                          (splits >= 2 && std::ranges::any_of(filled, has_classes));
   // An empty folder keeps its place among the classes, so that the codes are torchvision's.
   std::set<std::string> kept = filled;
   if (!has_splits && !filled.empty()) kept.insert(subfolders.begin(), subfolders.end());

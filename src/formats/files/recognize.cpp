@@ -222,6 +222,19 @@ Table open_folder(const Input& input, const OpenOptions& options) {
   return as_shard ? open_shard(images.files, options) : open_images(images, options);
 }
 
+// And the field "image" makes a folder of one that would pass for a shard.
+Table open_samples(const Input& input, const OpenOptions& options) {
+  const FileListPtr& files = input.collection->files;
+  bool as_folder = options.fields && std::ranges::count(*options.fields, "image") > 0;
+  bool has_images = false;
+  for (int64_t file = 0; as_folder && file < files->size(); ++file) {
+    as_folder = last_extension(files->path(file)) != "image";
+    has_images |= is_image(files->path(file));
+  }
+  if (!as_folder || !has_images || is_numbered_shard(input.name)) return open_shard(files, options);
+  return open_images(image_folder(files, common_folder(*files), {}), options);
+}
+
 std::vector<StoredItem> items_of_splits(const Input& input, const OpenOptions& given) {
   std::vector<StoredItem> items;
   OpenOptions options = given;
@@ -287,9 +300,6 @@ std::vector<Format> file_formats() {
       const Collection* own = input.collection.get();
       return own && own->is_shard == is_shard && own->has_splits == has_splits;
     };
-  };
-  const auto open_samples = [](const Input& input, const OpenOptions& options) {
-    return open_shard(input.collection->files, options);
   };
   const Option split{"split", "CIFAR and IDX archives, and image folders with train/ and val/",
                      [](const OpenOptions& all) { return all.split.has_value(); }};

@@ -75,7 +75,8 @@ Samples group_members(const FileList& files) {
     if (field == kMostExtensions) {
       fail<FormatError>(
           "{}: the shard's members have over {} extensions, such as {}. A sample's key ends at the "
-          "first dot of its files' names, so it can hold no dot",
+          "first dot of its files' names, so it can hold no dot. fields=[\"image\"] reads a tar of "
+          "images whatever their names",
           files.name(), kMostExtensions, join(samples.extensions, ", ", 3));
     }
     if (field == samples.extensions.size()) {

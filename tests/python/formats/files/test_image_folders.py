@@ -135,8 +135,8 @@ def test_splits_share_the_codes_of_their_classes(tmp_path, command):
 
 
 def test_train_is_a_class_among_other_vehicles(tmp_path):
-    ds = bm.open(write(tmp_path, ["train/1.jpg", "car/1.jpg"]))
-    assert list(ds.schema["label"].categories) == ["car", "train"]
+    ds = bm.open(write(tmp_path, ["train/1.jpg", "test/1.jpg", "car/1.jpg"]))
+    assert list(ds.schema["label"].categories) == ["car", "test", "train"]
 
 
 def test_other_data_comes_before_the_pictures_beside_it(tmp_path):

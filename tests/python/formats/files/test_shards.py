@@ -124,6 +124,9 @@ def test_braces_patterns_and_folders_find_the_shards(tmp_path, command):
     (tmp_path / "s-000012.tar").write_bytes(b"?" * 2000)
     with pytest.raises(bm.FormatError, match=r"s-000012\.tar"):
         bm.open(tmp_path)
+    (tmp_path / "s-000012.tar").rename(tmp_path / "last.tar")
+    with pytest.raises(bm.FormatError, match=r"last\.tar"):
+        bm.open(tmp_path)
 
 
 def test_images_in_folders_are_samples_in_a_numbered_shard_or_by_their_extension(tmp_path):
@@ -131,6 +134,8 @@ def test_images_in_folders_are_samples_in_a_numbered_shard_or_by_their_extension
     assert rows_of(bm.open(shard(tmp_path / "s-000.tar", members)), "jpg") == [b"1", b"2"]
     assert rows_of(bm.open(shard(tmp_path / "s.tar", members)), "image") == [b"2", b"1"]
     assert rows_of(bm.open(tmp_path / "s.tar", fields=["jpg"]), "jpg") == [b"1", b"2"]
+    flat = shard(tmp_path / "s.tar", [("cat.2.jpg", b"2"), ("cat.1.png", b"1")])
+    assert rows_of(bm.open(flat, fields=["image"]), "image") == [b"1", b"2"]
 
 
 def test_a_cut_or_damaged_shard_never_opens_quietly(tmp_path):
@@ -168,6 +173,8 @@ def test_remote_shards_take_few_large_requests(tmp_path, serve):  # noqa: F811
         rows += batch["cls"].tolist()
     assert rows != sorted(rows) == list(range(2000))
     assert len(server.requests) < 200
+    local = bm.Loader(bm.open(list(contents.values())), 20, shuffle=True, memory="32MiB")
+    assert rows == [row for batch in local for row in batch["cls"]]
     assert server.sent < 1.2 * sum(map(len, contents.values()))
 
 
