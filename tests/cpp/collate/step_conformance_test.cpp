@@ -209,6 +209,8 @@ std::vector<Case> all_cases() {
       {"RandomResizedCrop", images, {{random_resized_crop("x", {6, 6}), flip}}},
       {"DecodeImage", jpegs(), {{decode_image("x"), crop, flip, scale}}},
       {"DecodeAndResize", jpegs(), {{decode_image("x"), flip, random_resized_crop("x", {6, 6})}}},
+      {"Patch", images, {{patch("x", {4, 5})}}},
+      {"PatchOfFrames", clips, {{patch("x", {4, 5})}}},
       {"RandomFlip", images, {{flip}}},
       {"Normalize", images, {{scale}}},
       {"ChannelsFirst", images, {{channels_first("x")}}},

@@ -8,6 +8,7 @@
 #include "cache/cache_support.h"
 #include "cache/kept_lengths.h"
 #include "containers/hdf5/dataset.h"
+#include "core/cropping.h"
 #include "dataset/adapted_columns.h"
 #include "dataset/concat.h"
 #include "dataset/conform.h"
@@ -24,6 +25,7 @@
 #include "dataset/windows.h"
 #include "formats/cells/loom_text.h"
 #include "formats/cells/market_column.h"
+#include "formats/files/file_column.h"
 #include "memory_container.h"
 #include "sample_file.h"
 #include "zarr_store.h"
@@ -347,6 +349,27 @@ std::vector<Subject> cell_subjects() {
        [] { return cells::unescaped(column_of(memory_root({{{"x", texts()}}})["x"])); }, text}};
 }
 
+std::vector<Subject> image_subjects() {
+  const auto files = [] {
+    std::vector<SourcePtr> sources;
+    files::RowFiles rows;
+    for (std::int32_t row = 0; row < kRows; ++row) {
+      const Array items = Array::copy_of(elements(row));
+      sources.push_back(memory_source(items.data, 8 * items.size()));
+      rows.push_back(row);
+    }
+    return files::file_column({.kind = Kind::Ragged, .dtype = DType::Int64, .shape = {kRaggedAxis}},
+                              "files", list_open_files("files", std::move(sources)),
+                              std::make_shared<const files::RowFiles>(std::move(rows)));
+  };
+  const auto middle = [] {
+    Cropping cropping{{{.from_end = 0, .size = 2}}};
+    return cropped(stored({kRows, 6}, {7, 3}), cropping);
+  };
+  return {{"FileColumn", files, elements},
+          {"CroppedColumn", middle, [](int64_t row) { return counting(6 * row + 2, 2); }}};
+}
+
 }  // namespace
 
 Numbers counting(int64_t first, int64_t count, int64_t step) {
@@ -357,8 +380,9 @@ Numbers counting(int64_t first, int64_t count, int64_t step) {
 
 std::vector<Subject> column_subjects() {
   std::vector<Subject> all;
-  for (const auto& some : {stored_subjects(), parquet_subjects(), composed_subjects(),
-                           view_subjects(), episode_subjects(), cell_subjects()}) {
+  for (const auto& some :
+       {stored_subjects(), parquet_subjects(), composed_subjects(), view_subjects(),
+        episode_subjects(), cell_subjects(), image_subjects()}) {
     all.insert(all.end(), some.begin(), some.end());
   }
   return all;
