@@ -30,7 +30,9 @@ class Stream {
  public:
   // Call it for each of the label's positions in storage order, with the block that holds it.
   void add(int64_t position, int64_t block) {
-    if (std::exchange(last_block_, block) != block) own_blocks_->ends.push_back(0);
+    if (std::exchange(last_block_, block) != block && !joins_last_block(position)) {
+      own_blocks_->ends.push_back(0);
+    }
     gaps_.push_back(position - rows());
     own_blocks_->ends.back() = rows();
   }
@@ -73,6 +75,16 @@ class Stream {
   }
 
  private:
+  // A scattered label has a row or two in each block, and a list of those would outweigh its rows.
+  bool joins_last_block(int64_t next_position) const {
+    constexpr int64_t kFewBlocks = 256;
+    constexpr int64_t kEnoughRows = 32;
+    if (own_blocks_->count() < kFewBlocks) return false;
+    const int64_t first = own_blocks_->begin(own_blocks_->count() - 1);
+    const int64_t held = rows() - first;
+    return held < kEnoughRows && 4 * held <= next_position - position(first);
+  }
+
   // The rows of other labels before each member. It is constant over a file, and so takes no room.
   PackedIntegers gaps_;
   std::shared_ptr<Blocks> own_blocks_ = std::make_shared<Blocks>();

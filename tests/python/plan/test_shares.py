@@ -190,6 +190,14 @@ def test_compressed_rows_are_read_by_blocks(tmp_path):
     assert_used_up_first([rows], np.repeat([0, 1], [16_000, 4000]))
 
 
+def test_scattered_labels_are_used_up_in_blocks_too():
+    labels = np.random.default_rng(0).integers(0, 8, 6000)
+    mixture = bm.Shares("part", {label: 1 + label for label in range(8)})
+    options = {"batch_size": 50, "shuffle": bm.BlockShuffle(4, 400), "balance": mixture}
+    (batches,) = Job(bm.from_arrays({"part": labels}), 1, **options).run()
+    assert_used_up_first(batches, labels)
+
+
 def test_an_epoch_can_be_short_and_can_have_any_number():
     job = Job(DS, 1, batch_size=7, balance=shares(), epoch_rows=3)
     rows = flat(job.rows() for _ in range(100))
