@@ -78,3 +78,11 @@ def run_python(code, *arguments):
     done = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr
     return done
+
+
+def compile_cpp_samples(blocks):
+    assert blocks
+    functions = "".join(f"void sample_{i}() {{\n{code}}}\n" for i, code in enumerate(blocks))
+    command = ["c++", "-std=c++20", "-fsyntax-only", f"-I{ROOT}/include", "-xc++", "-"]
+    program = "#include <batchmill/batchmill.h>\n" + functions
+    subprocess.run(command, input=program, text=True, check=True)
