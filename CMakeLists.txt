@@ -3,7 +3,7 @@ project(batchmill VERSION 0.1.0 LANGUAGES C CXX)
 
 option(BATCHMILL_PYTHON "Build the Python module" OFF)
 option(BATCHMILL_TESTS "Build the C++ tests, examples and benchmark tools" OFF)
-option(BATCHMILL_PRECOMPILE "Precompile headers, which is faster once but defeats ccache" OFF)
+option(BATCHMILL_UNITY "Compile each folder as one file, which makes a whole build faster" ON)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -22,6 +22,7 @@ if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
 endif()
 
 include(cmake/Dependencies.cmake)
+include(cmake/Unity.cmake)
 
 # Fused multiply-add would make orders and transformed values differ between machines.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
@@ -43,10 +44,7 @@ if(TARGET batchmill::blosc2)
   set_source_files_properties(src/codec/blosc2.cpp
     PROPERTIES COMPILE_DEFINITIONS BATCHMILL_HAS_BLOSC2)
 endif()
-if(BATCHMILL_PRECOMPILE)
-  target_precompile_headers(batchmill PRIVATE
-    <algorithm> <chrono> <filesystem> <numeric> <set> src/core/column.h src/core/text.h)
-endif()
+batchmill_unite_folders(batchmill)
 
 # For the parts of this project that also use the headers in src/.
 add_library(batchmill_internal INTERFACE)
@@ -59,6 +57,7 @@ set_target_properties(batchmill_cli PROPERTIES OUTPUT_NAME batchmill)
 target_link_libraries(batchmill_cli PRIVATE batchmill_internal CLI11::CLI11)
 # Parsing arguments and printing need no speed, and their headers take minutes to optimise.
 target_compile_options(batchmill_cli PRIVATE -O0)
+batchmill_unite_folders(batchmill_cli)
 
 include(cmake/Install.cmake)
 

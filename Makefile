@@ -7,7 +7,7 @@ PIP := $(BIN)/python -m pip install --quiet
 export PATH := $(BIN):$(PATH)
 export CCACHE_BASEDIR ?= $(CURDIR)
 
-.PHONY: demo test lint sanitize fuzz bench wheel test-packages test-hdf5 install clean
+.PHONY: demo test lint sanitize fuzz bench docs wheel test-packages test-hdf5 install clean
 
 demo: install .venv/group-demo
 	$(BIN)/python examples/demo.py $(if $(FILE),"$(FILE)")
@@ -34,6 +34,9 @@ bench: install .venv/group-test
 	scripts/install-peers.sh
 	$(BIN)/python bench/run.py --publish $(ONLY)
 
+docs: install .venv/group-docs
+	$(BIN)/mkdocs build --strict
+
 wheel: .venv/group-build .venv/group-wheel
 	scripts/build-wheel.sh
 
@@ -45,9 +48,8 @@ test-hdf5: .venv/group-build
 
 # Builds the package and the command, and installs both into .venv.
 install: .venv/group-build
-	$(PIP) --no-build-isolation . -C build-dir=$(BUILD) \
-	  -C build.targets="core_stub;batchmill_cli" \
-	  -C cmake.define.BATCHMILL_TESTS=ON -C cmake.define.CMAKE_EXPORT_COMPILE_COMMANDS=ON
+	@echo "Building batchmill, which takes a few minutes the first time"
+	@scripts/install-package.sh $(BUILD)
 
 clean:
 	rm -rf build dist

@@ -155,7 +155,7 @@ class Bench final : public Command {
   std::string label_;
 };
 
-const Registration registration("bench", "Time one shuffled epoch", std::make_unique<Bench>());
+const Registration bench_command("bench", "Time one shuffled epoch", std::make_unique<Bench>());
 
 }  // namespace
 }  // namespace batchmill::cli

@@ -28,7 +28,7 @@ Json describe(const catalog::Info& info) {
   return json;
 }
 
-class List final : public Command {
+class ListCatalog final : public Command {
  public:
   std::vector<Argument> arguments() override { return {}; }
 
@@ -105,7 +105,8 @@ class Fetch final : public Command {
   catalog::Options options_;
 };
 
-const Registration list("catalog list", "List the named datasets", std::make_unique<List>());
+const Registration list_catalog("catalog list", "List the named datasets",
+                                std::make_unique<ListCatalog>());
 const Registration info("catalog info", "Describe a dataset without downloading it",
                         std::make_unique<Describe>());
 const Registration fetch("catalog fetch", "Download and verify a dataset, and print its paths",

@@ -63,8 +63,8 @@ class Check final : public Command {
   int64_t threads_ = 0;
 };
 
-const Registration registration("check", "Read all of the files, and list what is wrong with them",
-                                std::make_unique<Check>());
+const Registration check_command("check", "Read all of the files, and list what is wrong with them",
+                                 std::make_unique<Check>());
 
 }  // namespace
 }  // namespace batchmill::cli

@@ -113,7 +113,7 @@ class Head final : public Command {
   int64_t count_ = 5;
 };
 
-const Registration registration("head", "Print the first rows", std::make_unique<Head>());
+const Registration head_command("head", "Print the first rows", std::make_unique<Head>());
 
 }  // namespace
 }  // namespace batchmill::cli

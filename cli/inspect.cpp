@@ -117,8 +117,9 @@ class Inspect final : public Command {
   std::string memory_ = "2GiB";
 };
 
-const Registration registration("inspect", "Show what files hold, and how they would be shuffled",
-                                std::make_unique<Inspect>());
+const Registration inspect_command("inspect",
+                                   "Show what files hold, and how they would be shuffled",
+                                   std::make_unique<Inspect>());
 
 }  // namespace
 }  // namespace batchmill::cli

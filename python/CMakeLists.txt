@@ -6,6 +6,7 @@ find_package(nanobind CONFIG REQUIRED)
 file(GLOB binding_sources CONFIGURE_DEPENDS bindings/*.cpp)
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS ${binding_sources})
 target_link_libraries(_core PRIVATE batchmill_internal)
+batchmill_unite_folders(_core)
 
 # The build folder holds the whole package, so PYTHONPATH=<build>/python imports it uninstalled.
 set(package_dir ${CMAKE_CURRENT_BINARY_DIR}/batchmill)

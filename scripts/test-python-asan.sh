@@ -15,6 +15,8 @@ LD_PRELOAD=$preload ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTH
   -m "not measures_memory" -k "not command" "${@:2}" \
   check/test_check.py \
   chunked/test_damage.py \
+  collate/test_decode_image.py \
+  collate/test_resize.py \
   containers/test_hdf5_storage.py \
   containers/test_variable_length.py \
   containers/test_zarr_damage.py \

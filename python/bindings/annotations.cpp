@@ -20,7 +20,7 @@ std::map<std::string, std::string> nullable_types(const Frame& frame) {
   return types;
 }
 
-const Area area([](nb::module_& module) {
+const Area annotations_area([](nb::module_& module) {
   nb::class_<Frame>(module, "Frame")
       .def_ro("index", &Frame::index)
       .def_ro("index_name", &Frame::index_name)

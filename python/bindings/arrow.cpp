@@ -31,7 +31,7 @@ nb::tuple capsules_of(const Tree& tree, nb::handle /*requested_schema*/) {
       capsule_of<ArrowArray>("arrow_array", [&](auto* out) { export_data(tree, out); }));
 }
 
-const Area area([](nb::module_& module) {
+const Area arrow_area([](nb::module_& module) {
   nb::class_<Tree>(module, "RecordBatch")
       .def("__arrow_c_array__", capsules_of, nb::arg("requested_schema") = nb::none());
   nb::class_<Exporter>(module, "ArrowExporter")

@@ -9,19 +9,19 @@ namespace batchmill::python {
 namespace {
 
 using namespace catalog;
-using Names = std::vector<std::string>;
+using Texts = std::vector<std::string>;
 using Count = std::optional<std::int64_t>;
 
-const Area area([](nb::module_& module) {
+const Area catalog_area([](nb::module_& module) {
   nb::class_<Resource>(module, "CatalogResource")
-      .def(nb::init<std::string, Names, std::string, Count>(), nb::arg("name"), nb::arg("urls"),
+      .def(nb::init<std::string, Texts, std::string, Count>(), nb::arg("name"), nb::arg("urls"),
            nb::arg("sha256"), nb::arg("size").none())
       .def_ro("name", &Resource::name)
       .def_ro("urls", &Resource::urls)
       .def_ro("sha256", &Resource::sha256)
       .def_ro("size", &Resource::size);
   nb::class_<Split>(module, "CatalogSplit")
-      .def(nb::init<std::string, Names, Count>(), nb::arg("name"), nb::arg("files"),
+      .def(nb::init<std::string, Texts, Count>(), nb::arg("name"), nb::arg("files"),
            nb::arg("rows").none())
       .def_ro("name", &Split::name)
       .def_ro("files", &Split::files)
@@ -36,7 +36,7 @@ const Area area([](nb::module_& module) {
       .def_rw("splits", &Info::splits)
       .def_rw("resources", &Info::resources);
   nb::class_<Options>(module, "CatalogOptions")
-      .def(nb::init<std::optional<std::string>, Names, bool, bool>(), nb::arg("root").none(),
+      .def(nb::init<std::optional<std::string>, Texts, bool, bool>(), nb::arg("root").none(),
            nb::arg("mirrors"), nb::arg("skip_integrity_check"), nb::arg("progress"));
 
   module.def("public_name", public_name);

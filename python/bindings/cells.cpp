@@ -15,7 +15,7 @@
 namespace batchmill::python {
 namespace {
 
-void bind_options(nb::module_& module) {
+void bind_cell_options(nb::module_& module) {
   nb::enum_<GeneJoin>(module, "GeneJoin")
       .value("SAME", GeneJoin::Same)
       .value("INNER", GeneJoin::Inner)
@@ -142,9 +142,9 @@ Dataset from_objects(
   return without_gil([&] { return Dataset(unite_tables(std::move(tables), names, options)); });
 }
 
-const Area options_area(bind_options, true);
+const Area cell_options_area(bind_cell_options, true);
 
-const Area area([](nb::module_& module) {
+const Area cells_area([](nb::module_& module) {
   bind_columns(module);
   module.attr("GENES_ENTRY") = std::string(cells::kGenes);
   module.def("from_objects", from_objects);

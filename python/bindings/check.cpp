@@ -13,7 +13,7 @@ nb::list rows_of(const std::vector<Finding>& findings) {
   return rows;
 }
 
-const Area area([](nb::module_& module) {
+const Area check_area([](nb::module_& module) {
   // (files, problems, unlisted, notes, text).
   module.def(
       "check",

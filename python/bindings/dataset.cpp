@@ -107,7 +107,7 @@ void bind_dataset(nb::module_& module) {
   });
 }
 
-const Area area(
+const Area dataset_area(
     [](nb::module_& module) {
       bind_field(module);
       bind_dataset(module);

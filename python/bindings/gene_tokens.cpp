@@ -9,7 +9,7 @@ namespace {
 
 using Token = std::optional<std::int64_t>;
 
-const Area area([](nb::module_& module) {
+const Area gene_tokens_area([](nb::module_& module) {
   module.def(
       "rank_genes",
       [](std::string field, GeneIds ids, std::optional<std::map<std::string, double>> medians,

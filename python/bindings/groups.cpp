@@ -27,7 +27,7 @@ void bind_groups(nb::module_& module) {
       .def("configure", [](const Groups& self, LoaderOptions& options) { options.groups = self; });
 }
 
-const Area area(bind_groups);
+const Area groups_area(bind_groups);
 
 }  // namespace
 }  // namespace batchmill::python

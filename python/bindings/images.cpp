@@ -64,7 +64,7 @@ void bind_images(nb::module_& module) {
   module.def("channels_last", channels_last);
 }
 
-const Area area(bind_images);
+const Area images_area(bind_images);
 
 }  // namespace
 }  // namespace batchmill::python

@@ -65,7 +65,7 @@ void resume_in_child() {
   resume_after_fork();
 }
 
-const Area area([](nb::module_& /*module*/) {
+const Area interpreter_area([](nb::module_& /*module*/) {
   main_thread = nb::cast<unsigned long>(
       nb::module_::import_("threading").attr("main_thread")().attr("ident"));
   set_interrupt_check(check_signals);

@@ -58,7 +58,7 @@ void bind_ledger(nb::module_& module) {
                "def holding(self, work: collections.abc.Callable[[], object], /) -> typing.Any"));
 }
 
-const Area area(bind_ledger);
+const Area ledger_area(bind_ledger);
 
 }  // namespace
 }  // namespace batchmill::python

@@ -42,7 +42,7 @@ void set_sampler(LoaderOptions& options, const nb::callable& start) {
   };
 }
 
-void bind_options(nb::module_& module) {
+void bind_loader_options(nb::module_& module) {
   nb::enum_<Shuffle>(module, "Shuffle")
       .value("OFF", Shuffle::Off)
       .value("AUTO", Shuffle::Auto)
@@ -197,8 +197,8 @@ void bind_loader(nb::module_& module) {
   });
 }
 
-const Area options_area(bind_options, true);
-const Area area(bind_loader);
+const Area loader_options_area(bind_loader_options, true);
+const Area loader_area(bind_loader);
 
 }  // namespace
 }  // namespace batchmill::python

@@ -44,7 +44,7 @@ TransformPtr python_map(const nb::callable& function) {
   return std::make_shared<BatchMap>(call, BatchMap::Traits{true, kPatience});
 }
 
-const Area area([](nb::module_& module) { module.def("python_map", python_map); });
+const Area map_area([](nb::module_& module) { module.def("python_map", python_map); });
 
 }  // namespace
 

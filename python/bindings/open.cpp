@@ -9,7 +9,7 @@ namespace {
 
 using Form = RaggedParts::Form;
 
-void bind_options(nb::module_& module) {
+void bind_open_options(nb::module_& module) {
   nb::class_<Slice>(module, "Slice")
       .def(nb::init<std::optional<int64_t>, std::optional<int64_t>, int64_t>(),
            nb::arg("start").none(), nb::arg("stop").none(), nb::arg("step"));
@@ -118,7 +118,7 @@ void bind_inspecting(nb::module_& module) {
              });
 }
 
-const Area options_area(bind_options, true);
+const Area open_options_area(bind_open_options, true);
 const Area opening_area(bind_opening);
 const Area inspecting_area(bind_inspecting);
 

@@ -101,7 +101,7 @@ class PyarrowFile final : public arrow::ParquetFile {
   std::shared_ptr<PyObject> file_;
 };
 
-const Area area([](nb::module_& module) {
+const Area parquet_area([](nb::module_& module) {
   nb::class_<Bytes>(module, "ParquetBytes").def("read", read_at);
   add_format(arrow::parquet_format(
       [](const SourcePtr& source) { return std::make_shared<PyarrowFile>(source); }));

@@ -5,7 +5,7 @@
 namespace batchmill::python {
 namespace {
 
-const Area area([](nb::module_& module) {
+const Area partition_area([](nb::module_& module) {
   nb::class_<Partition>(module, "Partition")
       .def_ro("begin", &Partition::begin)
       .def_ro("end", &Partition::end)

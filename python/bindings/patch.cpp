@@ -14,7 +14,7 @@ void bind_patch(nb::module_& module) {
   });
 }
 
-const Area area(bind_patch);
+const Area patch_area(bind_patch);
 
 }  // namespace
 }  // namespace batchmill::python

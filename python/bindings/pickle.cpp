@@ -69,7 +69,7 @@ nb::object unpickle(const nb::bytes& data, const std::string& name) {
                 });
 }
 
-const Area area([](nb::module_& module) { module.def("unpickle", unpickle); });
+const Area pickle_area([](nb::module_& module) { module.def("unpickle", unpickle); });
 
 }  // namespace
 }  // namespace batchmill::python

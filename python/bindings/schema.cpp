@@ -41,7 +41,7 @@ Schema schema_of(const nb::list& fields) {
   return Schema(std::move(all));
 }
 
-const Area area(
+const Area schema_area(
     [](nb::module_& module) {
       nb::class_<Schema>(module, "Schema")
           .def_static("of", schema_of)

@@ -71,7 +71,7 @@ void bind_sequences(nb::module_& module) {
   module.def("pad", pad);
 }
 
-const Area area(bind_sequences);
+const Area sequences_area(bind_sequences);
 
 }  // namespace
 }  // namespace batchmill::python

@@ -23,7 +23,7 @@ void bind_shares(nb::module_& module) {
       .def("configure", [](const Shares& self, LoaderOptions& options) { options.shares = self; });
 }
 
-const Area area(bind_shares);
+const Area shares_area(bind_shares);
 
 }  // namespace
 }  // namespace batchmill::python

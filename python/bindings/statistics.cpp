@@ -40,7 +40,7 @@ std::vector<std::string> variable_genes(const Dataset& dataset, std::int64_t cou
       [&] { return highly_variable_genes(dataset, count, {flavor, field, batch, smooth, pass}); });
 }
 
-const Area area([](nb::module_& module) {
+const Area statistics_area([](nb::module_& module) {
   nb::enum_<Per>(module, "Per").value("ELEMENT", Per::Element).value("CHANNEL", Per::Channel);
   nb::enum_<GeneFlavor>(module, "GeneFlavor")
       .value("SEURAT_V3", GeneFlavor::SeuratV3)

@@ -148,7 +148,7 @@ void bind_split_lists(nb::module_& module) {
       nb::arg("name"), nb::arg("value").none(), nb::arg("find"));
 }
 
-const Area area([](nb::module_& module) {
+const Area store_area([](nb::module_& module) {
   bind_matrix(module);
   bind_store(module);
   bind_split_lists(module);

@@ -37,7 +37,7 @@ void bind_memory(nb::module_& module) {
   }
 }
 
-const Area area(bind_memory, true);
+const Area values_area(bind_memory, true);
 
 nb::object text_at(const Strings& strings, int64_t index) {
   if (strings.missing && strings.missing->values<bool>()[index]) return nb::none();

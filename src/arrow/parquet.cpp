@@ -14,9 +14,9 @@ namespace {
 
 using Opener = std::function<ParquetPtr(const SourcePtr&)>;
 
-class Leaves {
+class LeafColumns {
  public:
-  Leaves(const Input& input, const Opener& open) {
+  LeafColumns(const Input& input, const Opener& open) {
     RowGroups groups{input.source, open(input.source), {0}};
     for (const int64_t rows : groups.file->group_rows()) {
       if (rows < 0) fail<Damage>("a row group has {} rows", rows);
@@ -60,7 +60,7 @@ class Leaves {
   std::vector<DecodedField> leaves_;
 };
 
-Table table_of(const Leaves& leaves, const std::string& file, const OpenOptions& options) {
+Table table_of(const LeafColumns& leaves, const std::string& file, const OpenOptions& options) {
   const std::vector<std::string> names = leaves.names();
   if (names.empty()) return Table::of({});
   const std::vector<std::string> asked = options.fields.value_or(std::vector<std::string>{""});
@@ -94,7 +94,7 @@ Table table_of(const Leaves& leaves, const std::string& file, const OpenOptions&
   return Table::of(std::move(columns));
 }
 
-std::vector<StoredItem> items_of(const Leaves& leaves) {
+std::vector<StoredItem> items_of(const LeafColumns& leaves) {
   std::vector<StoredItem> items;
   for (size_t number = 0, count = leaves.names().size(); number < count; ++number) {
     const DecodedField leaf = leaves.open(number);

@@ -5,13 +5,14 @@
 
 #include <cerrno>
 #include <cstdio>
-#include <system_error>
+
+#include "core/text.h"
 
 namespace batchmill::catalog {
 namespace {
 
 [[noreturn]] void fail_writing(const std::string& path) {
-  fail<Error>("{}: cannot write the file: {}", path, std::generic_category().message(errno));
+  fail<Error>("{}: cannot write the file: {}", path, last_error());
 }
 
 int open_to_write(const std::string& path) {

@@ -12,7 +12,7 @@ namespace batchmill::checking {
 namespace {
 
 constexpr int64_t kSampledRows = 16;
-constexpr int64_t kStepBytes = 64 * kMiB;
+constexpr int64_t kImageStepBytes = 64 * kMiB;
 constexpr DecodeOptions kAsStored{.mode = ImageMode::Unchanged};
 
 bool is_image(codec::Input bytes, const Field& field) try {
@@ -57,7 +57,7 @@ bool holds_images(const Column& column) try {
   for (int64_t row = 0; row < std::min(column.rows(), kSampledRows); ++row) {
     const int64_t elements = field.kind == Kind::Dense ? 0 : extent_of(column, {&row, 1}).elements;
     bytes = sum(bytes, decoded_bytes(field, 1, elements));
-    if (bytes > kStepBytes) break;
+    if (bytes > kImageStepBytes) break;
     const Rows rows = read_range(column, row, row + 1);
     const images::EncodedRow encoded(field, rows, 0);
     if (!encoded.frames().empty() && is_image(encoded.frames()[0], field)) return true;
@@ -71,7 +71,7 @@ void check_images(const std::vector<NamedColumn>& columns, int threads, Findings
   for (const NamedColumn& named : columns) {
     const Column& column = *named.column;
     if (!holds_images(column)) continue;
-    const int64_t step = 1 + static_cast<int64_t>(kStepBytes / (1 + mean_row_bytes(column)));
+    const int64_t step = 1 + static_cast<int64_t>(kImageStepBytes / (1 + mean_row_bytes(column)));
     for (int64_t first = 0; first < column.rows(); first += step) {
       try {
         check_rows(named, {first, std::min(column.rows(), first + step)}, threads, findings);

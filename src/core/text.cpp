@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <cerrno>
 #include <numeric>
+#include <system_error>
 
 namespace batchmill {
 namespace {
@@ -26,7 +28,7 @@ size_t edit_distance(std::string_view a, std::string_view b) {
 }
 
 // Removes the leading number from `text` and returns it without leading zeros.
-std::string_view take_number(std::string_view& text) {
+std::string_view take_digits(std::string_view& text) {
   const size_t length = std::ranges::find_if_not(text, is_digit) - text.begin();
   std::string_view number = text.substr(0, length);
   text.remove_prefix(length);
@@ -105,13 +107,15 @@ std::string unknown_name(std::string_view what, std::string_view name,
   return fmt::format("{} The choices are {}", text, join(choices));
 }
 
+std::string last_error() { return std::generic_category().message(errno); }
+
 bool natural_less(std::string_view a, std::string_view b) {
   std::string_view left = a;
   std::string_view right = b;
   while (!left.empty() && !right.empty()) {
     if (is_digit(left[0]) && is_digit(right[0])) {
-      const std::string_view x = take_number(left);
-      const std::string_view y = take_number(right);
+      const std::string_view x = take_digits(left);
+      const std::string_view y = take_digits(right);
       if (x != y) return std::pair(x.size(), x) < std::pair(y.size(), y);
     } else if (left[0] != right[0]) {
       return left < right;

@@ -26,6 +26,9 @@ std::string join(const std::vector<std::string>& items, std::string_view separat
 std::string unknown_name(std::string_view what, std::string_view name,
                          const std::vector<std::string>& choices);
 
+/// What `errno` says, in words.
+std::string last_error();
+
 /// Orders runs of digits by their value, so that "part_2" comes before "part_10".
 bool natural_less(std::string_view a, std::string_view b);
 

@@ -9,6 +9,9 @@
 /// Bases that leave a column only its own part to write.
 namespace batchmill {
 
+/// What a job keeps for each run that it is given.
+inline constexpr double kRunBytes = 64;
+
 /// The rows of `base` as `field`. It passes on each call that is not overridden, but it has no
 /// identity: that of the base would be wrong for a column that changes its values.
 class ForwardingColumn : public Column, public Traceable {

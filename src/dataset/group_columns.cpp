@@ -13,9 +13,6 @@
 namespace batchmill {
 namespace {
 
-// What a job keeps for each run that it is given.
-constexpr double kRunBytes = 64;
-
 class WholeColumn : public Column, public Traceable, public Croppable {
  public:
   WholeColumn(Field field, ColumnPtr base, std::optional<AxisCut> cut = {}, bool random = false)

@@ -15,9 +15,6 @@
 namespace batchmill {
 namespace {
 
-// What a job keeps for each run that it is given.
-constexpr double kRunBytes = 64;
-
 // Which rows make up each row's window.
 struct Reach {
   std::shared_ptr<const std::vector<int64_t>> segment_ends;

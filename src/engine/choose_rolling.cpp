@@ -14,7 +14,7 @@ namespace {
 constexpr double kLeastRowBytes = 256;
 
 // A batch gains little from more blocks than this, and the first one waits longer.
-constexpr int64_t kMostBlocks = 4096;
+constexpr int64_t kMostRollingBlocks = 4096;
 
 // Larger blocks waste less at their edges, and smaller ones mix better.
 int64_t block_size(const CostModel& model, int64_t span) {
@@ -59,7 +59,8 @@ std::optional<Order> choose_rolling(const LoaderOptions& options, const CostMode
     // Rows that wait for their group, and its controls, get three quarters of the pool.
     if (model.costs.waiting_rows > 0) order.span_rows /= 4;
     order.span_rows = std::min(order.span_rows, 2 * shard_rows);
-    if (round > 0) order.span_rows = std::min(order.span_rows, kMostBlocks * order.block_rows);
+    if (round > 0)
+      order.span_rows = std::min(order.span_rows, kMostRollingBlocks * order.block_rows);
     const int64_t to_beat = model.costs.waiting_rows > 0 ? 2 * batch : windowed.window_rows;
     if (order.span_rows + order.window_rows <= to_beat) return std::nullopt;
   }

@@ -71,9 +71,9 @@ class ZipFiles final : public FolderFiles {
   SourcePtr zip_;
 };
 
-class OpenFiles final : public FileList {
+class GivenFiles final : public FileList {
  public:
-  OpenFiles(std::string name, std::vector<SourcePtr> files)
+  GivenFiles(std::string name, std::vector<SourcePtr> files)
       : FileList(std::move(name)), files_(std::move(files)) {
     for (const SourcePtr& file : files_) add(file->name(), file->size());
   }
@@ -154,7 +154,7 @@ FileListPtr list_zip_files(const SourcePtr& archive) {
 }
 
 FileListPtr list_open_files(std::string name, std::vector<SourcePtr> files) {
-  return std::make_shared<OpenFiles>(std::move(name), std::move(files));
+  return std::make_shared<GivenFiles>(std::move(name), std::move(files));
 }
 
 SourcePtr source_in(const FileList& files, int64_t file) {

@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <system_error>
 
 #include "core/base.h"
+#include "core/text.h"
 #include "io/pause.h"
 
 namespace batchmill {
@@ -15,7 +15,7 @@ namespace batchmill {
 FileLock::FileLock(const std::string& path)
     : descriptor_(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666)) {
   if (descriptor_ < 0) {
-    fail<Error>("{}: cannot write the file: {}", path, std::generic_category().message(errno));
+    fail<Error>("{}: cannot write the file: {}", path, last_error());
   }
   try {
     while (flock(descriptor_, LOCK_EX | LOCK_NB) != 0) {

@@ -14,6 +14,7 @@
 #include "core/base.h"
 #include "core/lru.h"
 #include "core/sync.h"
+#include "core/text.h"
 #include "io/page_cache.h"
 
 namespace batchmill {
@@ -45,8 +46,6 @@ size_t most_open_files() {
   getrlimit(RLIMIT_NOFILE, &limit);
   return std::clamp<rlim_t>(limit.rlim_cur / 4, 4, 1024);
 }
-
-std::string last_error() { return std::generic_category().message(errno); }
 
 class FileSource final : public ByteSource {
  public:

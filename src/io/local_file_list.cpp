@@ -10,7 +10,6 @@
 #include <atomic>
 #include <cerrno>
 #include <filesystem>
-#include <system_error>
 
 #include "core/executor.h"
 #include "core/host.h"
@@ -25,8 +24,6 @@ namespace {
 // On a cold disk or a network file system, listing is mostly waiting.
 constexpr int kListers = 16;
 constexpr int64_t kFilesInTask = 1024;
-
-std::string last_error() { return std::generic_category().message(errno); }
 
 struct Subfolder {
   /// Empty, or with a slash at its end.

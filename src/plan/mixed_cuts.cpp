@@ -17,8 +17,6 @@
 namespace batchmill {
 namespace {
 
-using Range = TokenCuts::Range;
-
 // A draw's id is the index of its piece.
 Draws draws_of(const TokenPieces& pieces, const Mixture& mixture) {
   Draws draws(pieces.items().size());

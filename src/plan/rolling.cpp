@@ -106,7 +106,7 @@ SequencePtr left_at(const Interleaver& all, int64_t position) {
 
 // Left to run out, the groups would end one by one, and the last batches, which a model remembers
 // best, would draw on a few blocks. So once nothing more enters, all that waits is given evenly.
-struct Shard {
+struct RankPart {
   Interleaver rolling;
   Interleaver draining{left_at(rolling, rolling.given()), rolling.depth, mix(rolling.key), 0};
 
@@ -136,7 +136,7 @@ int64_t rolling_depth(int64_t span) {
 SequencePtr rolled(const SequencePtr& sequence, std::span<const int64_t> edges, int64_t span,
                    uint64_t key) {
   const int64_t depth = rolling_depth(span);
-  std::vector<Shard> shards;
+  std::vector<RankPart> shards;
   std::vector<SequencePtr> parts;
   for (size_t i = 1; i < edges.size(); ++i) {
     shards.push_back({{part_of(sequence, edges[i - 1], edges[i]), depth, key_of(key, i), 1}});

@@ -12,8 +12,6 @@
 namespace batchmill {
 namespace {
 
-using Range = TokenCuts::Range;
-
 struct Entry {
   int64_t cost;
   int64_t index;

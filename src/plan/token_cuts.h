@@ -4,21 +4,16 @@
 #include <span>
 #include <vector>
 
+#include "core/executor.h"
 #include "plan/token_rule.h"
 
 namespace batchmill {
 
 /// Some rows, arranged into batches.
 struct TokenCuts {
-  /// Positions [begin, end) of `order`.
-  struct Range {
-    int64_t begin;
-    int64_t end;
-  };
-
   /// Each row's index in the lengths given, once.
   std::vector<int64_t> order;
-  /// In the order in which they are to come.
+  /// Positions in `order`, in the order in which they are to come.
   std::vector<Range> batches;
 
   std::span<const int64_t> batch(int64_t index) const {

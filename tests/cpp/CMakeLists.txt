@@ -5,7 +5,5 @@ target_link_libraries(batchmill_tests PRIVATE batchmill_internal GTest::gmock GT
 target_compile_options(batchmill_tests PRIVATE -O0)
 target_compile_definitions(batchmill_tests
   PRIVATE BATCHMILL_TEST_DATA="${PROJECT_SOURCE_DIR}/tests/data")
-if(BATCHMILL_PRECOMPILE)
-  target_precompile_headers(batchmill_tests PRIVATE <gmock/gmock.h> <batchmill/batchmill.h>)
-endif()
+batchmill_unite_folders(batchmill_tests)
 add_test(NAME batchmill_tests COMMAND batchmill_tests)

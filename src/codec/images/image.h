@@ -1,5 +1,8 @@
 // Encoded images. A reader (reader.h) drives one library for one format. This class tells the
 // format, and brings what the reader gives into the mode and the orientation that were asked for.
+//
+// The pixels are Pillow's. So is what counts as sound, except that a file which would decode to
+// made-up pixels is refused. Opening reads only the header, so that a size is checked before use.
 
 #pragma once
 

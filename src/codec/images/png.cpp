@@ -10,7 +10,7 @@ namespace {
 // For text and colour profiles, which may be compressed.
 constexpr size_t kMostMetadataBytes = 64 * kMiB;
 
-void require(int status) {
+void require_png(int status) {
   if (status == SPNG_IO_EOF) fail<Damage>("the PNG is truncated");
   if (status == SPNG_EOVERFLOW) fail<Damage>("the PNG claims more pixels than memory could hold");
   if (status != SPNG_OK) fail<Damage>("the PNG does not decode: {}", spng_strerror(status));
@@ -35,10 +35,10 @@ class PngReader final : public ImageReader {
  public:
   explicit PngReader(Input bytes) {
     if (!context_) throw std::bad_alloc();
-    require(spng_set_png_buffer(context_.get(), bytes.data(), bytes.size()));
-    require(spng_set_chunk_limits(context_.get(), kMostMetadataBytes, kMostMetadataBytes));
+    require_png(spng_set_png_buffer(context_.get(), bytes.data(), bytes.size()));
+    require_png(spng_set_chunk_limits(context_.get(), kMostMetadataBytes, kMostMetadataBytes));
     spng_ihdr header{};
-    require(spng_get_ihdr(context_.get(), &header));
+    require_png(spng_get_ihdr(context_.get(), &header));
     height = header.height;
     width = header.width;
     stored = colors_of(header);
@@ -55,8 +55,8 @@ class PngReader final : public ImageReader {
                        : colors == Colors::Rgb  ? SPNG_FMT_RGB8
                        : colors == Colors::Rgba ? SPNG_FMT_RGBA8
                                                 : SPNG_FMT_PNG;
-    require(spng_decode_image(context_.get(), out, height * width * pixel_bytes(colors), format,
-                              colors == Colors::Rgba ? SPNG_DECODE_TRNS : 0));
+    require_png(spng_decode_image(context_.get(), out, height * width * pixel_bytes(colors), format,
+                                  colors == Colors::Rgba ? SPNG_DECODE_TRNS : 0));
     if (colors == Colors::Palette && bits_ < 8) spread(out);
   }
 

@@ -8,7 +8,7 @@
 namespace batchmill::codec {
 namespace {
 
-void require(VP8StatusCode status) {
+void require_webp(VP8StatusCode status) {
   if (status == VP8_STATUS_OUT_OF_MEMORY) throw std::bad_alloc();
   if (status == VP8_STATUS_NOT_ENOUGH_DATA) fail<Damage>("the WebP is truncated");
   if (status != VP8_STATUS_OK) fail<Damage>("the WebP does not decode: its data is damaged");
@@ -19,7 +19,7 @@ class WebpReader final : public ImageReader {
   explicit WebpReader(Input bytes)
       : data_{reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size()} {
     WebPInitDecoderConfig(&config_);
-    require(WebPGetFeatures(data_.bytes, data_.size, &config_.input));
+    require_webp(WebPGetFeatures(data_.bytes, data_.size, &config_.input));
     height = config_.input.height;
     width = config_.input.width;
     stored = config_.input.has_alpha ? Colors::Rgba : Colors::Rgb;
@@ -36,7 +36,7 @@ class WebpReader final : public ImageReader {
     config_.output.is_external_memory = 1;
     config_.output.u.RGBA = {reinterpret_cast<std::uint8_t*>(out), static_cast<int>(line),
                              static_cast<size_t>(height * line)};
-    require(WebPDecode(data_.bytes, data_.size, &config_));
+    require_webp(WebPDecode(data_.bytes, data_.size, &config_));
   }
 
   Input exif() override {

@@ -9,9 +9,9 @@
 namespace batchmill::hdf5 {
 namespace {
 
-constexpr std::string_view kAction = "read its metadata";
+constexpr std::string_view kFindingChunks = "read its metadata";
 constexpr int64_t kPagePlaces = 128;
-constexpr size_t kMostPages = 4096;
+constexpr size_t kMostKeptPages = 4096;
 constexpr int64_t kUnwritten = -1;
 constexpr int64_t kUnknown = -2;
 
@@ -66,8 +66,8 @@ class LibraryIndex final : public ChunkIndex {
       throw_deferred();
       // The call fails alike for a chunk never written and for a damaged index. Reading one element
       // tells them apart: only the first succeeds without touching raw data.
-      const Handle type(H5Dget_type(dataset), kAction);
-      const Handle space(H5Dget_space(dataset), kAction);
+      const Handle type(H5Dget_type(dataset), kFindingChunks);
+      const Handle space(H5Dget_space(dataset), kFindingChunks);
       select_box(space, origin, Shape(origin.size(), 1));
       std::vector<std::byte> element(H5Tget_size(type));
       Recording recording(true);
@@ -110,7 +110,7 @@ class LibraryIndex final : public ChunkIndex {
       index = index * along + origin[axis] / array_.chunk[axis];
       chunks *= along;
     }
-    if (places_.size() > kMostPages) places_.clear();
+    if (places_.size() > kMostKeptPages) places_.clear();
     const int64_t page_size = std::min(chunks, kPagePlaces);
     return places_.try_emplace(index / kPagePlaces, page_size).first->second[index % kPagePlaces];
   }
@@ -121,7 +121,7 @@ class LibraryIndex final : public ChunkIndex {
   void locate_neighbours(hid_t dataset, Shape origin) const {
     constexpr int64_t kNeighbours = 16;
     if (array_.chunk[0] != 1 || !array_.chunks_hold_whole_rows() || array_.source->remote() ||
-        array_.shape[0] / kPagePlaces >= std::int64_t{kMostPages})
+        array_.shape[0] / kPagePlaces >= std::int64_t{kMostKeptPages})
       return;
     const int64_t first = origin[0] / kNeighbours * kNeighbours;
     try {

@@ -11,7 +11,7 @@
 namespace batchmill::hdf5 {
 namespace {
 
-constexpr std::string_view kAction = "read its metadata";
+constexpr std::string_view kReadingMetadata = "read its metadata";
 
 codec::Filter filter_at(hid_t creation, unsigned index) {
   std::array<unsigned, 32> parameters{};
@@ -20,7 +20,7 @@ codec::Filter filter_at(hid_t creation, unsigned index) {
   unsigned flags = 0;
   const int id = check(H5Pget_filter2(creation, index, &flags, &count, parameters.data(),
                                       name.size() - 1, name.data(), nullptr),
-                       kAction);
+                       kReadingMetadata);
   return {id, name.data(), {parameters.begin(), parameters.begin() + std::min<size_t>(count, 32)}};
 }
 
@@ -31,9 +31,9 @@ Dataset::Dataset(Object object, std::string name, Shape scalar_shape) : object_(
   source = file().source();
   file_bytes = source->size();
   const Handle dataset = open();
-  const Handle space(H5Dget_space(dataset), kAction);
-  const Handle stored_type(H5Dget_type(dataset), kAction);
-  const Handle creation(H5Dget_create_plist(dataset), kAction);
+  const Handle space(H5Dget_space(dataset), kReadingMetadata);
+  const Handle stored_type(H5Dget_type(dataset), kReadingMetadata);
+  const Handle creation(H5Dget_create_plist(dataset), kReadingMetadata);
   shape = extent_of(space);
   if (shape.empty()) shape = std::move(scalar_shape);
   is_null = H5Sget_simple_extent_type(space) == H5S_NULL;
@@ -46,10 +46,10 @@ Dataset::Dataset(Object object, std::string name, Shape scalar_shape) : object_(
 }
 
 void Dataset::describe_storage(hid_t dataset, hid_t creation) {
-  const H5D_layout_t layout = check(H5Pget_layout(creation), kAction);
+  const H5D_layout_t layout = check(H5Pget_layout(creation), kReadingMetadata);
   if (layout == H5D_CHUNKED) return describe_chunks(creation);
   is_virtual = layout == H5D_VIRTUAL;
-  if (layout != H5D_CONTIGUOUS || check(H5Pget_external_count(creation), kAction) > 0) {
+  if (layout != H5D_CONTIGUOUS || check(H5Pget_external_count(creation), kReadingMetadata) > 0) {
     cut_into_slabs(is_virtual ? 2 * kMiB : 512 * kKiB);
     draws_on_others_ = layout != H5D_COMPACT;
     if (draws_on_others_) file().note_reaching_out();
@@ -59,7 +59,7 @@ void Dataset::describe_storage(hid_t dataset, hid_t creation) {
   }
   // Behind a user block, H5Dget_offset gives a plausible address for data that has none.
   H5D_space_status_t status{};
-  check(H5Dget_space_status(dataset, &status), kAction);
+  check(H5Dget_space_status(dataset, &status), kReadingMetadata);
   const int64_t bytes = product(shape) * type.size;
   if (status == H5D_SPACE_STATUS_NOT_ALLOCATED || bytes == 0 || is_null) return store_flat({}, 0);
   const auto address = static_cast<int64_t>(H5Dget_offset(dataset));
@@ -72,19 +72,19 @@ void Dataset::describe_storage(hid_t dataset, hid_t creation) {
 
 void Dataset::describe_chunks(hid_t creation) {
   std::array<hsize_t, H5S_MAX_RANK> dims{};
-  const int rank = check(H5Pget_chunk(creation, dims.size(), dims.data()), kAction);
+  const int rank = check(H5Pget_chunk(creation, dims.size(), dims.data()), kReadingMetadata);
   chunk.assign(dims.begin(), dims.begin() + rank);
   if (chunk.size() != shape.size() || product(Shape{product(chunk), type.size}) == 0) {
     fail<Damage>("its chunks {} do not suit its shape {}", shape_text(chunk), shape_text(shape));
   }
   storage_text = "chunks " + shape_text(chunk);
-  for (int i = 0; i < check(H5Pget_nfilters(creation), kAction); ++i) {
+  for (int i = 0; i < check(H5Pget_nfilters(creation), kReadingMetadata); ++i) {
     const codec::Filter& filter = filters.emplace_back(filter_at(creation, i));
     storage_text += ", " + filter.name();
     if (!filter.is_native()) library_reason_ = fmt::format("it uses the {} filter", filter.name());
   }
   unsigned options = 0;
-  check(H5Pget_chunk_opts(creation, &options), kAction);
+  check(H5Pget_chunk_opts(creation, &options), kReadingMetadata);
   index = chunk_index(*this, (options & H5D_CHUNK_DONT_FILTER_PARTIAL_CHUNKS) != 0);
   if (!can_locate_chunks()) library_reason_ = "this libhdf5 does not reveal where chunks lie";
 }
@@ -96,7 +96,7 @@ void Dataset::describe_fill(hid_t creation, hid_t stored_type) {
   }
   fill_value.resize(type.size);
   H5D_fill_value_t kind{};
-  check(H5Pfill_value_defined(creation, &kind), kAction);
+  check(H5Pfill_value_defined(creation, &kind), kReadingMetadata);
   if (kind != H5D_FILL_VALUE_USER_DEFINED) return;
   if (type.is_variable()) {
     library_reason_ = "it has a variable-length fill value";
@@ -160,8 +160,8 @@ void Dataset::read_through_library(const std::vector<std::string>& members, cons
   locked([&] {
     const Handle dataset = open();
     const Handle memory_type =
-        leaf_memory_type(Handle(H5Dget_type(dataset), kAction), type, members);
-    const Handle file_space(H5Dget_space(dataset), kAction);
+        leaf_memory_type(Handle(H5Dget_type(dataset), kReadingMetadata), type, members);
+    const Handle file_space(H5Dget_space(dataset), kReadingMetadata);
     const Handle memory_space = make_space(out_shape);
     if (H5Sget_simple_extent_type(file_space) != H5S_SCALAR) select_box(file_space, start, count);
     select_box(memory_space, start_in_out, count);

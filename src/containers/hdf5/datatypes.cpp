@@ -12,10 +12,10 @@ namespace {
 
 using Class = Type::Class;
 
-constexpr std::string_view kAction = "read the datatype";
+constexpr std::string_view kReadingType = "read the datatype";
 
 std::string owned_text(char* raw) {
-  if (!raw) fail_call(kAction);
+  if (!raw) fail_call(kReadingType);
   std::string text = raw;
   H5free_memory(raw);
   return text;
@@ -51,7 +51,8 @@ void describe_float(Type& out, hid_t type) {
   size_t exponent = 0;
   size_t mantissa_at = 0;
   size_t mantissa = 0;
-  check(H5Tget_fields(type, &sign_at, &exponent_at, &exponent, &mantissa_at, &mantissa), kAction);
+  check(H5Tget_fields(type, &sign_at, &exponent_at, &exponent, &mantissa_at, &mantissa),
+        kReadingType);
   struct Ieee {
     DType dtype;
     size_t exponent;
@@ -70,14 +71,14 @@ void describe_float(Type& out, hid_t type) {
 }
 
 void describe_enum(Type& out, hid_t type) {
-  const Handle base(H5Tget_super(type), kAction);
+  const Handle base(H5Tget_super(type), kReadingType);
   describe_integer(out, base, H5Tget_sign(base) == H5T_SGN_2);
   if (out.kind != Class::Number) return;
-  for (int i = 0; i < check(H5Tget_nmembers(type), kAction); ++i) {
+  for (int i = 0; i < check(H5Tget_nmembers(type), kReadingType); ++i) {
     int64_t value = 0;
-    check(H5Tget_member_value(type, i, &value), kAction);
+    check(H5Tget_member_value(type, i, &value), kReadingType);
     const hid_t wide = is_signed(out.dtype) ? H5T_NATIVE_INT64 : H5T_NATIVE_UINT64;
-    check(H5Tconvert(base, wide, 1, &value, nullptr, H5P_DEFAULT), kAction);
+    check(H5Tconvert(base, wide, 1, &value, nullptr, H5P_DEFAULT), kReadingType);
     out.enum_values.emplace_back(name_of_member(type, i), value);
   }
   const decltype(out.enum_values) h5py_bool{{"FALSE", 0}, {"TRUE", 1}};
@@ -104,8 +105,8 @@ Type describe(hid_t type, int64_t heap_record, int depth);
 void describe_compound(Type& out, hid_t type, int64_t heap_record, int depth) {
   out.kind = Class::Compound;
   std::vector<std::pair<int64_t, int64_t>> growth_at;
-  for (int i = 0; i < check(H5Tget_nmembers(type), kAction); ++i) {
-    const Handle member(H5Tget_member_type(type, i), kAction);
+  for (int i = 0; i < check(H5Tget_nmembers(type), kReadingType); ++i) {
+    const Handle member(H5Tget_member_type(type, i), kReadingType);
     Type& part = out.parts.emplace_back(describe(member, heap_record, depth + 1));
     part.name = name_of_member(type, i);
     part.offset = static_cast<int64_t>(H5Tget_member_offset(type, i));
@@ -132,7 +133,7 @@ void describe_compound(Type& out, hid_t type, int64_t heap_record, int depth) {
 
 void describe_string(Type& out, hid_t type, int64_t heap_record) {
   out.utf8 = H5Tget_cset(type) == H5T_CSET_UTF8;
-  if (check(H5Tis_variable_str(type), kAction) > 0) {
+  if (check(H5Tis_variable_str(type), kReadingType) > 0) {
     out.kind = Class::VariableString;
     out.size = heap_record;
     out.text = "string";
@@ -164,9 +165,9 @@ Type describe(hid_t type, int64_t heap_record, int depth) {
   if (depth > kMostDepth) fail<Damage>("the type is nested over {} levels deep", kMostDepth);
   Type out;
   out.size = static_cast<int64_t>(H5Tget_size(type));
-  if (out.size <= 0) fail_call(kAction);
+  if (out.size <= 0) fail_call(kReadingType);
   const auto base = [&] {
-    return describe(Handle(H5Tget_super(type), kAction), heap_record, depth + 1);
+    return describe(Handle(H5Tget_super(type), kReadingType), heap_record, depth + 1);
   };
   switch (H5Tget_class(type)) {
     case H5T_INTEGER:
@@ -189,7 +190,7 @@ Type describe(hid_t type, int64_t heap_record, int depth) {
       break;
     case H5T_ARRAY: {
       std::array<hsize_t, H5S_MAX_RANK> dims{};
-      const int rank = check(H5Tget_array_dims2(type, dims.data()), kAction);
+      const int rank = check(H5Tget_array_dims2(type, dims.data()), kReadingType);
       out.kind = Class::Array;
       out.dims.assign(dims.begin(), dims.begin() + rank);
       const Type& item = out.parts.emplace_back(base());
@@ -227,27 +228,28 @@ Type describe(hid_t type, int64_t heap_record, int depth) {
 
 Type describe_type(hid_t type, hid_t file) {
   size_t address_bytes = 0;
-  check(H5Pget_sizes(Handle(H5Fget_create_plist(file), kAction), &address_bytes, nullptr), kAction);
+  check(H5Pget_sizes(Handle(H5Fget_create_plist(file), kReadingType), &address_bytes, nullptr),
+        kReadingType);
   return describe(type, static_cast<int64_t>(address_bytes) + 8, 0);
 }
 
 Handle leaf_memory_type(hid_t type, const Type& described, std::span<const std::string> members) {
   if (described.kind == Class::Array || described.kind == Class::Sequence) {
-    const Handle base(H5Tget_super(type), kAction);
+    const Handle base(H5Tget_super(type), kReadingType);
     const Handle item = leaf_memory_type(base, described.parts[0], members);
-    if (described.kind == Class::Sequence) return {H5Tvlen_create(item), kAction};
+    if (described.kind == Class::Sequence) return {H5Tvlen_create(item), kReadingType};
     const std::vector<hsize_t> dims(described.dims.begin(), described.dims.end());
-    return {H5Tarray_create2(item, dims.size(), dims.data()), kAction};
+    return {H5Tarray_create2(item, dims.size(), dims.data()), kReadingType};
   }
   if (members.empty()) {
-    return {H5Tcopy(described.standard ? type : native_type(described.dtype)), kAction};
+    return {H5Tcopy(described.standard ? type : native_type(described.dtype)), kReadingType};
   }
-  const int index = check(H5Tget_member_index(type, members[0].c_str()), kAction);
-  const Handle member(H5Tget_member_type(type, index), kAction);
+  const int index = check(H5Tget_member_index(type, members[0].c_str()), kReadingType);
+  const Handle member(H5Tget_member_type(type, index), kReadingType);
   const Type& part = *std::ranges::find(described.parts, members[0], &Type::name);
   const Handle inner = leaf_memory_type(member, part, members.subspan(1));
-  Handle outer(H5Tcreate(H5T_COMPOUND, H5Tget_size(inner)), kAction);
-  check(H5Tinsert(outer, members[0].c_str(), 0, inner), kAction);
+  Handle outer(H5Tcreate(H5T_COMPOUND, H5Tget_size(inner)), kReadingType);
+  check(H5Tinsert(outer, members[0].c_str(), 0, inner), kReadingType);
   return outer;
 }
 

@@ -8,7 +8,7 @@
 namespace batchmill::hdf5 {
 namespace {
 
-constexpr std::string_view kAction = "read where its data lies";
+constexpr std::string_view kFindingData = "read where its data lies";
 
 SourcePtr open_beside(const File& file, const std::string& name) {
   const std::string path = locate_beside(*file.source(), name, file.allow_outside_links());
@@ -20,11 +20,11 @@ SourcePtr open_beside(const File& file, const std::string& name) {
 
 void add_external(const Dataset& array, hid_t creation, std::vector<SourcePtr>& sources) {
   hsize_t left = product(Shape{product(array.shape), array.type.size});
-  for (int i = 0; left > 0 && i < check(H5Pget_external_count(creation), kAction); ++i) {
+  for (int i = 0; left > 0 && i < check(H5Pget_external_count(creation), kFindingData); ++i) {
     std::array<char, 4096> name{};
     off_t offset = 0;
     hsize_t size = 0;
-    check(H5Pget_external(creation, i, name.size() - 1, name.data(), &offset, &size), kAction);
+    check(H5Pget_external(creation, i, name.size() - 1, name.data(), &offset, &size), kFindingData);
     const SourcePtr& source = sources.emplace_back(open_beside(array.file(), name.data()));
     size = std::min(size, left);
     left -= size;
@@ -55,12 +55,12 @@ void add_virtual(const Object& node, hid_t creation, std::vector<SourcePtr>& sou
   const std::unique_ptr<std::set<std::string>, decltype(leave)> guard(&under_way, leave);
 
   size_t count = 0;
-  check(H5Pget_virtual_count(creation, &count), kAction);
+  check(H5Pget_virtual_count(creation, &count), kFindingData);
   std::set<std::pair<std::string, std::string>> mappings;
   for (size_t i = 0; i < count; ++i) {
     const auto name_from = [&](auto get) {
-      return literal_name(
-          text_from([&](char* out, size_t size) { return get(creation, i, out, size); }, kAction));
+      return literal_name(text_from(
+          [&](char* out, size_t size) { return get(creation, i, out, size); }, kFindingData));
     };
     mappings.emplace(name_from(H5Pget_virtual_filename), name_from(H5Pget_virtual_dsetname));
   }
@@ -82,7 +82,7 @@ void add_virtual(const Object& node, hid_t creation, std::vector<SourcePtr>& sou
 }  // namespace
 
 void Dataset::add_outside_sources(std::vector<SourcePtr>& sources) const {
-  const Handle creation(H5Dget_create_plist(open()), kAction);
+  const Handle creation(H5Dget_create_plist(open()), kFindingData);
   if (is_virtual) return add_virtual(object_, creation, sources);
   add_external(*this, creation, sources);
 }

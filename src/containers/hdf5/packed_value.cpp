@@ -10,28 +10,28 @@
 namespace batchmill::hdf5 {
 namespace {
 
-constexpr std::string_view kAction = "make its datatype";
+constexpr std::string_view kMakingType = "make its datatype";
 
 Handle number_type(DType dtype) {
   if (dtype == DType::Bool) {
-    Handle type(H5Tenum_create(H5T_NATIVE_INT8), kAction);
+    Handle type(H5Tenum_create(H5T_NATIVE_INT8), kMakingType);
     for (const std::int8_t value : {0, 1}) {
-      check(H5Tenum_insert(type, value != 0 ? "TRUE" : "FALSE", &value), kAction);
+      check(H5Tenum_insert(type, value != 0 ? "TRUE" : "FALSE", &value), kMakingType);
     }
     return type;
   }
   if (is_complex(dtype)) {
     const hid_t part = dtype == DType::Complex64 ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE;
-    Handle type(H5Tcreate(H5T_COMPOUND, item_size(dtype)), kAction);
-    check(H5Tinsert(type, "r", 0, part), kAction);
-    check(H5Tinsert(type, "i", item_size(dtype) / 2, part), kAction);
+    Handle type(H5Tcreate(H5T_COMPOUND, item_size(dtype)), kMakingType);
+    check(H5Tinsert(type, "r", 0, part), kMakingType);
+    check(H5Tinsert(type, "i", item_size(dtype) / 2, part), kMakingType);
     return type;
   }
-  if (dtype != DType::Float16) return {H5Tcopy(native_type(dtype)), kAction};
-  Handle type(H5Tcopy(H5T_NATIVE_FLOAT), kAction);
-  check(H5Tset_fields(type, 15, 10, 5, 0, 10), kAction);
-  check(H5Tset_size(type, 2), kAction);
-  check(H5Tset_ebias(type, 15), kAction);
+  if (dtype != DType::Float16) return {H5Tcopy(native_type(dtype)), kMakingType};
+  Handle type(H5Tcopy(H5T_NATIVE_FLOAT), kMakingType);
+  check(H5Tset_fields(type, 15, 10, 5, 0, 10), kMakingType);
+  check(H5Tset_size(type, 2), kMakingType);
+  check(H5Tset_ebias(type, 15), kMakingType);
   return type;
 }
 
@@ -52,10 +52,10 @@ PackedValue packed(const Text& text) {
     fail<ValueError>("{} strings of width {} do not make the shape {}", text.items.size(),
                      text.width, shape_text(text.shape));
   }
-  Handle type(H5Tcopy(H5T_C_S1), kAction);
-  check(H5Tset_size(type, text.width > 0 ? text.width : H5T_VARIABLE), kAction);
-  check(H5Tset_cset(type, text.utf8 ? H5T_CSET_UTF8 : H5T_CSET_ASCII), kAction);
-  if (text.width > 0) check(H5Tset_strpad(type, H5T_STR_NULLPAD), kAction);
+  Handle type(H5Tcopy(H5T_C_S1), kMakingType);
+  check(H5Tset_size(type, text.width > 0 ? text.width : H5T_VARIABLE), kMakingType);
+  check(H5Tset_cset(type, text.utf8 ? H5T_CSET_UTF8 : H5T_CSET_ASCII), kMakingType);
+  if (text.width > 0) check(H5Tset_strpad(type, H5T_STR_NULLPAD), kMakingType);
   PackedValue out = zeroed(std::move(type), text.shape);
   for (int64_t i = 0; i < std::ssize(text.items); ++i) {
     const std::string& item = text.items[i];
@@ -81,7 +81,7 @@ PackedValue packed(const Ragged& ragged) {
     fail<ValueError>("expected ragged rows of one axis, with rising offsets within their values");
   }
   PackedValue out =
-      zeroed({H5Tvlen_create(number_type(values.dtype)), kAction}, {std::ssize(offsets) - 1});
+      zeroed({H5Tvlen_create(number_type(values.dtype)), kMakingType}, {std::ssize(offsets) - 1});
   for (size_t row = 0; row + 1 < offsets.size(); ++row) {
     reinterpret_cast<hvl_t*>(out.bytes.get())[row] = {
         static_cast<size_t>(offsets[row + 1] - offsets[row]),
@@ -95,7 +95,7 @@ PackedValue packed(const Opaque& opaque) {
   if (bytes.dtype != DType::UInt8 || bytes.shape.empty() || bytes.shape.back() == 0) {
     fail<ValueError>("expected at least one byte in each opaque element");
   }
-  return {{H5Tcreate(H5T_OPAQUE, bytes.shape.back()), kAction},
+  return {{H5Tcreate(H5T_OPAQUE, bytes.shape.back()), kMakingType},
           {bytes.shape.begin(), bytes.shape.end() - 1},
           packed(bytes).bytes};
 }
@@ -109,7 +109,7 @@ PackedValue packed_member(const Records& records, size_t index) {
                      records.names[index], shape_text(member.shape), shape_text(records.shape));
   }
   if (const std::vector<hsize_t> dims(inner, member.shape.end()); !dims.empty()) {
-    member.type = {H5Tarray_create2(member.type, dims.size(), dims.data()), kAction};
+    member.type = {H5Tarray_create2(member.type, dims.size(), dims.data()), kMakingType};
   }
   return member;
 }
@@ -123,11 +123,11 @@ PackedValue packed(const Records& records) {
   for (size_t i = 0; i < records.members.size(); ++i) {
     stride += H5Tget_size(members.emplace_back(packed_member(records, i)).type);
   }
-  PackedValue out = zeroed({H5Tcreate(H5T_COMPOUND, stride), kAction}, records.shape);
+  PackedValue out = zeroed({H5Tcreate(H5T_COMPOUND, stride), kMakingType}, records.shape);
   const int64_t count = product(records.shape);
   for (size_t i = 0, offset = 0; i < members.size(); ++i) {
     const size_t size = H5Tget_size(members[i].type);
-    check(H5Tinsert(out.type, records.names[i].c_str(), offset, members[i].type), kAction);
+    check(H5Tinsert(out.type, records.names[i].c_str(), offset, members[i].type), kMakingType);
     for (int64_t at = 0; at < count; ++at) {
       std::memcpy(out.bytes.get() + at * stride + offset, members[i].bytes.get() + at * size, size);
     }

@@ -16,7 +16,7 @@ using Members = std::vector<std::string>;
 // H5Aread or H5Dread, given a memory type and a buffer.
 using Read = std::function<herr_t(hid_t, void*)>;
 
-constexpr std::string_view kAction = "read it";
+constexpr std::string_view kReading = "read it";
 
 Shape followed_by(Shape shape, const Shape& more) {
   shape.insert(shape.end(), more.begin(), more.end());
@@ -76,7 +76,7 @@ StoredValue read_leaf(hid_t memory_type, const Leaf& leaf, const Shape& outer, c
       Array::empty(DType::UInt8, {count, static_cast<int64_t>(H5Tget_size(memory_type))});
   std::byte* buffer = bytes.data.get();
   std::fill_n(buffer, bytes.size(), std::byte{0});
-  if (count > 0) check(read(memory_type, buffer), kAction);
+  if (count > 0) check(read(memory_type, buffer), kReading);
 
   if (type.kind == Class::Opaque) return Opaque{bytes.reshaped(followed_by(shape, {type.size}))};
   if (type.kind == Class::Number) {
@@ -114,10 +114,10 @@ StoredValue assemble(const Type& type, const Shape& shape, const LeafReader& rea
 }
 
 std::optional<StoredValue> read_attribute_of(hid_t object, const std::string& name, hid_t file) {
-  if (check(H5Aexists(object, name.c_str()), kAction) == 0) return std::nullopt;
-  const Handle attribute(H5Aopen(object, name.c_str(), H5P_DEFAULT), kAction);
-  return read_value(Handle(H5Aget_type(attribute), kAction),
-                    Handle(H5Aget_space(attribute), kAction), file,
+  if (check(H5Aexists(object, name.c_str()), kReading) == 0) return std::nullopt;
+  const Handle attribute(H5Aopen(object, name.c_str(), H5P_DEFAULT), kReading);
+  return read_value(Handle(H5Aget_type(attribute), kReading),
+                    Handle(H5Aget_space(attribute), kReading), file,
                     [&](hid_t type, void* out) { return H5Aread(attribute, type, out); });
 }
 
@@ -133,9 +133,9 @@ std::optional<StoredValue> read_attribute(const Node& node, const std::string& n
 std::optional<Value> Object::attribute(const std::string& name) const {
   return locked([&]() -> std::optional<Value> {
     const Handle object = file_->object(hard_path_);
-    if (check(H5Aexists(object, name.c_str()), kAction) == 0) return std::nullopt;
-    const Handle attribute(H5Aopen(object, name.c_str(), H5P_DEFAULT), kAction);
-    const Type type = describe_type(Handle(H5Aget_type(attribute), kAction), file_->id());
+    if (check(H5Aexists(object, name.c_str()), kReading) == 0) return std::nullopt;
+    const Handle attribute(H5Aopen(object, name.c_str(), H5P_DEFAULT), kReading);
+    const Type type = describe_type(Handle(H5Aget_type(attribute), kReading), file_->id());
     const Class leaf = leaf_of(type, {}).type.kind;
     if (leaf != Class::Number && leaf != Class::FixedString && leaf != Class::VariableString) {
       fail<Damage>("expected numbers or strings, found a {}", type.text);
@@ -153,8 +153,9 @@ StoredValue read_whole(const Node& node) {
   node.array()->require_readable();
   const auto read = [&] {
     const Handle dataset = open(node);
-    return read_value(Handle(H5Dget_type(dataset), kAction), Handle(H5Dget_space(dataset), kAction),
-                      Object::of(node).file().id(), [&](hid_t type, void* out) {
+    return read_value(Handle(H5Dget_type(dataset), kReading),
+                      Handle(H5Dget_space(dataset), kReading), Object::of(node).file().id(),
+                      [&](hid_t type, void* out) {
                         return H5Dread(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, out);
                       });
   };

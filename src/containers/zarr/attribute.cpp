@@ -17,8 +17,9 @@ bool flatten(const Json& value, std::span<const int64_t> shape, std::vector<cons
 }
 
 template <class T>
-Array numbers_of(const std::vector<const Json*>& items, DType dtype, const Shape& shape) {
-  const Array array = Array::empty(dtype, shape);
+batchmill::Array numbers_of(const std::vector<const Json*>& items, DType dtype,
+                            const Shape& shape) {
+  const batchmill::Array array = batchmill::Array::empty(dtype, shape);
   std::ranges::transform(items, array.values<T>().begin(),
                          [](const Json* item) { return item->get<T>(); });
   return array;

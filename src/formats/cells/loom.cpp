@@ -20,8 +20,8 @@ namespace {
 
 // The format only suggests names for the indices. Each list starts with loompy's and anndata's.
 constexpr size_t kUsualNames = 2;
-constexpr std::array kCellIndices{"CellID",   "obs_names", "cell_names", "cell_name", "cell_id",
-                                  "cell_ids", "CellName",  "colnames",   "Barcode",   "barcode",
+constexpr std::array kCellIndices{"CellID",   "obs_names", "cell_ids", "cell_name", "cell_id",
+                                  "cell_ids", "CellName",  "colnames", "Barcode",   "barcode",
                                   "barcodes", "_index",    "index"};
 constexpr std::array kGeneIndices{
     "Gene",         "var_names",   "gene_names", "gene_name", "GeneName", "gene",
@@ -122,7 +122,7 @@ Table row_attributes(const Node& attributes, const std::string& index) {
   return gene_table(properties, index);
 }
 
-ColumnPtr cell_names(const Node& root) {
+ColumnPtr cell_ids(const Node& root) {
   if (const auto index = cell_index(root)) {
     ColumnPtr names = as_names(attribute_column(root["col_attrs"][*index]));
     // pandas is confused by an index that has the name of a column.
@@ -173,7 +173,7 @@ Entries loom_entries(const Node& root, const CellOptions& options) {
   return {matrix_entry("X", "matrix"),
           genes_entry([=] { return matrix_at(root, "matrix", own); }),
           group_entry("obs", [=] { return cell_attributes(root, false); }),
-          field_entry("obs_names", [=] { return cell_names(root); }),
+          field_entry("obs_names", [=] { return cell_ids(root); }),
           group_entry("obsm", [=] { return cell_attributes(root, true); }),
           group_entry("layers", layers)};
 }

@@ -25,7 +25,7 @@ constexpr int64_t kEndBytes = 66 * kKiB;
 constexpr int64_t kHeaderBytes = 256;
 constexpr int64_t kMostDeflateRatio = 1032;
 
-using Bytes = std::span<std::byte>;
+using Room = std::span<std::byte>;
 
 // Some bytes of a source.
 struct Stretch {
@@ -39,7 +39,7 @@ struct Stretch {
     *this = {begin, std::move(loaded)};
   }
 
-  bool copy(int64_t begin, Bytes out) const {
+  bool copy(int64_t begin, Room out) const {
     if (begin < address || begin + std::ssize(out) > address + std::ssize(bytes)) return false;
     std::copy_n(bytes.begin() + (begin - address), out.size(), out.begin());
     return true;
@@ -87,7 +87,7 @@ class Reader {
     return 0;
   }
 
-  size_t read(Bytes out) noexcept try {
+  size_t read(Room out) noexcept try {
     const int64_t end = offset_ + std::ssize(out);
     if (end > source_.size()) return 0;
     if (!tail_.copy(offset_, out) && !header_.copy(offset_, out)) {
@@ -235,14 +235,14 @@ class MemberSource final : public ByteSource {
   std::string validator() const override { return stamp_of(folder_->archive()); }
   bool is_deflated() const { return member_.method == Z_DEFLATED; }
 
-  void read(int64_t offset, Bytes out) const override {
+  void read(int64_t offset, Room out) const override {
     naming([&] { return name(); }, [&] { read_checked(offset, out); });
   }
 
  private:
   friend class GzipSource;
 
-  void read_checked(int64_t offset, Bytes out) const {
+  void read_checked(int64_t offset, Room out) const {
     if (offset < 0 || std::ssize(out) > size() - offset) {
       fail<Damage>("the file is truncated: it ends before byte {}", offset + std::ssize(out));
     }
@@ -311,7 +311,7 @@ class GzipSource final : public ByteSource {
   std::string name() const override { return file_->name(); }
   int64_t size() const override { return kHeader.size() + file_->member_.stored_bytes + 8; }
 
-  void read(int64_t offset, Bytes out) const override {
+  void read(int64_t offset, Room out) const override {
     const Member& member = file_->member_;
     if (member.encrypted) fail<Damage>("it is encrypted");
     const uint64_t trailer = static_cast<uint64_t>(member.bytes) << 32 | member.checksum;

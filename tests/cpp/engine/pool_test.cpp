@@ -58,8 +58,8 @@ TEST(RowPool, FreedPagesMakeWayForLargeRecordsAndComeBack) {
   }
 }
 
-constexpr int64_t kRows = 6000;
-constexpr int64_t kWidth = 100;
+constexpr int64_t kPoolRows = 6000;
+constexpr int64_t kPoolWidth = 100;
 
 // Checks the values of the rest of an epoch, and returns its rows.
 std::vector<int64_t> checked_rows(Loader& loader) {
@@ -67,9 +67,9 @@ std::vector<int64_t> checked_rows(Loader& loader) {
   for (const Batch& batch : loader.epoch()) {
     const auto* value = batch.array("x").values<std::int32_t>().data();
     for (const int64_t row : batch.rows.values<int64_t>()) {
-      EXPECT_EQ(value[0], row * kWidth);
-      EXPECT_EQ(value[kWidth - 1], row * kWidth + kWidth - 1);
-      value += kWidth;
+      EXPECT_EQ(value[0], row * kPoolWidth);
+      EXPECT_EQ(value[kPoolWidth - 1], row * kPoolWidth + kPoolWidth - 1);
+      value += kPoolWidth;
       served.push_back(row);
     }
   }
@@ -77,13 +77,13 @@ std::vector<int64_t> checked_rows(Loader& loader) {
 }
 
 TEST(Pool, ThreadsAndASmallerBudgetChangeNoRowOfARollingOrder) {
-  const Dataset dataset = open({counting_file({kRows, kWidth}, {20, kWidth})});
+  const Dataset dataset = open({counting_file({kPoolRows, kPoolWidth}, {20, kPoolWidth})});
   LoaderOptions options{.batch_size = 16, .shuffle = Shuffle::Auto, .memory = kMiB, .threads = 1};
   Loader alone(dataset, options);
   ASSERT_THAT(alone.explain(), testing::HasSubstr("rolling shuffle"));
   std::vector<int64_t> rows = checked_rows(alone);
-  EXPECT_EQ(std::set(rows.begin(), rows.end()).size(), kRows);
-  EXPECT_LT(alone.stats().bytes_decoded, 1.02 * kRows * kWidth * 4);
+  EXPECT_EQ(std::set(rows.begin(), rows.end()).size(), kPoolRows);
+  EXPECT_LT(alone.stats().bytes_decoded, 1.02 * kPoolRows * kPoolWidth * 4);
 
   options.threads = 4;
   Loader shared(dataset, options);
@@ -97,7 +97,7 @@ TEST(Pool, ThreadsAndASmallerBudgetChangeNoRowOfARollingOrder) {
   Loader cramped(dataset, options);
   cramped.load_state(stopped.save_state());
   EXPECT_EQ(checked_rows(cramped), rows);
-  EXPECT_GT(cramped.stats().bytes_decoded, 1.2 * kRows * kWidth * 4);
+  EXPECT_GT(cramped.stats().bytes_decoded, 1.2 * kPoolRows * kPoolWidth * 4);
 }
 
 }  // namespace

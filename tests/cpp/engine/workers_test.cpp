@@ -14,16 +14,16 @@ namespace {
 using Lists = std::vector<std::vector<int64_t>>;
 using testing::ElementsAreArray;
 
-constexpr int64_t kRows = 16;
+constexpr int64_t kWorkerRows = 16;
 
 // Row i holds 1000 + i.
 class Numbers final : public Column {
  public:
   explicit Numbers(int64_t damaged_row = -1)
-      : Column(Field{.dtype = DType::Int64}, kRows, "numbers"), damaged_row_(damaged_row) {}
+      : Column(Field{.dtype = DType::Int64}, kWorkerRows, "numbers"), damaged_row_(damaged_row) {}
 
   Layout layout() const override { return {}; }
-  Blocks blocks(int64_t /*block_rows*/) const override { return {{kRows / 2, kRows}}; }
+  Blocks blocks(int64_t /*block_rows*/) const override { return {{kWorkerRows / 2, kWorkerRows}}; }
 
   void read(std::span<const Run> runs, const Target& target, ReadJob& job) const override {
     for (const Run run : runs) {
@@ -44,7 +44,7 @@ std::shared_ptr<EngineSetup> setup_for(const ColumnPtr& column, int64_t pool_byt
                                        const CollateOptions& options = {}) {
   const auto setup = std::make_shared<EngineSetup>();
   setup->collator = std::make_shared<const Collator>(Table::of({{"x", column}}), options);
-  setup->costs.rows = kRows;
+  setup->costs.rows = kWorkerRows;
   setup->costs.batch_rows = 2;
   setup->costs.columns.resize(1);
   setup->budget.memory = setup->budget.output = setup->budget.window_bytes = kMiB;
@@ -52,7 +52,7 @@ std::shared_ptr<EngineSetup> setup_for(const ColumnPtr& column, int64_t pool_byt
   setup->reading.threads = setup->reading.readers = 3;
   setup->resident = std::make_shared<Resident>(Resident{std::vector<Resident::Kept>(1)});
   setup->window_bytes = 64 * kKiB;
-  setup->budget.pool = {.bytes = pool_bytes, .record_bytes = 8, .reach = kRows, .lead = 4};
+  setup->budget.pool = {.bytes = pool_bytes, .record_bytes = 8, .reach = kWorkerRows, .lead = 4};
   setup->blocks = std::make_shared<Blocks>(column->blocks(0));
   setup->meter = std::make_shared<TrafficMeter>();
   return setup;
