@@ -1,10 +1,10 @@
-"""Benchmark results as JSON, Markdown tables and a chart."""
+"""Benchmark results as JSON and as Markdown tables."""
 
 import json
 import os
 import platform
 import subprocess
-from html import escape
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -22,13 +22,6 @@ COLUMNS = {
 }
 NOT_SHOWN = {"rows", "seconds", "cpu_s"}
 MARKER = "<!-- Everything below is written by `make bench`. -->"
-CHART = {
-    "batchmill, CSR": "batchmill (CSR)",
-    "batchmill, dense": "batchmill (dense)",
-    "scDataset, CSR": "scDataset (CSR)",
-    "AnnLoader": "anndata's AnnLoader",
-    "inflate limit": "decompression alone",
-}
 
 
 def _versions(python: str | Path) -> str:
@@ -47,18 +40,18 @@ def setting(rounds: int) -> dict[str, str]:
     return {
         "Machine": f"{len(os.sched_getaffinity(0))} cores of {model}, {memory:.0f} GiB",
         "Rounds": str(rounds),
-        "Beside batchmill": _versions(os.path.join(ROOT, ".venv/bin/python")),
+        "Beside batchmill": _versions(sys.executable),
         "Peers": _versions(PEERS) if PEERS.exists() else "not installed",
     }
 
 
-def _number(value: float | None) -> str:
+def number(value: float | None) -> str:
     if value is None:
         return ""
     return f"{float(f'{value:.3g}'):,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
-def _table(head: list[str], rows: list[list[str]]) -> str:
+def table(head: list[str], rows: list[list[str]]) -> str:
     lines = [head, ["---", *["--:"] * (len(head) - 1)], *rows]
     return "".join("| " + " | ".join(line) + " |\n" for line in lines) + "\n"
 
@@ -71,8 +64,8 @@ def _goal_row(goal: dict[str, Any]) -> list[str]:
     if value is None:
         return [goal["name"], "not measured", "", target]
     missed = (least is not None and value < least) or (most is not None and value > most)
-    spread = f"{_number(min(goal['rounds']))} to {_number(max(goal['rounds']))}"
-    return [goal["name"], _number(value), spread, target + (" (**missed**)" if missed else "")]
+    spread = f"{number(min(goal['rounds']))} to {number(max(goal['rounds']))}"
+    return [goal["name"], number(value), spread, target + (" (**missed**)" if missed else "")]
 
 
 def section(result: dict[str, Any]) -> str:
@@ -81,31 +74,13 @@ def section(result: dict[str, Any]) -> str:
     keys = [key for key in {**COLUMNS, **used} if key in used and key not in NOT_SHOWN]
     if os.environ.get("BATCHMILL_BENCH_CPU"):
         keys.append("cpu_s")
-    text = f"### {result['title']}\n\n" + _table(
+    text = f"### {result['title']}\n\n" + table(
         ["", *(COLUMNS.get(key, key.replace("_", " ")) for key in keys)],
-        [[name, *(_number(one.get(key)) for key in keys)] for name, one in entries.items()],
+        [[name, *(number(one.get(key)) for key in keys)] for name, one in entries.items()],
     )
     if result["goals"]:
-        text += _table(["", "median", "range", "target"], list(map(_goal_row, result["goals"])))
+        text += table(["", "median", "range", "target"], list(map(_goal_row, result["goals"])))
     return text
-
-
-def _chart(entries: dict[str, dict[str, float]]) -> str:
-    bars = {label: entries[name]["rows_per_s"] for name, label in CHART.items() if name in entries}
-    parts = ['<text x="10" y="22" font-weight="bold">Shuffled cells a second, gzip h5ad</text>']
-    for place, (label, rate) in enumerate(bars.items()):
-        width, y = 400 * rate / max(bars.values()), 38 + 28 * place
-        colour = "#1f6feb" if label.startswith("batchmill") else "#9aa4b0"
-        parts += [
-            f'<text x="170" y="{y + 15}" text-anchor="end">{escape(label)}</text>',
-            f'<rect x="180" y="{y}" width="{width:.1f}" height="20" fill="{colour}"/>',
-            f'<text x="{186 + width:.0f}" y="{y + 15}">{_number(rate)}</text>',
-        ]
-    return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="660" height="{46 + 28 * len(bars)}" '
-        'font-family="sans-serif" font-size="14">\n'
-        '<rect width="100%" height="100%" fill="white"/>\n' + "\n".join(parts) + "\n</svg>\n"
-    )
 
 
 def publish(results: dict[str, Any], stored: Path) -> None:
@@ -122,5 +97,3 @@ def publish(results: dict[str, Any], stored: Path) -> None:
         shown = module["setting"]
         text += "".join(map(section, module["tables"]))
     page.write_text(text.rstrip() + "\n")
-    if "cells" in results:
-        (ROOT / "docs/speed.svg").write_text(_chart(results["cells"]["tables"][0]["entries"]))

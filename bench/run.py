@@ -7,6 +7,7 @@ import os
 from pathlib import Path
 
 import harness
+import headline
 import report
 
 MODULES = [
@@ -39,7 +40,7 @@ def main() -> None:
     parser.add_argument("modules", nargs="*", default=MODULES)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--only", default="", help="run the entries whose name holds this")
-    parser.add_argument("--publish", action="store_true", help="rewrite the table and the chart")
+    parser.add_argument("--publish", action="store_true", help="rewrite the manual's figures")
     options = parser.parse_args()
     work = Path(os.environ.get("BATCHMILL_BENCH_DATA", harness.ROOT / "build/bench"))
     work.mkdir(parents=True, exist_ok=True)
@@ -54,6 +55,7 @@ def main() -> None:
         if options.publish:
             results[name] = {"setting": report.setting(options.rounds), "tables": tables}
             report.publish({key: results[key] for key in MODULES if key in results}, stored)
+            headline.publish(results)
 
 
 if __name__ == "__main__":
