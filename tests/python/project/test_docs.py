@@ -1,23 +1,31 @@
 """The manual's samples run, and its links lead somewhere."""
 
+import importlib
+import json
 import re
 import subprocess
+import sys
 
 import anndata
 import numpy as np
 import pandas as pd
 import pytest
-from support import ROOT, run_python
+from support import ROOT, compile_cpp_samples, run_python
+
+import batchmill as bm
 
 pytestmark = pytest.mark.usefixtures("warnings_are_errors")
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / name for name in ["README.md", "CONTRIBUTING.md", "CHANGELOG.md"]]
+PAGES += sorted((ROOT / "docs").rglob("*.md"))
 
 
 def samples(page):
-    """The Python blocks of a page, but for those marked as not run."""
+    """The Python blocks of a page, but for those marked as not run or as from an example."""
     blocks = re.findall(
-        r"(<!-- not run -->\s*)?^```python\n(.*?)^```", page.read_text(), re.M | re.S
+        r"(<!-- (?:not run|from .{1,60}?) -->\s*)?^```python\n(.*?)^```",
+        page.read_text(),
+        re.M | re.S,
     )
     return [code for marked, code in blocks if not marked]
 
@@ -26,6 +34,15 @@ def samples(page):
 def test_samples_run_in_order_in_an_empty_folder(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert run_python("\n".join([*samples(page), "print('all ran')"])).stdout.endswith("all ran\n")
+
+
+@pytest.mark.parametrize("job", ["cells", "sequences", "images", "episodes"])
+def test_a_guide_quotes_its_example_as_it_is(job):
+    text = (ROOT / f"docs/guides/{job}.md").read_text()
+    quotes = re.findall(r"<!-- from (\S+) -->\n```python\n(.*?)^```", text, re.M | re.S)
+    assert quotes
+    for name, code in quotes:
+        assert " ".join(code.split()) in " ".join((ROOT / "examples" / name).read_text().split())
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -51,9 +68,20 @@ def test_the_first_sample_trains_on_a_file(tmp_path, monkeypatch):
 
 def test_cpp_samples_compile():
     text = "".join(page.read_text() for page in PAGES)
-    blocks = re.findall(r"^```cpp\n(.*?)^```", text, re.M | re.S)
-    assert blocks
-    functions = "".join(f"void sample_{i}() {{\n{code}}}\n" for i, code in enumerate(blocks))
-    command = ["c++", "-std=c++20", "-fsyntax-only", f"-I{ROOT}/include", "-xc++", "-"]
-    program = "#include <batchmill/batchmill.h>\n" + functions
-    subprocess.run(command, input=program, text=True, check=True)
+    compile_cpp_samples(re.findall(r"^```cpp\n(.*?)^```", text, re.M | re.S))
+
+
+def test_the_site_builds_with_no_broken_link_and_finds_docstrings(tmp_path):
+    command = [sys.executable, "-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    index = json.loads((tmp_path / "search/search_index.json").read_text())
+    found = {entry["location"].partition("#")[2] for entry in index["docs"]}
+    assert {f"batchmill.{name}" for name in bm.__all__} <= found
+
+
+def test_the_readme_shows_the_stored_figures(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "bench")
+    tables = importlib.import_module("headline").tables
+    expected = tables(json.loads((ROOT / "bench/results.json").read_text()))
+    assert "batchmill" in expected and expected in PAGES[0].read_text()
