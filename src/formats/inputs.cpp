@@ -281,8 +281,11 @@ std::vector<Input> with_stores(std::vector<Input> inputs, const OpenOptions& opt
     std::ranges::move(parts, std::back_inserter(settled));
   }
   if (!settled.empty()) return settled;
-  attempt(nothing, on_error,
-          [&] { fail<FileNotFoundError>("{}: no file matches this pattern", nothing.name); });
+  attempt(nothing, on_error, [&] {
+    fail<FileNotFoundError>(
+        "{}: no file matches this pattern, only folders; {} matches the files in them",
+        nothing.name, location_in(nothing.name, "*"));
+  });
   return {nothing};
 }
 

@@ -8,6 +8,7 @@
 #include "formats/cells/cell_formats.h"
 #include "formats/cells/like.h"
 #include "formats/deferred/file_opener.h"
+#include "formats/files/file_formats.h"
 #include "formats/inputs.h"
 #include "formats/parts.h"
 #include "formats/source_options.h"
@@ -42,7 +43,8 @@ void require_sources(const OpenOptions& options, size_t count) {
 Table open_input(const Input& input, OpenOptions options, std::string_view split) {
   const Format* format = input.format;
   if (!format) return {};
-  // An archive holds both splits, and would give its default one under any name.
+  // An archive or folder holds all splits, and would give its default one under any name.
+  if (!options.split) options.split = files::split_named(input, std::string(split));
   if (format->takes("split") && !options.split && (split == "train" || split == "test"))
     options.split = split;
   return format->open(input, options);
@@ -90,6 +92,10 @@ void add_inputs(Parts& parts, deferred::FileOpener& opener, const Listed& listed
     if (input.root && shares_fields && !input.remote && !own) {
       files.back().others = [&](const Table& table) {
         return fields_beside(*input.root, options, table);
+      };
+    } else if (input.collection && input.collection->is_shard && !own) {
+      files.back().others = [&](const Table& table) {
+        return files::extensions_beside(*input.collection->files, table);
       };
     }
   }

@@ -38,11 +38,18 @@ void recognize_archive(Input& input);
 /// The splits that `split=` can pick; none for any other input.
 std::vector<std::string> splits_of(const Input& input);
 
+/// The one of those that `open_splits` means by `name`, as "val" for "validation". Unset if the
+/// name is of no split. One that the input lacks comes back as it is, so that opening fails.
+std::optional<std::string> split_named(const Input& input, const std::string& name);
+
 /// The collection of images in a list, with its subfolders and splits found.
 Collection image_folder(FileListPtr files, std::string top, std::vector<std::string> subfolders);
 
 Table open_images(const Collection& images, const OpenOptions& options);
 Table open_shard(const FileListPtr& files, const OpenOptions& options);
+
+/// The extensions that a shard has beside the fields of `table`.
+std::vector<std::string> extensions_beside(const FileList& files, const Table& table);
 
 /// How many of a member's first bytes `open_shard` looks at.
 int64_t shard_head_bytes(std::string_view path);

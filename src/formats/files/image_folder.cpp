@@ -22,11 +22,16 @@ struct Images {
   std::vector<std::int32_t> codes;
 };
 
-bool is_split_name(const std::string& name) {
-  constexpr std::array kSplits{"train", "training", "val",     "valid", "validation",
-                               "dev",   "test",     "testing", "eval"};
-  return std::ranges::count(kSplits, lower_case(name)) > 0;
+// The same for all the names of one split, and empty for any other name.
+std::string_view role_of(const std::string& name) {
+  const std::string own = lower_case(name);
+  if (own == "train" || own == "training") return "train";
+  if (own == "test" || own == "testing") return "test";
+  constexpr std::array kValidation{"val", "valid", "validation", "dev", "eval"};
+  return std::ranges::count(kValidation, own) > 0 ? "val" : "";
 }
+
+bool is_split_name(const std::string& name) { return !role_of(name).empty(); }
 
 std::string_view first_part(std::string_view path) { return path.substr(0, path.find('/')); }
 
@@ -51,8 +56,7 @@ std::string choose_split(const Collection& images, const std::optional<std::stri
     fail<KeyError>("{}: {}", images.files->name(), unknown_name("split", *wanted, splits));
   }
   if (splits.size() == 1) return splits[0];
-  const auto train = std::ranges::find_if(
-      splits, [](const std::string& name) { return lower_case(name).starts_with("train"); });
+  const auto train = std::ranges::find(splits, "train", role_of);
   if (train == splits.end()) {
     fail<KeyError>("{}: pass split=, one of {}", images.files->name(), join(splits));
   }
@@ -65,9 +69,15 @@ std::string choose_split(const Collection& images, const std::optional<std::stri
 std::vector<std::string> classes_of_split(const Collection& images, const std::string& split) {
   std::set<std::string> classes = folders_with_images(*images.files, images.top + split + '/');
   for (const std::string& other : images.subfolders) {
-    if (other == split || classes.empty() || !lower_case(other).starts_with("train")) continue;
+    if (other == split || classes.empty() || role_of(other) != "train") continue;
     std::set<std::string> all = folders_with_images(*images.files, images.top + other + '/');
-    if (std::ranges::includes(all, classes)) classes = std::move(all);
+    const auto lacking =
+        std::ranges::find_if(classes, [&](const auto& one) { return !all.contains(one); });
+    if (lacking == classes.end()) return {all.begin(), all.end()};
+    warn(
+        fmt::format("{}: the split '{}' has the class '{}', which '{}' lacks, so their labels have "
+                    "different codes unless like= or open_splits joins them",
+                    images.files->name(), split, printable(*lacking), other));
   }
   return {classes.begin(), classes.end()};
 }
@@ -165,6 +175,14 @@ Collection image_folder(FileListPtr files, std::string top, std::vector<std::str
 std::vector<std::string> splits_of(const Input& input) {
   const bool any = input.collection && input.collection->has_splits;
   return any ? input.collection->subfolders : std::vector<std::string>{};
+}
+
+std::optional<std::string> split_named(const Input& input, const std::string& name) {
+  const std::vector<std::string> splits = splits_of(input);
+  if (std::ranges::count(splits, name) > 0) return name;
+  if (splits.empty() || !is_split_name(name)) return std::nullopt;
+  const auto same = std::ranges::find(splits, role_of(name), role_of);
+  return same == splits.end() ? name : *same;
 }
 
 Table open_images(const Collection& images, const OpenOptions& options) {

@@ -2,8 +2,10 @@
 // only what holds nothing of the others.
 
 #include <algorithm>
-#include <array>
+#include <ranges>
+#include <set>
 
+#include "core/host.h"
 #include "core/text.h"
 #include "formats/arrays/array_formats.h"
 #include "formats/files/file_column.h"
@@ -24,6 +26,9 @@ constexpr int64_t kMostSearchedBytes = 64 * kMiB;
 // Runs of a pipeline leave a few plots beside each file of data.
 constexpr int64_t kImagesToOutweighData = 50;
 constexpr int kMostProbedFiles = 64;
+constexpr int kMostProbedFolders = 4;
+// More files of arrays than this are the folder's data, whatever lies beside them.
+constexpr int kMostSideFiles = 4;
 constexpr std::string_view kHdf5Signature = "\x89HDF\r\n\x1a\n";
 
 bool has_extension(std::string_view path, std::initializer_list<std::string_view> extensions) {
@@ -55,6 +60,39 @@ bool is_mostly_images(const FileList& files) {
     }
   }
   return images > kImagesToOutweighData * data;
+}
+
+// Looks into the first subfolder too, as a split has its images one level further down.
+bool has_images(const Folder& folder, const std::string& subfolder, int levels = 2) {
+  std::vector<Folder::Entry> entries = folder.list(subfolder, Folder::Depth::OneLevel);
+  if (std::ranges::any_of(entries, is_image, &Folder::Entry::path)) return true;
+  const auto below = std::ranges::find_if(entries, [&](const Folder::Entry& entry) {
+    return entry.path != subfolder && entry.path.ends_with('/') && is_entered(entry.path);
+  });
+  return levels > 1 && below != entries.end() && has_images(folder, below->path, levels - 1);
+}
+
+// Means, labels and captions are often kept in such files, at the top of a folder of images.
+void warn_if_images_lose(const Input& input, const std::vector<Folder::Entry>& entries) {
+  std::vector<std::string> tables;
+  std::set<std::string> subfolders;
+  int64_t images = 0;
+  for (const Folder::Entry& entry : entries) {
+    const std::string& path = entry.path;
+    if (!is_entered(path)) continue;
+    if (path.ends_with('/')) subfolders.insert(path);
+    if (has_extension(path, {"npy", "npz", "parquet"})) tables.push_back(path);
+    images += is_image(path) ? 1 : 0;
+  }
+  if (tables.empty() || std::ssize(tables) > kMostSideFiles) return;
+  const auto classes = std::ranges::count_if(
+      subfolders | std::views::take(kMostProbedFolders),
+      [&](const std::string& subfolder) { return has_images(*input.folder, subfolder); });
+  if (classes < 2 && images <= kImagesToOutweighData) return;
+  warn(fmt::format(
+      "{}: its images are left out, as other data such as {} comes first. To read them, give a "
+      "pattern such as {}, or one split's folder; to read only the other data, name its files",
+      input.name, tables[0], location_in(input.name, classes < 2 ? "*.jpg" : "*/*.jpg")));
 }
 
 // Sees an archive's files in turn, and tells whether they are samples.
@@ -226,12 +264,12 @@ Table open_folder(const Input& input, const OpenOptions& options) {
 Table open_samples(const Input& input, const OpenOptions& options) {
   const FileListPtr& files = input.collection->files;
   bool as_folder = options.fields && std::ranges::count(*options.fields, "image") > 0;
-  bool has_images = false;
+  bool any_image = false;
   for (int64_t file = 0; as_folder && file < files->size(); ++file) {
     as_folder = last_extension(files->path(file)) != "image";
-    has_images |= is_image(files->path(file));
+    any_image |= is_image(files->path(file));
   }
-  if (!as_folder || !has_images || is_numbered_shard(input.name)) return open_shard(files, options);
+  if (!as_folder || !any_image || is_numbered_shard(input.name)) return open_shard(files, options);
   return open_images(image_folder(files, common_folder(*files), {}), options);
 }
 
@@ -261,7 +299,7 @@ void recognize_folder(Input& input, const std::vector<Folder::Entry>& entries,
     if (is_image(path)) {
       ++images;
     } else if (is_named_as_data(path)) {
-      return;
+      return warn_if_images_lose(input, entries);
     } else if (path.ends_with('/')) {
       subfolders.push_back(path.substr(0, path.size() - 1));
     } else if (!is_text_name(path)) {
@@ -272,7 +310,7 @@ void recognize_folder(Input& input, const std::vector<Folder::Entry>& entries,
   if (subfolders.empty() && images <= archives) return;
   for (const Folder::Entry& entry : unknown) {
     const SourcePtr file = input.folder->open(entry);
-    if (file && is_other_data(file)) return;
+    if (file && is_other_data(file)) return warn_if_images_lose(input, entries);
   }
   const FileListPtr files = input.remote
                                 ? list_bucket_files(input.folder, entries, is_entered)

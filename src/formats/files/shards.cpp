@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <ranges>
+#include <set>
 #include <unordered_map>
 
 #include "containers/numpy/header.h"
@@ -49,6 +50,10 @@ bool is_in_no_sample(std::string_view path) {
          stem == "LICENSE" || (top.starts_with("__") && top.ends_with("__"));
 }
 
+std::string extension_in(std::string_view path) {
+  return lower_case(std::string(path.substr(key_in(path).size() + 1)));
+}
+
 struct Samples {
   /// A member of each sample.
   RowFiles first;
@@ -69,7 +74,7 @@ Samples group_members(const FileList& files) {
       continue;
     }
     const std::string_view key = key_in(path);
-    const std::string extension = lower_case(std::string(path.substr(key.size() + 1)));
+    const std::string extension = extension_in(path);
     const size_t field =
         std::ranges::find(samples.extensions, extension) - samples.extensions.begin();
     if (field == kMostExtensions) {
@@ -237,6 +242,15 @@ int64_t shard_head_bytes(std::string_view path) {
   const Content content = content_of(file_name(path));
   if (content == Content::Integer) return kMostNumberBytes;
   return content == Content::Array ? kNpyHeaderBytes : 0;
+}
+
+std::vector<std::string> extensions_beside(const FileList& files, const Table& table) {
+  std::set<std::string> extensions;
+  for (int64_t file = 0; file < files.size(); ++file) {
+    if (!is_in_no_sample(files.path(file))) extensions.insert(extension_in(files.path(file)));
+  }
+  for (const std::string& name : table.names()) extensions.erase(name);
+  return {extensions.begin(), extensions.end()};
 }
 
 Table open_shard(const FileListPtr& files, const OpenOptions& options) {

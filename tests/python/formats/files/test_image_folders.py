@@ -230,3 +230,46 @@ def test_a_damaged_image_is_named_with_its_row(tmp_path):
         loader = bm.Loader(bm.open(source), 3, transforms=[bm.DecodeImage("image")])
         with pytest.raises(bm.FormatError, match=r"(images/|packed\.tar: )b/2\.png: row 1"):
             list(loader)
+
+
+@pytest.mark.parametrize("names", [["a/1.jpg", "b/1.jpg"], ["train/a/1.jpg", "val/a/1.jpg"]])
+def test_an_array_that_hides_the_classes_gives_a_warning(tmp_path, names):
+    np.save(write(tmp_path, names) / "mean.npy", np.ones(3))
+    with pytest.warns(UserWarning, match=r"images are left out.*mean\.npy.*\*/\*\.jpg"):
+        assert len(bm.open(tmp_path)) == 3
+    assert len(bm.open(tmp_path / "**/*.jpg")) == 2
+    assert len(bm.open(tmp_path / "mean.npy")) == 3
+
+
+def test_check_decodes_the_images_of_each_split(tmp_path):
+    for path in (tmp_path / split / "a/1.png" for split in ("train", "val")):
+        path.parent.mkdir(parents=True)
+        Image.new("RGB", (40, 30)).save(path)
+    assert bm.check(tmp_path).ok
+    path.write_bytes(path.read_bytes()[:-30])
+    (problem,) = bm.check(tmp_path).problems
+    assert "val/a/1.png" in problem.message and "truncated" in problem.message
+
+
+def test_open_splits_gives_each_name_its_own_split(tmp_path):
+    root = write(tmp_path, ["Training/a/1.jpg", "Training/b/1.jpg", "val/b/2.jpg"])
+    for name in ("val", "validation"):
+        splits = bm.open_splits({"train": root, name: root}, ["path", "label"])
+        assert list(splits["train"][:]["path"]) == ["Training/a/1.jpg", "Training/b/1.jpg"]
+        assert list(splits[name][:]["path"]) == ["val/b/2.jpg"]
+        assert splits[name][:]["label"].tolist() == [1]
+    with pytest.raises(KeyError, match="no split 'testing'"):
+        bm.open_splits({"testing": root})
+
+
+def test_a_split_with_classes_of_its_own_gives_a_warning(tmp_path):
+    write(tmp_path, ["train/a/1.jpg", "train/b/1.jpg", "val/images/1.jpg"])
+    with pytest.warns(UserWarning, match="'val' has the class 'images', which 'train' lacks"):
+        bm.open(tmp_path, split="val")
+
+
+def test_a_pattern_of_the_classes_folders_leads_to_their_files(tmp_path):
+    write(tmp_path, ["a/1.jpg", "b/1.jpg"])
+    with pytest.raises(FileNotFoundError, match=r"only folders; .*/\*/\* matches"):
+        bm.open(tmp_path / "*")
+    assert bm.open(tmp_path / "*/*")[:]["label"].tolist() == [0, 1]

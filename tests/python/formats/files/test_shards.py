@@ -187,3 +187,11 @@ def test_public_shards_have_the_bytes_that_tarfile_finds(corpus):
                 found = ds[:][name].tolist() if name == "cls" else rows_of(ds, name)
                 assert found == ([*map(int, stored)] if name == "cls" else stored)
             assert len(ds) * len(list(ds.schema)) == len(tar.getmembers())
+
+
+def test_extensions_that_only_later_shards_have_are_logged(tmp_path, caplog):
+    shard(tmp_path / "a-000000.tar", samples([0]))
+    shard(tmp_path / "a-000001.tar", [*samples([1]), ("00001.TXT", b"a cat")])
+    with caplog.at_level("INFO", "batchmill"):
+        assert list(bm.open(tmp_path).schema) == ["jpg", "cls"]
+    assert "left out txt, which" in caplog.text and "a-000001.tar has" in caplog.text
