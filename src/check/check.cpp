@@ -78,7 +78,7 @@ int64_t step_rows(const Column& column) {
   return std::max<int64_t>(1, share(column.rows(), kStepBytes, std::max(bytes, kStepBytes)));
 }
 
-void read_table(const Table& table, CheckedFile& file) {
+void read_table(const Table& table, int threads, CheckedFile& file, Findings& findings) {
   for (const auto& [name, column] : table.columns) {
     const Blocks steps = column->blocks(step_rows(*column));
     for (int64_t i = 0; i < steps.count(); ++i) {
@@ -87,10 +87,12 @@ void read_table(const Table& table, CheckedFile& file) {
     }
     ++file.arrays;
   }
+  check_images(table.columns, threads, findings);
 }
 
-// For an archive: reads the table of each split that it has.
-void check_splits(const Input& input, OpenOptions options, CheckedFile& file, Findings& findings) {
+// For an archive or an image folder: reads the table of each split that it has.
+void check_splits(const Input& input, OpenOptions options, int threads, CheckedFile& file,
+                  Findings& findings) {
   std::vector<std::optional<std::string>> splits{options.split};
   if (!options.split) splits = {"train", "test", std::nullopt};
   if (const auto own = files::splits_of(input); !options.split && !own.empty()) {
@@ -102,7 +104,7 @@ void check_splits(const Input& input, OpenOptions options, CheckedFile& file, Fi
     if (any && !split) break;
     options.split = split;
     try {
-      read_table(input.format->open(input, options), file);
+      read_table(input.format->open(input, options), threads, file, findings);
     } catch (const KeyError& error) {
       if (split != splits.back()) continue;
       findings.problem("", error.what());
@@ -133,6 +135,8 @@ class Checker {
   }
 
  private:
+  int decoders() const { return options_.threads.value_or(usable_threads()); }
+
   Findings begin_file(const std::string& name) {
     report_.files.push_back({name});
     return {report_, name, options_.limit};
@@ -162,7 +166,7 @@ class Checker {
       } else if (file.format = input.format->name; input.root) {
         check_container(input, weight, file, findings);
       } else if (input.format->takes("split")) {
-        check_splits(input, options_.open, file, findings);
+        check_splits(input, options_.open, decoders(), file, findings);
       } else {
         check_table(input, file, findings);
       }
@@ -179,8 +183,7 @@ class Checker {
   // For a file that is one table, and no container.
   void check_table(const Input& input, CheckedFile& file, Findings& findings) {
     const Table table = open_inputs({input}, options_.open).table();
-    read_table(table, file);
-    check_images(table.columns, options_.threads.value_or(usable_threads()), findings);
+    read_table(table, decoders(), file, findings);
     if (table.rows == 0) return findings.note("", "it has no rows");
     fields_.push_back({file.name, input.format->cell_entries != nullptr, table.columns});
   }
@@ -223,7 +226,7 @@ class Checker {
     if (refusal) std::rethrow_exception(refusal);
     fields.is_table = is_table;
     if (!is_table) fields.columns = plain_columns(arrays);
-    check_images(fields.columns, options_.threads.value_or(usable_threads()), findings);
+    check_images(fields.columns, decoders(), findings);
     if (!is_table && fields.columns.size() > 1) {
       const std::string lengths = unequal_lengths(fields.columns);
       if (!lengths.empty()) findings.note("", "the fields differ in length: " + lengths);

@@ -129,12 +129,20 @@ void compare_file(const FileFields& own, const FileFields& usual, const CheckOpt
     const std::string_view reason =
         own.is_table ? reason_as_table(own, mine->field(), column->field())
                      : reason_for_shapes(*mine, rows.first, *column, rows.second);
-    if (reason.empty()) {
-      compare_field(name, mine, column, usual.file, options.open.cells, findings);
+    const auto with_shapes = [&](std::string_view verdict) {
+      return fmt::format("its rows are {}, but {} in {}; {}", shape_text(mine->field().shape),
+                         shape_text(column->field().shape), usual.file, verdict);
+    };
+    if (!reason.empty()) {
+      findings.note(name, with_shapes(reason));
+    } else if (!reason_as_table(own, mine->field(), column->field()).empty()) {
+      // It opens, but one odd file among many is more often a mistake than meant.
+      findings.problem(
+          name,
+          with_shapes(
+              "together they open as a ragged field. If that is meant, name the fields to check"));
     } else {
-      findings.note(
-          name, fmt::format("its rows are {}, but {} in {}; {}", shape_text(mine->field().shape),
-                            shape_text(column->field().shape), usual.file, reason));
+      compare_field(name, mine, column, usual.file, options.open.cells, findings);
     }
   }
   for (const auto& [name, column] : left) report_absent(name, "has the field", "lacks it");

@@ -70,7 +70,10 @@ def test_healthy_aloha_episodes_pass_the_check(tmp_path):
 def test_other_row_shapes_among_episodes_are_still_reported(tmp_path, odd, fields):
     write_episode(tmp_path / "episode_0.hdf5", 5, 40)
     write_episode(tmp_path / "episode_1.hdf5", 7, 52, **odd)
-    assert {problem.field for problem in bm.check(tmp_path).problems} == fields
+    problems = bm.check(tmp_path).problems
+    assert {problem.field for problem in problems} == fields
+    assert all("open as a ragged field" in problem.message for problem in problems)
+    assert bm.check(tmp_path, sorted(fields)).ok
 
 
 def test_healthy_real_files_pass_the_check(corpus):
