@@ -5,6 +5,7 @@
 
 #include "collate/gather.h"
 #include "collate/pad.h"
+#include "collate/unequal_patches.h"
 #include "core/dtype.h"
 #include "core/mapped.h"
 #include "core/random.h"
@@ -48,6 +49,7 @@ Collator::Collator(const Table& table, CollateOptions options) : options_(std::m
     if (!transform) fail<ValueError>("expected a transform, found a null pointer");
     attach(transform);
   }
+  warn_of_unequal_patches(pipelines_);
   if (options_.row_field && std::ranges::count(names(), *options_.row_field) > 0) {
     fail<ValueError>("row_field='{}' is already the name of a field", *options_.row_field);
   }

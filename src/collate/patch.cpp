@@ -107,6 +107,7 @@ class Patch final : public OwnTransform {
     Link link{.channels = options_.channels,
               .draw = options_.random ? Draw::Patch : Draw::None,
               .stream = options_.stream};
+    if (options_.random) record(pipeline, cropping);
     if (std::optional<Field> dense = cropping.applied_to(input)) {
       link.result = *std::move(dense);
       if (crop_column(pipeline, cropping, link)) return;
@@ -152,6 +153,16 @@ class Patch final : public OwnTransform {
       cropping.cuts.push_back({from_end, *size, std::ssize(cropping.cuts)});
     }
     return cropping;
+  }
+
+  // For the collator, which compares the fields that share a draw.
+  void record(FieldPipeline& pipeline, const Cropping& cropping) const {
+    const Shape& whole = pipeline.field.shape;
+    Shape lengths;
+    for (const AxisCut& cut : cropping.cuts) {
+      lengths.push_back(pipeline.varying ? kRaggedAxis : whole[whole.size() - 1 - cut.from_end]);
+    }
+    pipeline.patches.emplace_back(options_.stream, std::move(lengths));
   }
 
   // The result of cutting only the axes behind a ragged one.

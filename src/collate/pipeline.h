@@ -105,6 +105,8 @@ struct FieldPipeline {
   /// The transforms so far, with the one that is attaching, and the kind of each random step.
   std::vector<TransformPtr> transforms;
   std::vector<Draw> draws;
+  /// The random patches so far: each one's stream, and the lengths of the axes that it cuts.
+  std::vector<std::pair<uint64_t, Shape>> patches;
   /// Set if the column's images differ in size. `field` then stands for the usual one.
   std::shared_ptr<const images::Varying> varying;
 

@@ -259,3 +259,14 @@ def test_any_shape_chunks_and_row_axis_give_the_patches_of_memory(tmp_path):
         patch = bm.Patch("v", size, rng.random() < 0.7, channels="first")
         found = epoch(bm.open(path, row_axis=axis), patch, cache=False)
         assert np.array_equal(found, epoch(bm.from_arrays({"v": rows}), patch)), (shape, chunks)
+
+
+def test_fields_of_unequal_size_that_share_a_draw_give_a_warning():
+    ds = bm.from_arrays({"v": VOLUMES, "half": VOLUMES[:, ::2]})
+    with pytest.warns(UserWarning, match=r"'v' from \(20, 30, 40\) and 'half' from \(10, 30, 40\)"):
+        list(bm.Loader(ds, 3, transforms=[bm.Patch(["v", "half"], SIZE)]))
+    for quiet in (
+        [bm.Patch("v", SIZE), bm.Patch("half", SIZE, stream=1)],
+        [bm.Patch(["v", "half"], SIZE[1:])],
+    ):
+        list(bm.Loader(ds, 3, transforms=quiet))
