@@ -67,10 +67,15 @@ Json row_json(const Field& field, const Value& value, int64_t row) {
 }
 
 std::string brief(const Json& json) {
-  if (json.is_string()) return json;
+  constexpr size_t kWidth = 24;
+  if (json.is_string()) {
+    // Encoded images and the like show their first bytes, as they do in a ragged field.
+    const auto& text = json.get_ref<const std::string&>();
+    const bool holds_bytes = text.size() > kWidth && text.find('\0') != text.npos;
+    return holds_bytes ? brief(std::vector<std::uint8_t>(text.begin(), text.end())) : text;
+  }
   if (json.is_number_float()) return fmt::format("{:.6g}", json.get<double>());
   if (!json.is_structured()) return json.is_null() ? "(missing)" : json.dump();
-  constexpr size_t kWidth = 24;
   const bool sparse = json.contains("indices");
   std::string text;
   size_t place = 0;

@@ -96,6 +96,8 @@ std::string unknown_name(std::string_view what, std::string_view name,
                   scheme == name.npos ? "" : "://...");
   if (choices.empty()) return text;
   const auto distance = [&](std::string_view choice) {
+    // A group stands for its first member, as Hugging Face's "image" does for "image/bytes".
+    if (choice.starts_with(name) && choice.substr(name.size()).starts_with('/')) return size_t{0};
     // A name given without its group is as near as one with a typing slip.
     const std::string_view leaf = choice.substr(choice.rfind('/') + 1);
     return std::min(edit_distance(name, choice), edit_distance(name, leaf) + 1);

@@ -1,6 +1,7 @@
 #include "dataset/concat.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "core/dtype.h"
 #include "core/labels.h"
@@ -93,8 +94,14 @@ ColumnPtr join_columns(std::vector<ConcatPart> parts) {
     const Field& own = part.column->field();
     if (own.kind != field.kind || own.shape != field.shape ||
         !own.categories != !field.categories) {
-      fail<ValueError>("{} is {}, but {} is {}", part.column->origin(), type_text(own),
-                       first.origin(), type_text(first.field()));
+      const bool differs_behind =
+          own.shape.size() == field.shape.size() &&
+          !std::ranges::equal(own.shape | std::views::drop(2), field.shape | std::views::drop(2));
+      fail<ValueError>("{} is {}, but {} is {}{}", part.column->origin(), type_text(own),
+                       first.origin(), type_text(first.field()),
+                       differs_behind ? ". Only the first two axes of a row can be ragged; slices= "
+                                        "cuts the others to one length"
+                                      : "");
     }
     if (own.enum_values != field.enum_values) {
       fail<ValueError>("{} has other enum members than {}", part.column->origin(), first.origin());

@@ -2,14 +2,22 @@
 
 #include <algorithm>
 
+#include "collate/images/encoded_rows.h"
 #include "core/text.h"
 
 namespace batchmill::images {
+namespace {
+
+std::string_view advice_on_bytes(const Field& field) {
+  return frame_axes(field) ? ". If it holds encoded images, put DecodeImage first" : "";
+}
+
+}  // namespace
 
 Shape element_shape(const Field& field, const Transform& transform) {
   if (field.kind != Kind::Dense && field.kind != Kind::Ragged) {
-    fail<TypeError>("{}: expected a dense or ragged field, found {}", transform.describe(),
-                    type_text(field));
+    fail<TypeError>("{}: expected a dense or ragged field, found {}{}", transform.describe(),
+                    type_text(field), advice_on_bytes(field));
   }
   return {field.shape.begin() + std::ranges::count(field.shape, kRaggedAxis), field.shape.end()};
 }
@@ -42,8 +50,8 @@ Frames Frames::of(const FieldPipeline& pipeline, Channels given, const Transform
   const Shape shape = element_shape(field, transform);
   // (?, a, b) may be grey frames, but also one image whose height differs from row to row.
   if (shape.size() < (field.kind == Kind::Dense ? 2 : 3) || std::ranges::count(shape, 0) > 0) {
-    fail<TypeError>("{}: expected images of one size, found {}", transform.describe(),
-                    type_text(field));
+    fail<TypeError>("{}: expected images of one size, found {}{}", transform.describe(),
+                    type_text(field), advice_on_bytes(field));
   }
   Frames frames;
   if (shape.size() > 2) {

@@ -245,3 +245,17 @@ def test_statistics_are_taken_of_decoded_images():
 
 def test_an_empty_dataset_has_no_batches():
     assert list(bm.Loader(dataset_of([JPEG]).take([]), 2, transforms=[DECODE])) == []
+
+
+def test_errors_lead_to_the_bytes_and_to_decoding():
+    row = [np.frombuffer(encoded(Image.new("RGB", (8, 8))), np.uint8)]
+    with pytest.raises(KeyError, match="did you mean 'image/bytes'"):
+        loaded(bm.from_arrays({"imagery": [1], "image/bytes": row}), DECODE)
+    with pytest.raises(TypeError, match="DecodeImage first"):
+        loaded(bm.from_arrays({"image": row}), bm.Resize("image", 4))
+
+
+def test_head_shows_only_the_start_of_an_image_in_a_string(tmp_path, command):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["image"] = np.array([encoded(Image.new("RGB", (8, 8)))])
+    assert command("head", tmp_path / "a.h5").split("\n")[1] == "[255 216 255 224 0 16 74 70 ...]"

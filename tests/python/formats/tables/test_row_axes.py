@@ -184,5 +184,6 @@ def test_windows_of_such_rows_are_matrices(tmp_path, shapes):
 
 @pytest.mark.parametrize("shapes", [[(3,), (3, 1)], [(1, 1, 2), (1, 1, 3)], [(), (2,)]])
 def test_other_differences_in_shape_name_the_files(tmp_path, shapes):
-    with pytest.raises(ValueError, match=r"1\.h5: x is .*, but .*0\.h5: x is"):
+    with pytest.raises(ValueError, match=r"1\.h5: x is .*, but .*0\.h5: x is") as error:
         bm.open(files_of(tmp_path, shapes)[0])
+    assert ("first two axes" in str(error.value)) == (len(shapes[0]) == 3)
