@@ -2,7 +2,8 @@
 
 Its public hooks for a loader are `sampler.set_epoch`, `state_dict` and `load_state_dict`. They say
 neither which trainer calls nor why, so the trainer is taken from the call stack. What else has no
-public way is in `_FitLoop`, and a Lightning that no longer fits it gets a warning.
+public way is in `_FitLoop` and `_begin_evaluation`, and a Lightning that no longer fits them gets a
+warning.
 """
 
 from __future__ import annotations
@@ -10,13 +11,11 @@ from __future__ import annotations
 import math
 import sys
 import weakref
-from collections.abc import Sized
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from batchmill._frameworks.callers import LIGHTNING, library_frames, module_of
 from batchmill._frameworks.imports import imported
-from batchmill._loading.options import Batching
 from batchmill._messages import warn
 
 if TYPE_CHECKING:
@@ -45,7 +44,7 @@ class EpochSetter:
             trainer = _calling_trainer()
             if trainer is None:
                 raise LookupError("no Trainer is among the callers")
-            if trainer.training:
+            if _is_training(trainer):
                 _begin_training(loader, trainer, epoch)
             else:
                 _begin_evaluation(loader, trainer, epoch)
@@ -70,15 +69,17 @@ def sampler_of(loader: Loader) -> EpochSetter:
 def check_wrapped(loader: Loader, length: int) -> None:
     """Inside a DataLoader, a loader is never told the epoch, and is left out of checkpoints."""
     trainer = _calling_trainer()
-    if not getattr(trainer, "training", False) or not any(
+    is_wrapped = trainer is not None and any(
         module_of(frame).startswith("torch.utils.data") for frame in library_frames()
-    ):
+    )
+    if not is_wrapped or trainer.state.fn != "fit":
         return
-    if trainer.ckpt_path:
+    is_training = _is_training(trainer)
+    if is_training and trainer.ckpt_path:
         harm = "does not restore its position, so the resumed run gets other batches"
     elif _first_lengths.setdefault(loader, length) != length:
         harm = "cuts each epoch to the length of the first, so batches are lost"
-    elif trainer.current_epoch > 0 and loader._bookmark.start()[0] == 0:
+    elif is_training and trainer.current_epoch > 0 and loader._bookmark.start()[0] == 0:
         harm = "does not tell it the epoch, so the first epoch's order is repeated"
     else:
         return
@@ -103,18 +104,28 @@ def _calling_trainer() -> Any:
     return None
 
 
+def _is_training(trainer: Any) -> bool:
+    # On a resume, Lightning may set up its validation while it says that it is training.
+    modules = map(module_of, library_frames())
+    return trainer.training and not any(one.endswith(".evaluation_loop") for one in modules)
+
+
+def _limited(length: int, limit: float) -> int:
+    """`limit` is a count, or a fraction."""
+    return min(length, limit if isinstance(limit, int) else max(1, int(length * limit)))
+
+
 def _begin_evaluation(loader: Loader, trainer: Any, epoch: int) -> None:
-    # Lightning counts the batches once, so an epoch that may have another count will not do.
-    batching = loader._options.batching
-    if trainer.overfit_batches or (isinstance(batching, Batching) and loader._options.shuffle):
-        epoch = 0
-    elif isinstance(batching, Sized):
-        loader._bookmark.abandon_unless_in(-1)
-        loader.set_epoch(0)
-        first = len(batching)
-        loader.set_epoch(epoch)
-        epoch = epoch if len(batching) == first else 0
+    epoch = 0 if trainer.overfit_batches else epoch
+    loader._bookmark.abandon_unless_in(epoch)
     loader.set_epoch(epoch)
+    if trainer.state.fn != "fit":
+        return  # The batches are counted after this call.
+    # Lightning cuts each pass off at a length that it took in some other epoch.
+    loop = trainer.fit_loop.epoch_loop.val_loop
+    for index, other in enumerate(loop._combined_loader.flattened):
+        if other is loader and math.isfinite(loop._max_batches[index]):
+            loop._max_batches[index] = _limited(len(loader), trainer.limit_val_batches)
 
 
 def _begin_training(loader: Loader, trainer: Any, epoch: int) -> None:
@@ -185,9 +196,7 @@ class _FitLoop:
         trainer, loop, combined = self._trainer, self._loop, self._combined
         for index, other in enumerate(self.loaders):
             if other is loader and math.isfinite(combined.limits[index]):
-                size, most = len(loader), trainer.limit_train_batches
-                limit = min(size, most if isinstance(most, int) else max(1, int(size * most)))
-                combined.limits[index] = limit
+                combined.limits[index] = _limited(len(loader), trainer.limit_train_batches)
         length = len(combined)
         if loop.epoch_loop.restarted_on_train_batch_end and not self.continues_an_epoch():
             # Lightning sees that the saved epoch was over by comparing its count with this length.

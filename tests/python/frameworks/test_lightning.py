@@ -173,22 +173,23 @@ def test_overfitting_repeats_the_same_batches(amount, count):
     assert model.seen == epochs(1, fixed)[0][:count] * 3
 
 
-def test_shuffled_token_batches_are_all_validated():
-    model, rows = Recorder(fixed), []
-    model.val_dataloader = tokens
-    record = lightning.pytorch.callbacks.LambdaCallback(
-        on_validation_batch_start=lambda trainer, module, batch, *rest: rows.extend(batch.rows)
-    )
-    fit(model, max_epochs=6, callbacks=[record], enable_checkpointing=False)
-    assert sorted(rows) == sorted(list(range(40)) * 6)
+def mixed():
+    ds = bm.zip([documents(40), bm.from_arrays({"part": [0, 0, 0, 1] * 10})])
+    mixture, batching = bm.Shares("part", {0: 1, 1: 1}), bm.TokenBudget(24, sort=False)
+    return bm.Loader(ds, batching=batching, balance=mixture, to="torch", threads=1, seed=1)
 
 
-def test_a_sampler_that_grows_is_validated_at_the_length_that_was_counted():
-    model, rows = Recorder(fixed), []
-    model.val_dataloader = growing
-    model.validation_step = lambda batch, *index: rows.append(batch.rows.tolist())
-    fit(model, max_epochs=3)
-    assert rows == [[0, 0], [0, 1]] * 3
+@pytest.mark.parametrize("reload", [0, 1])
+@pytest.mark.parametrize("make", [tokens, mixed, growing])
+def test_each_validation_is_a_whole_epoch_whatever_its_length(make, reload):
+    expected = epochs(6, make)
+    assert max(map(len, expected)) > len(expected[0])
+    model, loader, seen = Recorder(fixed), make(), []
+    model.val_dataloader = lambda: loader
+    model.validation_step = lambda batch, *index: seen.append(batch.rows.tolist())
+    trainer = fit(model, max_epochs=5, reload_dataloaders_every_n_epochs=reload)
+    trainer.validate(model, verbose=False)
+    assert seen == flat(expected)
 
 
 def wrapped(make):
@@ -199,6 +200,11 @@ def test_a_loader_inside_a_dataloader_warns_where_that_does_harm(tmp_path, recwa
     model = Scheduled(wrapped(fixed))
     path, *_ = saved_everywhere(tmp_path, model, max_epochs=2)
     assert model.seen == flat(epochs(2, fixed))
+    (folder := tmp_path / "validated").mkdir()
+    model = Recorder(growing)
+    model.val_dataloader = wrapped(fixed)
+    for saved in saved_everywhere(folder, model, max_epochs=1):
+        fit(model, saved, max_epochs=2)
     assert not [warning for warning in recwarn if "the loader itself" in str(warning.message)]
     with pytest.warns(UserWarning, match="does not restore its position.*the loader itself"):
         fit(Scheduled(wrapped(fixed)), path, max_epochs=1)
@@ -206,6 +212,10 @@ def test_a_loader_inside_a_dataloader_warns_where_that_does_harm(tmp_path, recwa
         fit(Recorder(wrapped(growing)), max_epochs=2)
     with pytest.warns(UserWarning, match="order is repeated.*the loader itself"):
         fit(Recorder(wrapped(fixed)), max_epochs=2, reload_dataloaders_every_n_epochs=1)
+    model = Recorder(fixed)
+    model.val_dataloader = wrapped(growing)
+    with pytest.warns(UserWarning, match="batches are lost.*the loader itself"):
+        fit(model, max_epochs=2)
 
 
 def test_row_lists_without_a_length_run_whole_and_warn_on_a_resume(tmp_path):
