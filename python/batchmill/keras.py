@@ -52,7 +52,7 @@ class LoaderDataset(keras.utils.PyDataset):  # type: ignore[misc]
         self._was_counted = self._was_at_edge = False
         # The latest state that was loaded here and not by the user, and the epochs' lengths.
         self._own_state: str | None = None
-        self._pass_is_from_users_state = False
+        self._pass_is_from_users_state = self._follows_users_state = False
         self._epoch_lengths: list[int] = []
 
     def __len__(self) -> int:
@@ -87,6 +87,7 @@ class LoaderDataset(keras.utils.PyDataset):  # type: ignore[misc]
         if self._served == 0:
             self._pass_start = self._loader.state_dict()
             self._pass_is_from_users_state = self._has_users_state()
+            self._follows_users_state |= self._pass_is_from_users_state
         batch = self._next()
         self._served += 1
         # Keras may take all of a short pass to learn the shapes.
@@ -122,9 +123,11 @@ class LoaderDataset(keras.utils.PyDataset):  # type: ignore[misc]
 
     def _start_late(self, start: LateStart) -> None:
         self._rewind()
-        self._batches = iter(())
-        before = start.batches_before(self._length)
-        if not self._has_users_state():
+        before, is_loaded = start.batches_before(self._length), self._has_users_state()
+        # Where an earlier `fit` began from the user's state, this one goes on from there.
+        if is_loaded or not self._follows_users_state:
+            self._batches = iter(())
+        if not is_loaded and not self._follows_users_state:
             go_to_batch(self._loader, before, self._epoch_lengths)
             self._own_state = self._loaded_state()
         # A state from an epoch's end still names that epoch.

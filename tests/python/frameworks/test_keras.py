@@ -157,6 +157,16 @@ def test_a_loaded_state_goes_before_initial_epoch():
         assert trained(resumed, initial_epoch=5, epochs=6) == epochs(1)
 
 
+def test_fits_of_an_epoch_each_go_on_from_a_loaded_state():
+    stopped, loader, model = make(), make(), Recorder()
+    next(iter(stopped))
+    loader.load_state_dict(stopped.state_dict())
+    data = LoaderDataset(loader, "x", "y")
+    for epoch in range(3):
+        model.fit(data, initial_epoch=epoch, epochs=epoch + 1, verbose=0)
+    assert model.trained == epochs(4)[1:19]
+
+
 def test_backup_and_restore_resumes_the_order(tmp_path):
     def stop(epoch, logs):
         if epoch == 2:
