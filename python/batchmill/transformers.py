@@ -152,7 +152,7 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         super().save_model(output_dir, _internal_call)
         # A checkpoint starts with this call. `on_save` would come after the older ones are deleted.
         if self._epochs is not None and output_dir is not None and self.args.should_save:
-            state = json.dumps(self._epochs.loader.state_dict())
+            state = json.dumps(self._epochs.position)
             Path(output_dir).mkdir(parents=True, exist_ok=True)
             Path(output_dir, STATE_FILE).write_text(state)
 

@@ -34,7 +34,9 @@ class Epochs:
     def __init__(self, loader: Loader, inputs: Callable[[Mapping[str, Any]], Batch]) -> None:
         self.loader, self.dataset = loader, loader.dataset
         self._inputs = inputs
-        self._start: dict[str, Any] | None = None
+        # The loader's state as of the last optimizer step. Trainer takes all of a step's batches
+        # beforehand, and a job that is told to stop may save before it has learned from them.
+        self.position: dict[str, Any] = {}
         # The running or next epoch, its batches so far, and all its batches if that is known.
         self.epoch = self._served = 0
         self._length: int | None = None
@@ -59,7 +61,7 @@ class Epochs:
         # By way of another epoch, which drops a position within this one.
         self._go_to(epoch + 1)
         self._go_to(epoch)
-        self.epoch, self._served, self._start = epoch, 0, None
+        self.epoch, self._served, self.position = epoch, 0, self.loader.state_dict()
         self._length = length_of(self.loader)
 
     def resume(self, checkpoint: Path, skips_data: bool) -> None:
@@ -75,7 +77,7 @@ class Epochs:
             self.loader.load_state_dict(state)
         except ValueError as error:
             raise ValueError(f"{path}: {error}; {remedy}") from None
-        self.epoch, self._start = state["epoch"], state
+        self.epoch, self.position = state["epoch"], state
         self._served = sum(steps for _, steps in state["stints"])
         self._length = length_of(self.loader)
         if self.is_spent:
@@ -96,8 +98,7 @@ class Epochs:
             steps += max(0, math.ceil(batches / accumulation))
             served = 0
         self._go_to(self.epoch)
-        if self._start is not None:
-            self.loader.load_state_dict(self._start)
+        self.loader.load_state_dict(self.position)
         return steps
 
     def _go_to(self, epoch: int) -> None:
@@ -122,6 +123,7 @@ class EpochKeeper(TrainerCallback):  # type: ignore[misc]
 
     def on_step_end(self, args: Any, state: Any, control: Any, **others: Any) -> None:
         state.epoch = self._epochs.progress
+        self._epochs.position = self._epochs.loader.state_dict()
         if self._epochs.is_spent:
             control.should_epoch_stop = True
 

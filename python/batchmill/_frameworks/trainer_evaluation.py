@@ -21,11 +21,9 @@ from transformers.trainer_pt_utils import nested_numpify
 from transformers.trainer_utils import EvalLoopOutput, denumpify_detensorize
 
 from batchmill._frameworks import workers
-from batchmill._frameworks.trainer_inputs import Inputs, is_packed
+from batchmill._frameworks.trainer_inputs import IGNORED, Inputs, is_packed
 from batchmill._loading.batch import Batch
 from batchmill._loading.loader import Loader
-
-_IGNORED = -100
 
 
 class Rows:
@@ -169,7 +167,7 @@ class Evaluation:
         if items is not None:
             return float(torch.as_tensor(items).sum())
         if torch.is_tensor(labels := inputs.get("labels")):
-            return float((labels != _IGNORED).sum())
+            return float((labels != IGNORED).sum())
         return len(self._source.rows)
 
     def _measure_step(self, result: _Result, is_last: bool) -> Any:
@@ -224,7 +222,7 @@ def _unpacked(values: torch.Tensor, edges: list[int] | None, rows: int) -> torch
         return values
     # A last sequence may be padding.
     pieces = values[0].tensor_split(edges[1:])[:rows]
-    fill = 0 if values.dtype in (torch.bool, torch.uint8) else _IGNORED
+    fill = 0 if values.dtype in (torch.bool, torch.uint8) else IGNORED
     return torch.nn.utils.rnn.pad_sequence(list(pieces), batch_first=True, padding_value=fill)
 
 
@@ -233,7 +231,7 @@ def _in_order(arrays: Sequence[Any], order: Any) -> Any:
     arrays = [np.atleast_1d(array) for array in arrays]
     count, dtype = sum(map(len, arrays)), arrays[0].dtype
     shape = np.max([array.shape for array in arrays], axis=0)[1:]
-    joined = np.full((count, *shape), _IGNORED if dtype.kind in "if" else 0, dtype)
+    joined = np.full((count, *shape), IGNORED if dtype.kind in "if" else 0, dtype)
     places = np.argsort(order) if count == len(order) else np.arange(count)
     begin = 0
     for array in arrays:

@@ -11,6 +11,8 @@ import torch
 from batchmill._loading.batch import Batch
 from batchmill._messages import shown, warn
 
+IGNORED = -100
+
 # Models take these as **kwargs, and hand them to their attention.
 _PACKING = {
     *("position_ids", "seq_idx"),
@@ -37,6 +39,7 @@ class Inputs:
         # PEFT's wrappers have a signature of their own.
         self._model = model.get_base_model() if hasattr(model, "get_base_model") else model
         self._args = trainer.args
+        self._is_causal = self.shifts_labels or getattr(trainer, "_loss_shifts_labels", False)
         parameters = inspect.signature(self._model.forward).parameters
         self._known = {*parameters, *trainer.label_names, "labels"}
         if any(one.kind is one.VAR_KEYWORD for one in parameters.values()):
@@ -63,6 +66,8 @@ class Inputs:
                 "rename them, or set remove_unused_columns=False"
             )
         inputs = inputs.to(self._args.device)
+        if not is_packed(batch):
+            self._warn_if_padding_counts(inputs)
         for name in inputs.keys() & {"input_ids", "labels"}:
             # Files hold narrow integers, which embeddings and losses refuse.
             value = inputs[name]
@@ -74,7 +79,24 @@ class Inputs:
             # With a cache, transformers ignores where the positions start anew.
             if "use_cache" in self._known:
                 inputs["use_cache"] = False
+            if self._is_causal and "labels" in inputs:
+                inputs["labels"] = _without_starts(inputs["labels"], batch["cu_seq_lens_q"])
         return inputs
+
+    def _warn_if_padding_counts(self, inputs: Batch) -> None:
+        # A causal model never looks at what follows a row.
+        needs_mask = "attention_mask" in self._known - inputs.keys() and not self._is_causal
+        if needs_mask and _is_padded(inputs, "input_ids"):
+            warn(
+                "the batches have no attention_mask, so the model attends to their padding; add "
+                'bm.Pad("input_ids", mask=True) to the transforms'
+            )
+        if _is_padded(inputs, "labels") and not inputs["labels"].dtype.is_signed:
+            warn(
+                f"the labels are {inputs['labels'].dtype}, which cannot be padded with {IGNORED}, "
+                'so their padding counts in the loss; add bm.Cast("labels", "int64") to the '
+                "transforms"
+            )
 
     def warn_if_rows_mix(self) -> None:
         """Some models, such as BLOOM, cannot keep packed rows apart, and none says so. So see
@@ -100,6 +122,21 @@ class Inputs:
             f"{type(model).__name__} does not keep the rows of a packed batch apart with this "
             "attention; use bm.TokenBudget in place of bm.Pack"
         )
+
+
+def _is_padded(batch: Batch, name: str) -> bool:
+    value, lengths = batch.get(name), batch.lengths.get(name)
+    if not isinstance(value, torch.Tensor) or value.ndim != 2 or lengths is None:
+        return False
+    return bool((lengths < value.shape[1]).any())
+
+
+def _without_starts(labels: Any, edges: Any) -> Any:
+    """Stored labels would have each row's first token predicted from the row before."""
+    edges = torch.as_tensor(edges).long()
+    if labels.shape != (1, edges[-1]):
+        return labels
+    return labels.index_fill(1, edges[edges < edges[-1]].to(labels.device), IGNORED)
 
 
 def _two_rows(first: int) -> dict[str, Any]:

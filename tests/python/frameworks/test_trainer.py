@@ -111,6 +111,16 @@ def test_each_checkpoint_leads_to_the_same_weights(options, tmp_path):
     assert len(set(left)) == len(left) >= 3 and left[-1] == 0
 
 
+def test_a_checkpoint_from_within_a_step_leaves_out_no_batch(tmp_path):
+    class Preempted(transformers.TrainerCallback):
+        def on_substep_end(self, args, state, control, **others):
+            control.should_training_stop = control.should_save = state.global_step == 1
+
+    options = {"num_train_epochs": 1, "gradient_accumulation_steps": 3}
+    trained(tmp_path, callbacks=[Preempted()], **options)
+    assert trained(tmp_path, resume=True, **options).seen == epochs(1)[0][3:]
+
+
 def test_a_checkpoint_for_other_data_names_the_way_on(tmp_path):
     trained(tmp_path, max_steps=2, save_strategy="steps")
     with pytest.raises(ValueError, match=r"seed.*ignore_data_skip=True"):
@@ -184,6 +194,20 @@ def test_gpt2_has_the_loss_of_its_rows_run_apart(make, tmp_path):
     assert found == pytest.approx(run_apart(model, range(len(loader.dataset)))[0], rel=1e-5)
 
 
+def test_stored_labels_have_the_loss_of_their_rows_run_apart(tmp_path):
+    ds, model = bm.from_arrays({"input_ids": ROWS, "labels": ROWS}), language_model()
+    trainer, apart = Trainer(model, arguments(tmp_path)), run_apart(model, range(len(ROWS)))[0]
+    for options in (
+        {"batching": bm.Pack(40)},
+        {"batching": bm.Pack(40, fixed=True)},
+        {"batch_size": 8, "transforms": [bm.Cast("labels", "int64")]},
+    ):
+        found = trainer.evaluate(bm.Loader(ds, **options))["eval_loss"]
+        assert found == pytest.approx(apart, rel=1e-5), options
+    with pytest.warns(UserWarning, match="uint16.*padding counts in the loss; add bm.Cast"):
+        trainer.evaluate(bm.Loader(ds, 8))
+
+
 def test_a_loader_is_also_taken_in_the_place_of_a_dataset(tmp_path):
     model, args = language_model(), arguments(tmp_path, num_train_epochs=3)
     for trainer in (
@@ -219,6 +243,9 @@ def test_a_classifier_gets_its_labels_and_no_other_field(tmp_path):
     found = trainer.predict(loader)
     np.testing.assert_allclose(found.predictions, logits, atol=1e-3)
     assert found.label_ids.tolist() == labels.tolist()
+    trainer.predict(bm.Loader(ds.take([0, 0]), 2))
+    with pytest.warns(UserWarning, match="attends to their padding; add bm.Pad"):
+        trainer.predict(bm.Loader(ds, 8))
 
 
 def test_metrics_may_be_taken_batch_by_batch(tmp_path):
