@@ -64,18 +64,24 @@ BATCHMILL_INLINED void widen_items(const std::uint8_t* __restrict in, Word* __re
   }
 }
 
+// The nearest whole grey level.
+BATCHMILL_INLINED Word level_of(Word value) {
+  constexpr Word kWhite = 255 << kFractionBits;
+  constexpr Word kHalf = 1 << (kFractionBits - 1);
+  return static_cast<Word>((value < kWhite ? value : kWhite) + kHalf) >> kFractionBits;
+}
+
 template <class Count>
 BATCHMILL_INLINED void narrow_items(const Word* __restrict in, std::uint8_t* __restrict out,
                                     int64_t plane, int64_t pixels, Count channels) {
-  constexpr Word kWhite = 255 << kFractionBits;
-  constexpr Word kHalf = 1 << (kFractionBits - 1);
   for (int64_t x = 0; x < pixels; ++x) {
-    for (int64_t c = 0; c < channels; ++c) {
-      const Word value = in[c * plane + x];
-      out[x * channels + c] =
-          static_cast<Word>((value < kWhite ? value : kWhite) + kHalf) >> kFractionBits;
-    }
+    for (int64_t c = 0; c < channels; ++c) out[x * channels + c] = level_of(in[c * plane + x]);
   }
+}
+
+// Pillow and torchvision round between their two passes, and models notice even that.
+BATCHMILL_CLONED void round_to_levels(Word* values, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) values[i] = level_of(values[i]) << kFractionBits;
 }
 
 // These move a line between pixels and planes that lie `plane` items apart.
@@ -118,6 +124,11 @@ class FilterResampler final : public Resampler {
         split(in + y * line_bytes, band.at(0, y - first) + across_->margin(), band.size);
       }
       filter(*across_, band, narrowed, top + first);
+      if constexpr (kWords) {
+        for (int64_t channel = 0; channel < channels_; ++channel) {
+          round_to_levels(narrowed.at(channel, top + first), kBandLines * narrowed.line);
+        }
+      }
     }
     for (int64_t channel = 0; channel < channels_; ++channel) {
       std::fill_n(narrowed.at(channel, 0), top * narrowed.line, Sample{});

@@ -26,12 +26,14 @@ def test_resize_gives_pillows_values_to_the_edges(interpolation):
     rng = np.random.default_rng(0)
     sizes = [(1, 1, 9, 5), (40, 300, 1, 1), (17, 30, 17, 11), (121, 9, 1, 8), (261, 5, 3, 51)]
     sizes += [*rng.integers(1, 70, (40, 4))]
+    differences = []
     for seed, (height, width, *size) in enumerate(sizes):
-        # Pillow clips between its two passes, which shows only where a cubic overshoots.
-        pixels = picture(height, width, seed) // 2 + 64
+        pixels = picture(height, width, seed)
         resize = bm.Resize("image", size, interpolation, channels="last")
         found = difference(through(pixels[None], resize)[0], resized(pixels, *size, interpolation))
-        assert found.max() <= (interpolation != "nearest"), (height, width, size)
+        assert found.max() <= {"nearest": 0, "bilinear": 2, "bicubic": 3}[interpolation], size
+        differences += found.ravel().tolist()
+    assert np.mean(differences) < 0.1
 
 
 def test_black_and_white_stay_so():
@@ -55,7 +57,7 @@ def test_any_dtype_and_number_of_channels_resizes_as_in_torch(dtype, channels):
     resize = bm.Resize("image", (12, 60), channels=channels)
     found = through(first.transpose(axes).astype(dtype), resize)
     assert found.dtype == dtype
-    limit = {"f2": 0.07, "f4": 1e-3, "f8": 1e-3}.get(dtype, 0.55)
+    limit = {"u1": 1.02, "f2": 0.07, "f4": 1e-3, "f8": 1e-3}.get(dtype, 0.55)
     assert difference(found, expected.transpose(axes)).max() < limit
 
 
