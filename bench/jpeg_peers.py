@@ -1,6 +1,8 @@
 """ImageNet's training recipe in the tools that the JPEG benchmark compares with."""
 
+import ctypes
 import random
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -85,6 +87,8 @@ def spdl(meter: Meter, path: str) -> None:
     from spdl.pipeline import PipelineBuilder
     from torchvision.transforms import RandomResizedCrop
 
+    # SPDL looks for FFmpeg only among the system's libraries, and those that are loaded.
+    ctypes.CDLL(f"{sys.prefix}/lib/libavdevice.so")
     torch.set_num_threads(1)
     blank = torch.empty(1, HEIGHT, WIDTH)
     jobs = []

@@ -12,5 +12,8 @@ if [[ ! -x $peers/bin/python ]]; then
   micromamba create --yes --quiet --prefix "$peers" --channel conda-forge \
     python=3.12 pip pytorch-cpu torchvision
 fi
+# SPDL decodes with it.
+[[ -x $peers/bin/ffmpeg ]] ||
+  micromamba install --yes --quiet --prefix "$peers" --channel conda-forge ffmpeg
 "$peers/bin/python" -m pip install --quiet anndata annbatch cell-load datasets h5py scDataset zarrs \
   spdl timm webdataset
