@@ -7,7 +7,7 @@ PIP := $(BIN)/python -m pip install --quiet
 export PATH := $(BIN):$(PATH)
 export CCACHE_BASEDIR ?= $(CURDIR)
 
-.PHONY: demo test lint sanitize fuzz bench docs wheel test-packages test-hdf5 install clean
+.PHONY: demo test lint sanitize fuzz bench docs wheel test-packages test-hdf5 test-aarch64 install clean
 
 demo: install .venv/group-demo
 	$(BIN)/python examples/demo.py $(if $(FILE),"$(FILE)")
@@ -40,11 +40,14 @@ docs: install .venv/group-docs
 wheel: .venv/group-build .venv/group-wheel
 	scripts/build-wheel.sh
 
-test-packages: wheel
+test-packages: wheel .venv/group-test
 	scripts/test-packages.sh
 
 test-hdf5: .venv/group-build
 	scripts/test-hdf5.sh 1.14 2
+
+test-aarch64: .venv/group-build
+	scripts/test-aarch64.sh
 
 # Builds the package and the command, and installs both into .venv.
 install: .venv/group-build
@@ -54,7 +57,7 @@ install: .venv/group-build
 clean:
 	rm -rf build dist
 
-.venv/ready: scripts/install-system.sh
+.venv/ready: scripts/install-system.sh scripts/libraries.txt
 	scripts/install-system.sh
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(PIP) 'pip>=25.1'

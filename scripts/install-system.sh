@@ -4,13 +4,8 @@ set -euo pipefail
 
 packages=("$@")
 if ((${#packages[@]} == 0)); then
-  packages=(
-    ca-certificates ccache g++ git make python3-dev python3-venv
-    libarchive-dev libblosc-dev libcli11-dev libcurl4-openssl-dev libdeflate-dev libfmt-dev
-    libgmock-dev libhdf5-dev libisal-dev libjsoncpp-dev liblz4-dev liblzf-dev libminizip-dev
-    libpugixml-dev libssl-dev libzstd-dev nlohmann-json3-dev zlib1g-dev
-    libjpeg-dev libspng-dev libwebp-dev libzimg-dev
-  )
+  mapfile -t packages <"$(dirname "$0")/libraries.txt"
+  packages+=(ca-certificates ccache g++ git make python3-dev python3-venv)
 fi
 
 if ! command -v apt-get >/dev/null; then

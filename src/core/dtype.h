@@ -9,7 +9,11 @@
 
 namespace batchmill {
 
+#ifdef __aarch64__
+using Half = __fp16;  // GCC 12 has no _Float16 for C++ here.
+#else
 using Half = _Float16;
+#endif
 
 constexpr bool is_signed(DType t) { return t >= DType::Int8 && t <= DType::Int64; }
 constexpr bool is_unsigned(DType t) { return t >= DType::UInt8 && t <= DType::UInt64; }
