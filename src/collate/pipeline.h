@@ -109,6 +109,8 @@ struct FieldPipeline {
   std::vector<std::pair<uint64_t, Shape>> patches;
   /// Set if the column's images differ in size. `field` then stands for the usual one.
   std::shared_ptr<const images::Varying> varying;
+  /// Whether the last channel is known to be alpha.
+  bool has_alpha = false;
 
   void attach(const TransformPtr& transform) { transforms.emplace_back(transform)->attach(*this); }
 

@@ -24,6 +24,7 @@ class EncodedImage {
   EncodedImage(Input bytes, const DecodeOptions& options);
 
   DType dtype() const { return colors_ == Colors::Grey16 ? DType::UInt16 : DType::UInt8; }
+  bool has_alpha() const { return colors_ == Colors::Rgba || colors_ == Colors::GreyAlpha; }
   /// (height, width, channels).
   Shape shape() const;
 

@@ -19,6 +19,7 @@ class EncodedPicture final : public Picture {
     }
     if (frames_.empty()) fail<Damage>("expected images, found none");
     dtype = frames_[0].dtype();
+    has_alpha = frames_[0].has_alpha();
     const Shape own = frames_[0].shape();
     for (const codec::EncodedImage& frame : frames_) {
       if (frame.shape() == own && frame.dtype() == dtype) continue;

@@ -65,6 +65,7 @@ Frames Frames::of(const FieldPipeline& pipeline, Channels given, const Transform
   frames.height = field.shape[frames.height_axis];
   frames.width = field.shape[frames.height_axis + 1];
   frames.pixel_bytes = item_size(field.dtype) * (last ? shape.back() : 1);
+  frames.has_alpha = pipeline.has_alpha && last && field.dtype == DType::UInt8;
   return frames;
 }
 

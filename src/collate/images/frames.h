@@ -37,6 +37,8 @@ struct Frames {
   int64_t height = 0;
   int64_t width = 0;
   int64_t pixel_bytes = 0;
+  /// Whether a pixel is bytes, of which the last is known to be alpha.
+  bool has_alpha = false;
   /// In the field's shape. The width comes next.
   size_t height_axis = 0;
 

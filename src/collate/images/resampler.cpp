@@ -204,14 +204,54 @@ class FilterResampler final : public Resampler {
   std::shared_ptr<const Filter> down_;
 };
 
+// Weighs colours by their alpha, so that those of clear pixels do not show at an edge.
+class AlphaResampler final : public Resampler {
+ public:
+  AlphaResampler(Pair from, Pair to, int64_t channels, bool cubic)
+      : from_(from),
+        to_(to),
+        channels_(channels),
+        plain_(from, to, DType::UInt8, channels, cubic) {}
+
+  void apply(const std::byte* in, int64_t line_bytes, std::byte* out) const override {
+    thread_local WorkBuffer room;
+    const int64_t line = from_[1] * channels_;
+    std::byte* const weighted = room.take(from_[0] * line).data();
+    for (int64_t y = 0; y < from_[0]; ++y)
+      std::copy_n(in + y * line_bytes, line, weighted + y * line);
+    change_colours(weighted, from_,
+                   [](int colour, int alpha) { return (colour * alpha + 127) / 255; });
+    plain_.apply(weighted, line, out);
+    change_colours(out, to_, [](int colour, int alpha) {
+      return alpha == 0 ? colour : std::min(255, colour * 255 / alpha);
+    });
+  }
+
+ private:
+  template <class Change>
+  void change_colours(std::byte* pixels, Pair size, const Change& change) const {
+    auto* pixel = reinterpret_cast<std::uint8_t*>(pixels);
+    for (int64_t left = size[0] * size[1]; left > 0; --left, pixel += channels_) {
+      for (int64_t c = 0; c < channels_ - 1; ++c) pixel[c] = change(pixel[c], pixel[channels_ - 1]);
+    }
+  }
+
+  Pair from_;
+  Pair to_;
+  int64_t channels_;
+  FilterResampler<Word> plain_;
+};
+
 }  // namespace
 
-std::unique_ptr<Resampler> Resampler::make(Pair from, Pair to, DType dtype, int64_t channels,
+std::unique_ptr<Resampler> Resampler::make(Pair from, Pair to, const Frames& frames, DType dtype,
                                            Interpolation interpolation) {
   if (interpolation == Interpolation::Nearest || from == to) {
-    return std::make_unique<NearestResampler>(from, to, channels * item_size(dtype));
+    return std::make_unique<NearestResampler>(from, to, frames.pixel_bytes);
   }
   const bool cubic = interpolation == Interpolation::Bicubic;
+  const int64_t channels = frames.pixel_bytes / item_size(dtype);
+  if (frames.has_alpha) return std::make_unique<AlphaResampler>(from, to, channels, cubic);
   if (dtype == DType::UInt8) {
     return std::make_unique<FilterResampler<Word>>(from, to, dtype, channels, cubic);
   }

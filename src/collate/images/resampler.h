@@ -10,8 +10,8 @@ namespace batchmill::images {
 /// Brings grids of pixels of one size to another, with Pillow's filters. It is safe to share.
 class Resampler {
  public:
-  /// A pixel is `channels` items of `dtype`. Only Nearest takes bools and complex numbers.
-  static std::unique_ptr<Resampler> make(Pair from, Pair to, DType dtype, int64_t channels,
+  /// For the pixels of `frames`. Only Nearest takes bools and complex numbers.
+  static std::unique_ptr<Resampler> make(Pair from, Pair to, const Frames& frames, DType dtype,
                                          Interpolation interpolation);
 
   virtual ~Resampler() = default;

@@ -24,8 +24,7 @@ class ResizeStep : public Step {
   const Frames& frames() const { return frames_; }
 
   std::unique_ptr<Resampler> resampler_for(const Rect& part) const {
-    return Resampler::make({part.height, part.width}, size_, dtype_,
-                           frames_.pixel_bytes / item_size(dtype_), interpolation_);
+    return Resampler::make({part.height, part.width}, size_, frames_, dtype_, interpolation_);
   }
 
   void resize(const Row& row, const Rect& part, const Resampler& resampler, std::byte* out) const {

@@ -16,6 +16,7 @@ struct Varying {
   int64_t usual_row = 0;
   /// How many of the pipeline's transforms came before the images had a size.
   size_t earlier_transforms = 0;
+  bool has_alpha = false;
 
   std::string site(int64_t row) const {
     const RowSite site = column->site_of(row);
@@ -39,8 +40,8 @@ bool alike(const Field& a, const Field& b) { return a.shape == b.shape && a.dtyp
 
 // The steps of some transforms, for one size of image.
 struct Fitted {
-  Fitted(const Field& image, const std::vector<TransformPtr>& transforms) {
-    FieldPipeline pipeline{.field = image, .channels = Channels::Last};
+  Fitted(const Field& image, bool has_alpha, const std::vector<TransformPtr>& transforms) {
+    FieldPipeline pipeline{.field = image, .channels = Channels::Last, .has_alpha = has_alpha};
     // What they have to say was said when they first joined the pipeline.
     HeldMessages().collect([&] {
       for (const TransformPtr& transform : transforms) pipeline.attach(transform);
@@ -61,7 +62,7 @@ class HeadStep final : public Step {
   HeadStep(std::shared_ptr<const Varying> varying, std::vector<TransformPtr> transforms)
       : varying_(std::move(varying)),
         transforms_(std::move(transforms)),
-        usual_(varying_->usual, transforms_) {}
+        usual_(varying_->usual, varying_->has_alpha, transforms_) {}
 
   bool apply(const Row& row, std::byte* out) const override {
     naming([&] { return varying_->site(row.stored.number); },
@@ -79,7 +80,7 @@ class HeadStep final : public Step {
   Fitted fit(const Field& image, int64_t row) const {
     std::optional<Fitted> fitted;
     try {
-      fitted.emplace(image, transforms_);
+      fitted.emplace(image, varying_->has_alpha, transforms_);
     } catch (const Error& error) {
       fail<ValueError>("{}: {}", varying_->site(row), error.what());
     }
@@ -151,6 +152,7 @@ void find_usual(Varying& varying) {
           naming([&] { return varying.site(row); }, [&] { return varying.open(stored, 0); });
       varying.usual = {.dtype = picture->dtype, .shape = picture->shape};
       varying.usual_row = row;
+      varying.has_alpha = picture->has_alpha;
       return;
     } catch (const FormatError&) {
       if (!first_error) first_error = std::current_exception();
@@ -176,6 +178,7 @@ void start(FieldPipeline& pipeline, Varying varying) {
   pipeline.field = varying.usual;
   pipeline.field.name = name;
   if (varying.usual.shape.size() > 2) pipeline.channels = Channels::Last;
+  pipeline.has_alpha = varying.has_alpha;
   pipeline.varying = std::make_shared<const Varying>(std::move(varying));
 }
 

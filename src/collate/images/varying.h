@@ -26,6 +26,7 @@ class Picture {
 
   DType dtype = DType::UInt8;
   Shape shape;
+  bool has_alpha = false;
 };
 
 using OpenPicture = std::function<std::unique_ptr<Picture>(const Rows& rows, int64_t slot)>;

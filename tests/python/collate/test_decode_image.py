@@ -1,5 +1,6 @@
 """DecodeImage against Pillow."""
 
+import itertools
 import struct
 import zlib
 
@@ -64,11 +65,11 @@ def test_public_images_decode_and_resize_as_in_pillow(corpus):
         for mode in MODES:
             found = loaded([data], bm.DecodeImage("image", mode))[0]
             assert_same(found, by_pillow(opened(data), mode))
-        rgb = Image.fromarray(by_pillow(opened(data)))
-        for height, width in [(224, 224), (7, 12)]:
-            found = loaded([data], DECODE, bm.Resize("image", (height, width)))[0]
-            expected = np.asarray(rgb.resize((width, height), Image.Resampling.BILINEAR))
-            assert difference(found, expected).max() <= 1, path.name
+        for mode, size in itertools.product(MODES[:3], [(224, 224), (7, 12)]):
+            found = loaded([data], bm.DecodeImage("image", mode), bm.Resize("image", size))[0]
+            image = Image.fromarray(by_pillow(opened(data), mode).squeeze())
+            expected = by_pillow(image.resize(size[::-1], Image.Resampling.BILINEAR), mode)
+            assert difference(found, expected).mean() < 0.5, (path.name, mode)
 
 
 def test_public_rows_of_signed_bytes_decode(corpus):

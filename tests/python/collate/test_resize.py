@@ -61,6 +61,20 @@ def test_any_dtype_and_number_of_channels_resizes_as_in_torch(dtype, channels):
     assert difference(found, expected.transpose(axes)).max() < limit
 
 
+@pytest.mark.parametrize("mode", ["RGBA", "LA"])
+def test_the_colours_of_clear_pixels_do_not_show(mode):
+    images = []
+    for size in [(30, 40), (50, 20)]:
+        pixels = picture(*size, channels=4)
+        pixels[..., 3] = np.where(pixels[..., 3] > 128, 255, 0)
+        images.append(Image.fromarray(pixels).convert(mode))
+    steps = [bm.DecodeImage("image", "unchanged"), bm.Resize("image", (13, 17))]
+    found = loaded([encoded(image, "PNG") for image in images], *steps)
+    expected = np.stack([image.resize((17, 13), FILTERS["bilinear"]) for image in images])
+    # Where little is left of a pixel, its colour is mostly rounding.
+    assert difference(found, expected)[expected[..., -1] > 64].mean() < 0.3
+
+
 def test_one_number_is_the_shorter_side():
     assert through(picture(30, 47)[None], bm.Resize("image", 20)).shape == (1, 20, 31, 3)
     assert through(picture(47, 30)[None], bm.Resize("image", [20])).shape == (1, 31, 20, 3)
