@@ -64,6 +64,11 @@ std::optional<Order> choose_rolling(const LoaderOptions& options, const CostMode
     const int64_t to_beat = model.costs.waiting_rows > 0 ? 2 * batch : windowed.window_rows;
     if (order.span_rows + order.window_rows <= to_beat) return std::nullopt;
   }
+  // The first batch needs this many rows decoded in any case, so it comes no later.
+  if (!tokens && model.costs.waiting_rows == 0) {
+    const double needed = std::sqrt(2.0 * static_cast<double>(batch * order.span_rows));
+    order.lead_rows = std::min(static_cast<int64_t>(needed), order.span_rows / 2);
+  }
   return order;
 }
 

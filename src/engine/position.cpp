@@ -30,6 +30,9 @@ Order read_order(const Json& json, int64_t version) {
               .version = static_cast<int>(version)};
   const bool rolls = order.kind == Order::Kind::Rolling;
   if (rolls) order.span_rows = integer(json.at("span_rows"), "span_rows", 1, kMostCount);
+  if (rolls && json.contains("lead_rows")) {
+    order.lead_rows = integer(json.at("lead_rows"), "lead_rows", 1, order.span_rows);
+  }
   if (order.kind == Order::Kind::Blocks || rolls) {
     order.block_rows = integer(json.at("block_rows"), "block_rows", 1, kMostCount);
   }
@@ -80,6 +83,7 @@ std::string write_state(const SavedState& state) {
     json["order"]["kind"] = kKindNames[static_cast<size_t>(position.order.kind)];
     if (position.order.block_rows > 0) json["order"]["block_rows"] = position.order.block_rows;
     if (position.order.span_rows > 0) json["order"]["span_rows"] = position.order.span_rows;
+    if (position.order.lead_rows > 0) json["order"]["lead_rows"] = position.order.lead_rows;
     if (position.order.window_rows > 0) json["order"]["window_rows"] = position.order.window_rows;
   }
   return json.dump();

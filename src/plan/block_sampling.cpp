@@ -9,7 +9,8 @@ namespace batchmill {
 namespace {
 
 // Whole blocks, such that any `strata` in a row come one from each equal stretch of the data.
-SequencePtr deal(const std::shared_ptr<const Blocks>& blocks, int64_t strata, Random& random) {
+SequencePtr deal(const std::shared_ptr<const Blocks>& blocks, int64_t strata, StepRule rule,
+                 Random& random) {
   const int64_t count = blocks->count();
   strata = std::clamp<int64_t>(strata, 1, count);
   std::vector<int64_t> pool(count);
@@ -19,7 +20,7 @@ SequencePtr deal(const std::shared_ptr<const Blocks>& blocks, int64_t strata, Ra
     return std::span(pool).subspan(first, share(count, index + 1, strata) - first);
   };
   for (int64_t index = 0; index < strata; ++index) random.shuffle(stratum(index));
-  const std::vector<int64_t> cycle = spread_cycle(strata);
+  const std::vector<int64_t> cycle = spread_cycle(strata, rule);
   // Some strata have a block fewer than others. They sit out in turn; were they all to sit out
   // the last round, it would miss parts of the data.
   const int64_t rounds = ceil_div(count, strata);
@@ -52,12 +53,12 @@ SequencePtr deal(const std::shared_ptr<const Blocks>& blocks, int64_t strata, Ra
 }  // namespace
 
 SequencePtr block_order(const std::shared_ptr<const Blocks>& blocks, int64_t mixed_rows,
-                        uint64_t key) {
+                        uint64_t key, StepRule rule) {
   const int64_t rows = blocks->rows();
   if (rows == 0) return stored_order(0);
   const int64_t strata = (share(2 * blocks->count(), std::min(mixed_rows, rows), rows) + 1) / 2;
   Random random(key);
-  const SequencePtr dealt = deal(blocks, strata, random);
+  const SequencePtr dealt = deal(blocks, strata, rule, random);
   // Starting at any row gives every row the same chance of being in a tail that is dropped.
   const int64_t start = random.below(rows);
   return chain({part_of(dealt, start, rows), part_of(dealt, 0, start)});
@@ -69,7 +70,9 @@ Sampling block_sampling(const Order& order, const Population& population) {
   const auto blocks = std::make_shared<const Blocks>(rolls ? column.whole_blocks(order.block_rows)
                                                            : column.blocks(order.block_rows));
   const auto rows_of = [blocks, order](const EpochSeed& seed) {
-    return block_order(blocks, order.window_rows + order.span_rows, seed.key());
+    // A lead is short, and has to come from all over the data too.
+    return block_order(blocks, order.window_rows + order.span_rows, seed.key(),
+                       order.lead_rows > 0 ? evenest_step : spreading_step);
   };
   uint64_t digest = 0;
   for (const int64_t end : blocks->ends) digest = key_of(digest, end);

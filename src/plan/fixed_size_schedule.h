@@ -77,7 +77,7 @@ class FixedSize : public Schedule {
   }
 
   void roll(std::span<const int64_t> edges) {
-    sequence_ = rolled(sequence_, edges, dealing_.span_rows, dealing_.key);
+    sequence_ = rolled(sequence_, edges, dealing_.span_rows, dealing_.key, dealing_.lead_rows);
   }
 
   const SequencePtr& sequence() const { return sequence_; }

@@ -23,10 +23,11 @@ SchedulePtr make_schedule(const Sampling& sampling, const Batching& batching,
   const auto& [epoch, phases, order] = position;
   SequencePtr sequence = sampling.rows({options.seed, epoch});
   for (size_t i = 0;; ++i) {
-    SchedulePtr schedule = batching.cut(
-        sequence, {phases[i].world_size, options.shard != Shard::Uneven, options.drop_last,
-                   order.window_rows, key_of(options.seed, epoch, i),
-                   order.kind != Order::Kind::Stored, order.span_rows, sampling.mixture});
+    SchedulePtr schedule =
+        batching.cut(sequence, {phases[i].world_size, options.shard != Shard::Uneven,
+                                options.drop_last, order.window_rows,
+                                key_of(options.seed, epoch, i), order.kind != Order::Kind::Stored,
+                                order.span_rows, sampling.mixture, order.lead_rows});
     if (i + 1 == phases.size()) return schedule;
     sequence = schedule->remainder(phases[i].steps);
   }

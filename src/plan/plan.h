@@ -36,6 +36,8 @@ struct Order {
   int64_t span_rows = 0;
   /// A saved order keeps the version that it began under.
   int version = kOrderVersion;
+  /// Before a shard is rolled, this many rows at its start are shuffled among themselves.
+  int64_t lead_rows = 0;
 
   bool operator==(const Order&) const = default;
 };
@@ -102,7 +104,7 @@ Sampling share_sampling(Sampling base, const Order& order, const Population& pop
 SequencePtr exact_order(int64_t rows, uint64_t key);
 /// One shuffle of whole blocks, of which any `mixed_rows` rows come from all over the data.
 SequencePtr block_order(const std::shared_ptr<const Blocks>& blocks, int64_t mixed_rows,
-                        uint64_t key);
+                        uint64_t key, StepRule rule = spreading_step);
 
 /// How rows become batches.
 struct Batching {

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "core/random.h"
+#include "plan/plan.h"
 
 namespace batchmill {
 namespace {
@@ -116,6 +117,17 @@ struct RankPart {
   }
 };
 
+SequencePtr with_lead(const SequencePtr& rows, int64_t lead, uint64_t key) {
+  if (lead == 0) return rows;
+  const SequencePtr shuffled = sequence_of(
+      lead, [rows, places = exact_order(lead, key)](int64_t begin, int64_t end, auto& out) {
+        std::vector<int64_t> drawn;
+        places->append(begin, end, drawn);
+        for (const int64_t place : drawn) rows->append(place, place + 1, out);
+      });
+  return chain({shuffled, part_of(rows, lead, rows->size)});
+}
+
 bool is_prime(int64_t number) {
   for (int64_t factor = 2; factor * factor <= number; ++factor) {
     if (number % factor == 0) return false;
@@ -134,12 +146,14 @@ int64_t rolling_depth(int64_t span) {
 }
 
 SequencePtr rolled(const SequencePtr& sequence, std::span<const int64_t> edges, int64_t span,
-                   uint64_t key) {
+                   uint64_t key, int64_t lead) {
   const int64_t depth = rolling_depth(span);
   std::vector<RankPart> shards;
   std::vector<SequencePtr> parts;
   for (size_t i = 1; i < edges.size(); ++i) {
-    shards.push_back({{part_of(sequence, edges[i - 1], edges[i]), depth, key_of(key, i), 1}});
+    const SequencePtr own = part_of(sequence, edges[i - 1], edges[i]);
+    shards.push_back(
+        {{with_lead(own, std::min(lead, own->size), key_of(key, i, 1)), depth, key_of(key, i), 1}});
     parts.push_back(interleaved(shards.back().rolling));
     parts.push_back(interleaved(shards.back().draining));
   }

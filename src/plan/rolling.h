@@ -11,8 +11,11 @@ namespace batchmill {
 /// very end, for which some rows of the last span wait up to half a span longer. The stretches of
 /// `sequence` between neighbouring `edges` are mixed each by itself, and what lies past the last
 /// edge stays as it is. The first edge is 0.
+///
+/// The first rows would come mostly from the first few blocks. Shuffling a `lead` of each stretch
+/// beforehand makes them draw evenly on all the blocks in it.
 SequencePtr rolled(const SequencePtr& sequence, std::span<const int64_t> edges, int64_t span,
-                   uint64_t key);
+                   uint64_t key, int64_t lead = 0);
 
 /// Any this many rows in a row of such a sequence come from all over their span. A span is the
 /// square of this.

@@ -53,6 +53,8 @@ struct Dealing {
   int64_t span_rows = 0;
   /// Set if the sequence is a mixture, whose shares each rank is to keep.
   std::shared_ptr<const Mixture> mixture;
+  /// The `lead` of that rolling, for batches of a fixed size.
+  int64_t lead_rows = 0;
 };
 
 /// The batches of all ranks over a sequence: a pure function of what it was made from.

@@ -51,8 +51,28 @@ int64_t spreading_step(int64_t count) {
   return step;
 }
 
-std::vector<int64_t> spread_cycle(int64_t count) {
-  const int64_t step = spreading_step(count);
+int64_t evenest_step(int64_t count) {
+  // The largest term in the continued fraction of step / count bounds how much the gaps differ.
+  const auto unevenness = [count](int64_t step) {
+    int64_t largest = 0;
+    int64_t whole = count;
+    while (step > 0) {
+      largest = std::max(largest, whole / step);
+      whole = std::exchange(step, whole % step);
+    }
+    return whole == 1 ? largest : INT64_MAX;
+  };
+  const int64_t golden = spreading_step(count);
+  int64_t best = golden;
+  for (int64_t step = std::max<int64_t>(1, golden - 32); step < std::min(count, golden + 32);
+       ++step) {
+    if (unevenness(step) < unevenness(best)) best = step;
+  }
+  return best;
+}
+
+std::vector<int64_t> spread_cycle(int64_t count, StepRule rule) {
+  const int64_t step = rule(count);
   std::vector<int64_t> cycle(count);
   for (int64_t i = 1; i < count; ++i) cycle[i] = (cycle[i - 1] + step) % count;
   return cycle;

@@ -46,10 +46,16 @@ SequencePtr rest_of(const SequencePtr& sequence, int64_t begin, int64_t end);
 /// Each sequence in turn.
 SequencePtr chain(const std::vector<SequencePtr>& parts);
 
-/// 0 to `count - 1` in a cycle of which every stretch is spread evenly over that range.
-std::vector<int64_t> spread_cycle(int64_t count);
-
-/// The step of that cycle.
+/// A step whose multiples, modulo `count`, are spread over that range in every stretch.
 int64_t spreading_step(int64_t count);
+
+/// For some counts that step lies near a simple fraction, so that short stretches come in clumps.
+/// This one avoids those. Orders that were made with the first have to keep it.
+int64_t evenest_step(int64_t count);
+
+using StepRule = int64_t (*)(int64_t count);
+
+/// 0 to `count - 1`, in the cycle of such a step.
+std::vector<int64_t> spread_cycle(int64_t count, StepRule rule = spreading_step);
 
 }  // namespace batchmill

@@ -108,7 +108,7 @@ def state():
     start = {"format": 1, "order_version": 1, "epoch": 3, "stints": [], "fingerprint": {"a": "1"}}
     later = {**start, "format": 2, "order_version": 2, "fingerprint": {"labels to balance": "#0f"}}
     blocks = {"kind": "blocks", "block_rows": 8, "window_rows": 64}
-    rolling = {**blocks, "kind": "rolling", "span_rows": 128}
+    rolling = {**blocks, "kind": "rolling", "span_rows": 128, "lead_rows": 32}
     for base in (start, later):
         yield json.dumps(base).encode()
         for order in ({"kind": "exact"}, blocks, *([rolling] if base is later else [])):

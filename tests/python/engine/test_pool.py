@@ -6,7 +6,7 @@ import pytest
 import scipy.sparse
 import scipy.stats
 from ranks import Job
-from support import epoch_rows, flat, write_h5ad
+from support import epoch_rows, flat, write_h5, write_h5ad
 
 import batchmill as bm
 
@@ -64,6 +64,16 @@ def test_a_rolling_epoch_goes_on_over_other_numbers_of_ranks(path, drop_last):
         state = job.state()
         assert steps is None or state["order"]["kind"] == "rolling"
     assert len(set(rows)) == len(rows) > ROWS - (3 * 32 if drop_last else 1)
+
+
+def test_the_first_batch_draws_on_all_of_the_sorted_labels(tmp_path):
+    rows = np.arange(20_000)
+    write_h5(tmp_path / "sorted.h5", 25, x=np.ones((20_000, 256), "f4"), label=rows // 1000)
+    ds = bm.open(tmp_path / "sorted.h5")
+    for seed, memory in enumerate(range(6000, 10_000, 400)):
+        loader = bm.Loader(ds, 256, shuffle=True, memory=memory << 10, seed=seed)
+        assert "rolling" in loader.explain()
+        assert len(set(next(iter(loader))["label"])) == 20
 
 
 def test_a_resume_decodes_at_most_a_span_more_than_is_left(path):

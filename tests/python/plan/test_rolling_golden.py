@@ -1,4 +1,4 @@
-"""Saved states of order version 2 stand for these batches. Never write the fixture anew."""
+"""Saved states of order version 2 stand for these batches. Never write the fixtures anew."""
 
 import json
 
@@ -8,15 +8,22 @@ from support import ROOT, flat
 
 import batchmill as bm
 
-FIXTURE = ROOT / "tests/data/rolling_order_v2.json"
+STORED = {
+    **json.loads((ROOT / "tests/data/rolling_order_v2.json").read_text()),
+    **json.loads((ROOT / "tests/data/rolling_lead_v2.json").read_text()),
+}
 ROWS = 240
-CASES = {"fixed": {"batch_size": 6}, "tokens": {"batching": bm.TokenBudget(40)}}
+CASES = {
+    "fixed": {"batch_size": 6},
+    "tokens": {"batching": bm.TokenBudget(40)},
+    "lead": {"batch_size": 6},
+}
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_a_stored_rolling_state_continues_as_it_did_when_saved(name):
     """Each was saved after five steps on two ranks and two on three."""
-    stored = json.loads(FIXTURE.read_text())[name]
+    stored = STORED[name]
     assert stored["state"]["order"]["kind"] == "rolling"
     left = Job(documents(ROWS), 3, stored["state"], shuffle=True, **CASES[name]).run()
     assert left == stored["batches_left"]
