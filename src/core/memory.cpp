@@ -12,9 +12,6 @@ namespace {
 
 constexpr int64_t kAlignment = 64;
 
-// Large buffers are mapped directly: malloc would keep them after release, outside any budget.
-constexpr int64_t kMappedBytes = 128 * kKiB;
-
 int64_t round_up(int64_t bytes, int64_t step) { return ceil_div(bytes, step) * step; }
 
 class Heap final : public Allocator {

@@ -16,6 +16,9 @@ class Allocator {
   Array array(DType dtype, Shape shape);
 };
 
+/// Large buffers are mapped directly: malloc would keep them after release, outside any budget.
+inline constexpr int64_t kMappedBytes = 128 * kKiB;
+
 /// Fresh memory that goes back to the system when released.
 Allocator& heap();
 

@@ -30,6 +30,12 @@ void give_back(void* begin, size_t bytes) {
   if (std::align(unit, unit, begin, bytes)) madvise(begin, bytes - bytes % unit, MADV_DONTNEED);
 }
 
+// malloc would keep a third as much again in the gaps between records as large as a JPEG. So these
+// ask for enough to be mapped, of which the system backs only what is written.
+Buffer loose_buffer(int64_t bytes) {
+  return heap().allocate(bytes < kMappedBytes / 4 ? bytes : std::max(bytes, kMappedBytes));
+}
+
 }  // namespace
 
 RowPool::RowPool(int64_t capacity, int64_t record_bytes)
@@ -61,7 +67,7 @@ std::byte* RowPool::allocate(int64_t number, int64_t bytes, int64_t limit) {
   for (; backed_bytes_ + bytes > capacity_ && !idle_pages_.empty(); backed_bytes_ -= page_bytes_) {
     give_back(returned_pages_.emplace_back(pop(idle_pages_)), page_bytes_);
   }
-  std::byte* const record = slab.loose.emplace_back(heap().allocate(bytes)).get();
+  std::byte* const record = slab.loose.emplace_back(loose_buffer(bytes)).get();
   slab.loose_bytes += bytes;
   backed_bytes_ += bytes;
   return record;
