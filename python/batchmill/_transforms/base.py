@@ -1,7 +1,7 @@
 """The base of the transforms that run in C++, and those that suit any data."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,13 +19,16 @@ class Transform(ABC):
 
     def __post_init__(self) -> None:
         _arguments.text(self.field, "the name of a field")
-        self._native()
+        self._natives()
 
     @abstractmethod
-    def _native(self) -> _core.Transform: ...
+    def _native_for(self, field: str) -> _core.Transform: ...
+
+    def _fields(self) -> Sequence[str]:
+        return [self.field]
 
     def _natives(self) -> list[_core.Transform]:
-        return [self._native()]
+        return [self._native_for(field) for field in self._fields()]
 
 
 def dtype_name(dtype: Any) -> str:
@@ -42,8 +45,8 @@ class Cast(Transform):
 
     dtype: Any
 
-    def _native(self) -> _core.Transform:
-        return _core.cast(self.field, dtype_name(self.dtype))
+    def _native_for(self, field: str) -> _core.Transform:
+        return _core.cast(field, dtype_name(self.dtype))
 
 
 @dataclass(frozen=True)

@@ -22,16 +22,16 @@ class NormalizeTotal(Transform):
     total: float
     over: Literal["selected", "all", "modality"] = "selected"
 
-    def _native(self) -> _core.Transform:
+    def _native_for(self, field: str) -> _core.Transform:
         if isinstance(self.total, bool) or not isinstance(self.total, Real | float):
             raise TypeError(f"expected a number for total, found {shown(self.total)}")
         over = member("over", self.over, _core.TotalOver)
-        return _core.normalize_total(self.field, float(self.total), over)
+        return _core.normalize_total(field, float(self.total), over)
 
 
 @dataclass(frozen=True)
 class Log1p(Transform):
     """The natural logarithm of one plus each value: float64 for float64, and else float32."""
 
-    def _native(self) -> _core.Transform:
-        return _core.log_one_plus(self.field)
+    def _native_for(self, field: str) -> _core.Transform:
+        return _core.log_one_plus(field)

@@ -65,9 +65,9 @@ class RankGenes(_GeneTokens):
             object.__setattr__(self, "medians", _by_gene("medians", self.medians, number))
         super().__post_init__()
 
-    def _native(self) -> _core.Transform:
+    def _native_for(self, field: str) -> _core.Transform:
         return _core.rank_genes(
-            self.field,
+            field,
             self.ids,
             self.medians,
             integer("max_length", self.max_length),
@@ -97,9 +97,9 @@ class BinGenes(_GeneTokens):
     max_length: int = 1200
     first: int | None = None
 
-    def _native(self) -> _core.Transform:
+    def _native_for(self, field: str) -> _core.Transform:
         return _core.bin_genes(
-            self.field,
+            field,
             self.ids,
             integer("bins", self.bins),
             integer("max_length", self.max_length),

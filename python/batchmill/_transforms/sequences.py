@@ -114,7 +114,7 @@ class Pad(Transform):
     mask: bool | str = False
     labels: bool | str = False
 
-    def _native(self) -> _core.Transform:
+    def _native_for(self, field: str) -> _core.Transform:
         padding = _core.Padding()
         if self.value is not None:
             padding.value = number("value", self.value)
@@ -127,4 +127,4 @@ class Pad(Transform):
                 setattr(padding, option, asked)
             elif choice(option, asked, {False: False, True: True}):
                 setattr(padding, option, usual)
-        return _core.pad(self.field, padding)
+        return _core.pad(field, padding)

@@ -1,10 +1,9 @@
 """The base of the transforms that take a list of fields."""
 
-from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from batchmill import _arguments, _core
+from batchmill import _arguments
 from batchmill._messages import shown
 from batchmill._transforms.base import Transform
 
@@ -27,12 +26,3 @@ class SharedTransform(Transform):
 
     def _fields(self) -> Sequence[str]:
         return [self.field] if isinstance(self.field, str) else self.field
-
-    def _natives(self) -> list[_core.Transform]:
-        return [self._native_for(field) for field in self._fields()]
-
-    def _native(self) -> _core.Transform:
-        return self._natives()[0]
-
-    @abstractmethod
-    def _native_for(self, field: str) -> _core.Transform: ...
