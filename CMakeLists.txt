@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(batchmill VERSION 0.1.0 LANGUAGES C CXX)
+project(batchmill VERSION 0.2.0 LANGUAGES C CXX)
 
 option(BATCHMILL_PYTHON "Build the Python module" OFF)
 option(BATCHMILL_TESTS "Build the C++ tests, examples and benchmark tools" OFF)
