@@ -26,15 +26,19 @@ int lend_memory(PyObject* self, Py_buffer* view, int flags) {
 nb::handle ndarray_type;
 std::array<nb::handle, static_cast<size_t>(DType::Complex128) + 1> numpy_dtypes;
 
+// Not when the module is imported, since the build does that where there may be no NumPy.
+void look_up_numpy() {
+  const nb::module_ numpy = nb::module_::import_("numpy");
+  for (size_t i = 0; i < numpy_dtypes.size(); ++i) {
+    numpy_dtypes[i] = numpy.attr("dtype")(std::string(dtype_name(static_cast<DType>(i)))).release();
+  }
+  ndarray_type = nb::object(numpy.attr("ndarray")).release();
+}
+
 void bind_memory(nb::module_& module) {
   static const std::array<PyType_Slot, 2> kSlots{
       {{Py_bf_getbuffer, reinterpret_cast<void*>(lend_memory)}, {}}};
   const nb::class_<Memory> memory(module, "Memory", nb::type_slots(kSlots.data()));
-  const nb::module_ numpy = nb::module_::import_("numpy");
-  ndarray_type = nb::object(numpy.attr("ndarray")).release();
-  for (size_t i = 0; i < numpy_dtypes.size(); ++i) {
-    numpy_dtypes[i] = numpy.attr("dtype")(std::string(dtype_name(static_cast<DType>(i)))).release();
-  }
 }
 
 const Area values_area(bind_memory, true);
@@ -92,6 +96,7 @@ Strings strings_from(nb::handle items, Shape shape) {
 }  // namespace
 
 nb::object to_python(const Array& array) {
+  if (!ndarray_type.is_valid()) look_up_numpy();
   const nb::object shape = nb::steal(PyTuple_New(std::ssize(array.shape)));
   if (!shape.is_valid()) throw nb::python_error();
   for (Py_ssize_t axis = 0; axis < std::ssize(array.shape); ++axis) {
