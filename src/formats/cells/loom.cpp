@@ -20,8 +20,8 @@ namespace {
 
 // The format only suggests names for the indices. Each list starts with loompy's and anndata's.
 constexpr size_t kUsualNames = 2;
-constexpr std::array kCellIndices{"CellID",   "obs_names", "cell_ids", "cell_name", "cell_id",
-                                  "cell_ids", "CellName",  "colnames", "Barcode",   "barcode",
+constexpr std::array kCellIndices{"CellID",   "obs_names", "cell_names", "cell_name", "cell_id",
+                                  "cell_ids", "CellName",  "colnames",   "Barcode",   "barcode",
                                   "barcodes", "_index",    "index"};
 constexpr std::array kGeneIndices{
     "Gene",         "var_names",   "gene_names", "gene_name", "GeneName", "gene",
