@@ -8,6 +8,7 @@
 #include "core/interruption.h"
 #include "core/mapped.h"
 #include "core/string_slots.h"
+#include "dataset/base_columns.h"
 #include "dataset/provenance.h"
 
 namespace batchmill {

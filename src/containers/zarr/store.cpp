@@ -134,7 +134,7 @@ class Object final : public Node::Object {
     const Metadata metadata = parse_metadata(*document_.json);
     const Type& type = metadata.type;
     if (type.kind != Type::Class::Number || !metadata.problem.empty()) return std::nullopt;
-    const auto fill = batchmill::Array::empty(type.dtype, {});
+    auto fill = batchmill::Array::empty(type.dtype, {});
     std::ranges::copy(metadata.fill_value, fill.data.get());
     if (type.swapped) swap_bytes(fill.data.get(), type.dtype, 1);
     return fill;
