@@ -256,7 +256,7 @@ def test_errors_lead_to_the_bytes_and_to_decoding():
         loaded(bm.from_arrays({"image": row}), bm.Resize("image", 4))
 
 
-def test_head_shows_only_the_start_of_an_image_in_a_string(tmp_path, command):
+def test_the_command_shows_only_the_start_of_an_image_in_a_string(tmp_path, command):
     with h5py.File(tmp_path / "a.h5", "w") as file:
         file["image"] = np.array([encoded(Image.new("RGB", (8, 8)))])
     assert command("head", tmp_path / "a.h5").split("\n")[1] == "[255 216 255 224 0 16 74 70 ...]"
