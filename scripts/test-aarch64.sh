@@ -27,5 +27,5 @@ cmake -S . -B "$work" -G Ninja --log-level=WARNING -DBATCHMILL_TESTS=ON \
   -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ \
   -DCMAKE_FIND_ROOT_PATH_MODE_{INCLUDE,LIBRARY,PACKAGE}=ONLY -DHDF5_ROOT="$hdf5" \
   -DHDF5_NO_FIND_PACKAGE_CONFIG_FILE=ON -DHDF5_C_COMPILER_EXECUTABLE=OFF
-cmake --build "$work" --target batchmill_tests -- -k 0
+cmake --build "$work" --target batchmill_tests
 qemu-aarch64 -L "$root" "$work/tests/cpp/batchmill_tests" --gtest_brief=1 "$@"
