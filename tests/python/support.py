@@ -27,6 +27,21 @@ def numbered(rows):
     return bm.from_arrays({"n": np.arange(rows)})
 
 
+class Growing:
+    """Row lists, of which each epoch has one more."""
+
+    epoch = 0
+
+    def set_epoch(self, epoch):
+        self.epoch = epoch
+
+    def __len__(self):
+        return 2 + self.epoch
+
+    def __iter__(self):
+        return ([self.epoch, row] for row in range(len(self)))
+
+
 def assert_same(found, expected):
     """Equal in shape, dtype (but for byte order) and values, with NaN equal to NaN."""
     expected = np.asarray(expected)

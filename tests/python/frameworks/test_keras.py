@@ -6,7 +6,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
-from support import epoch_rows, flat
+from support import Growing, epoch_rows, flat
 
 import batchmill as bm
 
@@ -88,21 +88,6 @@ def test_passes_by_index_go_through_the_loaders_epochs():
     model = Recorder()
     model.fit(data, verbose=0)
     assert model.trained + [rows_of(batch) for batch in data] == epochs(4)[12:]
-
-
-class Growing:
-    """Row lists, of which each epoch has one more."""
-
-    epoch = 0
-
-    def set_epoch(self, epoch):
-        self.epoch = epoch
-
-    def __len__(self):
-        return 2 + self.epoch
-
-    def __iter__(self):
-        return ([self.epoch, row] for row in range(len(self)))
 
 
 def test_no_batch_is_skipped_when_epochs_differ_in_length():

@@ -2,7 +2,7 @@
 
 import pytest
 from ranks import Job, documents
-from support import epoch_rows, flat
+from support import Growing, epoch_rows, flat
 
 import batchmill as bm
 
@@ -75,21 +75,6 @@ class Scheduled(Recorder):
     def configure_optimizers(self):
         assert self.trainer.estimated_stepping_batches > 0
         return super().configure_optimizers()
-
-
-class Growing:
-    """Row lists, of which each epoch has one more."""
-
-    epoch = 0
-
-    def set_epoch(self, epoch):
-        self.epoch = epoch
-
-    def __len__(self):
-        return 2 + self.epoch
-
-    def __iter__(self):
-        return ([self.epoch, row] for row in range(len(self)))
 
 
 def growing():
