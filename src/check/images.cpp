@@ -48,8 +48,7 @@ void check_rows(const NamedColumn& named, Range range, int threads, Findings& fi
   }
 }
 
-}  // namespace
-
+// Whether some of a column's first rows are encoded images.
 bool holds_images(const Column& column) try {
   const Field& field = column.field();
   if (!images::frame_axes(field) || column.layout().implausible) return false;
@@ -66,6 +65,8 @@ bool holds_images(const Column& column) try {
 } catch (const FormatError&) {
   return false;  // The scan has reported it.
 }
+
+}  // namespace
 
 void check_images(const std::vector<NamedColumn>& columns, int threads, Findings& findings) {
   for (const NamedColumn& named : columns) {

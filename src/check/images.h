@@ -7,9 +7,6 @@
 
 namespace batchmill::checking {
 
-/// Whether some of a column's first rows are encoded images.
-bool holds_images(const Column& column);
-
 /// Decodes each column that holds images, and reports every row that DecodeImage would refuse.
 void check_images(const std::vector<NamedColumn>& columns, int threads, Findings& findings);
 
