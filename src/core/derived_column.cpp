@@ -43,12 +43,8 @@ Layout DerivedColumn::layout() const {
 
 void DerivedColumn::read(std::span<const Run> runs, const Target& target, ReadJob& job) const {
   if (runs.empty()) return;
-  std::vector<Run> packed;
-  int64_t slots = 0;
-  for (const Run& run : runs) {
-    packed.push_back({run.row, run.count, slots});
-    slots += run.count;
-  }
+  const std::vector<Run> packed = staging_runs(runs);
+  const int64_t slots = rows_in(runs);
   const auto staged = std::make_shared<std::vector<Rows>>();
   int64_t bytes = 1;
   for (const ColumnPtr& input : inputs_) {
@@ -58,12 +54,27 @@ void DerivedColumn::read(std::span<const Run> runs, const Target& target, ReadJo
   }
 
   const int64_t task_rows = std::max<int64_t>(1, share(slots, std::min(bytes, 256 * kKiB), bytes));
+  finish_staged(*this, runs, task_rows, target.nesting, job,
+                [this, staged, target](int64_t first, const Run& run) {
+                  compute(*staged, first, run, target);
+                });
+}
+
+std::vector<Run> staging_runs(std::span<const Run> runs) {
+  std::vector<Run> packed(runs.begin(), runs.end());
+  int64_t slots = 0;
+  for (Run& run : packed) run.slot = std::exchange(slots, slots + run.count);
+  return packed;
+}
+
+void finish_staged(const Column& column, std::span<const Run> runs, int64_t task_rows, int nesting,
+                   ReadJob& job, const Finish& finish) {
   int64_t first = 0;
   for (const std::vector<Run>& pieces : split_runs(runs, task_rows)) {
-    job.add_finishing(target.nesting, [this, staged, target, first, pieces](Scratch&) {
+    job.add_finishing(nesting, [&column, finish, first, pieces](Scratch&) {
       int64_t at = first;
       for (const Run& piece : pieces) {
-        naming([&] { return origin(); }, [&] { compute(*staged, at, piece, target); });
+        naming([&] { return column.origin(); }, [&] { finish(at, piece); });
         at += piece.count;
       }
     });

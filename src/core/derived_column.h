@@ -30,6 +30,16 @@ class DerivedColumn : public Column {
   std::vector<ColumnPtr> inputs_;
 };
 
+/// The same rows in the same order, in the slots from 0 on, as they are staged.
+std::vector<Run> staging_runs(std::span<const Run> runs);
+
+/// Fills the slots of `run` from the staged slots that start at `first`. It may throw Damage.
+using Finish = std::function<void(int64_t first, const Run& run)>;
+
+/// Adds the tasks that call `finish` for all of `runs`, at most `task_rows` rows in each.
+void finish_staged(const Column& column, std::span<const Run> runs, int64_t task_rows, int nesting,
+                   ReadJob& job, const Finish& finish);
+
 /// The mean size of a column's rows as Rows, estimated from a fixed sample of them.
 double mean_row_bytes(const Column& column);
 

@@ -9,6 +9,7 @@
 #include "core/string_slots.h"
 #include "dataset/base_columns.h"
 #include "dataset/concat_column.h"
+#include "dataset/row_sink.h"
 
 namespace batchmill {
 namespace {
@@ -38,25 +39,19 @@ class DenseAsSparse final : public ForwardingColumn {
     const int64_t width = field().shape[0];
     if (width == 0) return;
     const std::int32_t* map = target.renumbering ? target.renumbering->data() : nullptr;
-    const auto store = [width, target, map, flat = target.for_elements()](
-                           int64_t first, const std::byte* items, DType dtype, int64_t count) {
-      while (count > 0) {
-        const int64_t column = first % width;
-        const int64_t part = std::min(count, width - column);
-        const int64_t at = target.rows.offsets()[first / width] + column;
-        flat.put(at, items, dtype, part);
-        visit_dtype(target.rows.dtype, [&]<class T>(T) {
-          visit_indices(target.rows, [&](auto* indices) {
-            number_entries(reinterpret_cast<const T*>(target.rows.values.get()) + at, column, part,
-                           map, indices + at);
-          });
+    const auto store = [target, map, flat = target.for_elements()](int64_t slot, int64_t column,
+                                                                   const std::byte* items,
+                                                                   DType dtype, int64_t count) {
+      const int64_t at = target.rows.offsets()[slot] + column;
+      flat.put(at, items, dtype, count);
+      visit_dtype(target.rows.dtype, [&]<class T>(T) {
+        visit_indices(target.rows, [&](auto* indices) {
+          number_entries(reinterpret_cast<const T*>(target.rows.values.get()) + at, column, count,
+                         map, indices + at);
         });
-        first += part;
-        items += part * item_size(dtype);
-        count -= part;
-      }
+      });
     };
-    base().read(runs, target.diverted_to(store, width), job);
+    base().read(runs, diverted_by_row(target, width, store), job);
   }
 
   Identity identity() const override {

@@ -4,6 +4,7 @@
 
 #include "dataset/base_columns.h"
 #include "dataset/composite_columns.h"
+#include "dataset/row_sink.h"
 
 namespace batchmill {
 namespace {
@@ -20,7 +21,7 @@ std::vector<int64_t> sum_lengths(const Column& column, int64_t longest) {
                         length, row, longest);
     }
   }
-  offsets.reserve(offsets.size() + 1);
+  offsets.reserve(offsets.size() + 1);  // Growing by itself would double it.
   offsets.push_back(total);
   return offsets;
 }
@@ -53,23 +54,13 @@ class UnpaddedColumn final : public ForwardingColumn {
   }
 
   void read(std::span<const Run> runs, const Target& target, ReadJob& job) const override {
-    const int64_t row_items = width_of(base().field());
-    const auto store = [target, row_items](int64_t first, const std::byte* items, DType dtype,
-                                           int64_t count) {
+    const auto store = [target](int64_t slot, int64_t first, const std::byte* items, DType dtype,
+                                int64_t count) {
       const Rows& rows = target.rows;
-      for (int64_t done = 0; done < count;) {
-        const int64_t slot = (first + done) / row_items;
-        const int64_t at = (first + done) % row_items;
-        const int64_t in_row = std::min(count - done, row_items - at);
-        const int64_t real = std::min(in_row, rows.length(slot) * rows.width - at);
-        if (real > 0) {
-          target.put(rows.offsets()[slot] * rows.width + at, items + done * item_size(dtype), dtype,
-                     real);
-        }
-        done += in_row;
-      }
+      const int64_t real = std::min(count, rows.length(slot) * rows.width - first);
+      if (real > 0) target.put(rows.offsets()[slot] * rows.width + first, items, dtype, real);
     };
-    base().read(runs, target.diverted_to(store, row_items), job);
+    base().read(runs, diverted_by_row(target, width_of(base().field()), store), job);
   }
 
   Identity identity() const override {

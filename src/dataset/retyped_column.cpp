@@ -49,12 +49,8 @@ class NarrowedColumn final : public ForwardingColumn, public Croppable {
 
   void read(std::span<const Run> runs, const Target& target, ReadJob& job) const override {
     if (runs.empty() || target.wants_shapes_only()) return base().read(runs, target, job);
-    std::vector<Run> packed;
-    int64_t slots = 0;
-    for (const Run& run : runs) {
-      packed.push_back({run.row, run.count, slots});
-      slots += run.count;
-    }
+    const std::vector<Run> packed = staging_runs(runs);
+    const int64_t slots = rows_in(runs);
     Rows staged = allocate_rows(base(), packed, job.memory());
     if (staged.indices && staged.index_dtype != target.rows.index_dtype) {
       staged.index_dtype = target.rows.index_dtype;
@@ -65,17 +61,10 @@ class NarrowedColumn final : public ForwardingColumn, public Croppable {
     const int64_t bytes = 1 + (staged.at(slots) - staged.values.get());
     const int64_t task_rows =
         std::max<int64_t>(1, share(slots, std::min(bytes, kTaskBytes), bytes));
-    int64_t first = 0;
-    for (const std::vector<Run>& pieces : split_runs(runs, task_rows)) {
-      job.add_finishing(target.nesting, [this, staged, target, first, pieces](Scratch&) {
-        int64_t at = first;
-        for (const Run& piece : pieces) {
-          naming([&] { return origin(); }, [&] { copy(staged, at, piece, target); });
-          at += piece.count;
-        }
-      });
-      first += task_rows;
-    }
+    finish_staged(*this, runs, task_rows, target.nesting, job,
+                  [this, staged, target](int64_t first, const Run& run) {
+                    copy(staged, first, run, target);
+                  });
   }
 
  private:

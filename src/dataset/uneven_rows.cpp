@@ -6,6 +6,7 @@
 #include "core/cropping.h"
 #include "core/mapped.h"
 #include "dataset/base_columns.h"
+#include "dataset/row_sink.h"
 
 namespace batchmill {
 namespace {
@@ -29,17 +30,12 @@ class EvenRaggedColumn final : public ForwardingColumn, public Croppable {
     }
     const int64_t width = width_of(base().field());
     if (target.wants_shapes_only() || width == 0) return;
-    const auto store = [width, rows = target.rows, flat = target.for_elements()](
-                           int64_t first, const std::byte* items, DType dtype, int64_t count) {
-      while (count > 0) {
-        const int64_t part = std::min(count, width - first % width);
-        flat.put(rows.offsets()[first / width] * rows.width + first % width, items, dtype, part);
-        first += part;
-        items += part * item_size(dtype);
-        count -= part;
-      }
+    const auto store = [rows = target.rows, flat = target.for_elements()](
+                           int64_t slot, int64_t first, const std::byte* items, DType dtype,
+                           int64_t count) {
+      flat.put(rows.offsets()[slot] * rows.width + first, items, dtype, count);
     };
-    base().read(runs, target.diverted_to(store, width), job);
+    base().read(runs, diverted_by_row(target, width, store), job);
   }
 
   Identity identity() const override { return Identity::of("even ragged", base()); }
