@@ -9,6 +9,8 @@
 
 #include "core/mapped.h"
 #include "core/text.h"
+#include "dataset/composite_columns.h"
+#include "dataset/memory_columns.h"
 
 namespace batchmill {
 namespace {
@@ -115,6 +117,11 @@ IndexMap map_of(const std::vector<Label>& labels, const std::map<double, Label>&
 }
 
 }  // namespace
+
+ColumnPtr coded_column(Coded coded, const std::string& origin) {
+  return categorical_column(memory_column(Array::copy_of(coded.codes), origin),
+                            std::move(coded.labels));
+}
 
 void unify_categories(Field& field, std::vector<ConcatPart>& parts) {
   const std::map<double, Label> wide = widenings(

@@ -2,11 +2,15 @@
 
 #include <vector>
 
+#include "core/labels.h"
 #include "dataset/concat_column.h"
 
 namespace batchmill {
 
 inline bool is_text(const Label& label) { return std::holds_alternative<std::string>(label); }
+
+/// A categorical column in memory, of labels that have been read.
+ColumnPtr coded_column(Coded coded, const std::string& origin);
 
 /// Gives `field` the categories of all parts, in the order first met, and each part the map to
 /// them. A number is one category whatever type each part stores it in. Throws ValueError if some

@@ -10,7 +10,6 @@
 #include "dataset/categories.h"
 #include "dataset/concat_column.h"
 #include "dataset/genes.h"
-#include "dataset/memory_columns.h"
 #include "dataset/row_names.h"
 #include "dataset/source_rows.h"
 #include "dataset/time_units.h"
@@ -27,8 +26,7 @@ ColumnPtr as_categorical(const ColumnPtr& column, const Field& like) {
       is_text(coded.labels[0]) != is_text(like.categories->front())) {
     return column;
   }
-  return categorical_column(memory_column(Array::copy_of(coded.codes), column->origin()),
-                            std::move(coded.labels));
+  return coded_column(std::move(coded), column->origin());
 }
 
 // Names that a source merely gave to its integers yield to a part that has the numbers alone, or
@@ -73,13 +71,17 @@ void match_forms(std::vector<ConcatPart>& parts) {
 }
 
 void require_one_time_unit(const std::vector<ConcatPart>& parts) {
-  const std::string first = time_unit_of(*parts[0].column);
-  if (first.empty()) return;
+  const Column* first = nullptr;
+  std::string unit;
   for (const ConcatPart& part : parts) {
     const std::string own = time_unit_of(*part.column);
-    if (own.empty() || own == first) continue;
-    fail<ValueError>("{} counts time in {}, but {} in {}; leave it out, or save both in one unit",
-                     part.column->origin(), own, parts[0].column->origin(), first);
+    if (own.empty() || own == unit) continue;
+    if (first) {
+      fail<ValueError>("{} counts time in {}, but {} in {}; leave it out, or save both in one unit",
+                       part.column->origin(), own, first->origin(), unit);
+    }
+    first = part.column.get();
+    unit = own;
   }
 }
 

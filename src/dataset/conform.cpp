@@ -21,9 +21,7 @@ namespace {
 ColumnPtr with_codes_of(ColumnPtr column, const Field& like, UnseenLabel unseen) {
   if (!column->field().categories) {
     if (!holds_labels(column->field())) refuse(*column, like);
-    Coded coded = read_coded(*column);
-    column = categorical_column(memory_column(Array::copy_of(coded.codes), column->origin()),
-                                std::move(coded.labels));
+    column = coded_column(read_coded(*column), column->origin());
   }
   const std::vector<Label>& own = *column->field().categories;
   std::vector<std::int32_t> map = places_among(own, *like.categories, column->origin(), "like=");
