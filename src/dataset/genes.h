@@ -5,6 +5,9 @@
 
 namespace batchmill {
 
+/// Whether its rows are those of a matrix, dense or sparse.
+bool has_columns(const Field& field);
+
 /// Whether it is a matrix with a name for each column.
 bool has_genes(const Field& field);
 

@@ -1,16 +1,14 @@
 #include "dataset/transposed_column.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <cstring>
-#include <numeric>
 
 #include "core/dtype.h"
 #include "core/executor.h"
 #include "core/host.h"
 #include "core/interruption.h"
-#include "core/random.h"
+#include "dataset/wanted_rows.h"
 
 namespace batchmill {
 namespace {
@@ -21,52 +19,6 @@ namespace {
 // earlier one.
 constexpr int64_t kStripes = kCountsPerRow;
 constexpr int64_t kLeastPieceValues = 64 * kKiB;
-
-// The rows that one read asks for, with a quick test for the many values that belong to none.
-class WantedRows {
- public:
-  struct Place {
-    int64_t row;
-    int64_t slot;
-  };
-
-  WantedRows(std::span<const Run> runs, int64_t rows) : words_(ceil_div(rows, 64)) {
-    for (const Run& run : runs) {
-      for (int64_t i = 0; i < run.count; ++i) places_.push_back({run.row + i, run.slot + i});
-    }
-    std::ranges::sort(places_, {}, &Place::row);
-    for (size_t i = 0; i < places_.size(); ++i) {
-      const int64_t row = places_[i].row;
-      if (i > 0 && places_[i - 1].row == row) continue;
-      Word& word = words_[row / 64];
-      if (word.bits == 0) word.before = starts_.size();
-      word.bits |= uint64_t{1} << row % 64;
-      starts_.push_back(i);
-    }
-    starts_.push_back(places_.size());
-  }
-
-  const std::vector<Place>& places() const { return places_; }
-
-  /// The range of `places` that are for this row.
-  std::pair<size_t, size_t> find(int64_t row) const {
-    const Word& word = words_[row / 64];
-    const uint64_t bit = uint64_t{1} << row % 64;
-    if ((word.bits & bit) == 0) return {};
-    const size_t rank = word.before + std::popcount(word.bits & (bit - 1));
-    return {starts_[rank], starts_[rank + 1]};
-  }
-
- private:
-  struct Word {
-    uint64_t bits = 0;
-    size_t before = 0;
-  };
-
-  std::vector<Word> words_;
-  std::vector<Place> places_;
-  std::vector<size_t> starts_;
-};
 
 // What the tasks of one read share. The offsets take 8 bytes a gene, which is too much to keep for
 // each of thousands of files, and little to read beside the whole matrix.
@@ -212,25 +164,34 @@ class TransposedColumn final : public Column {
     for (const SourcePtr& source : never_run.watched()) job.watch(source);
   }
 
-  void fill(int64_t stripe, const Pass& pass, const Target& target, Scratch& scratch) const {
+  // The elements of `out` that a stripe fills, for each wanted place. Counts that were adopted may
+  // be wrong, so they are held against the rows' lengths.
+  std::vector<Range> rooms_in(int64_t stripe, const WantedRows& wanted, const Rows& out) const {
     const std::uint32_t* own = counts()->data() + stripe * rows();
-    const Rows& out = target.rows;
-    const WantedRows& wanted = pass.wanted;
-    // What is left of this stripe's part of each place.
+    const bool is_first = stripe_begin(stripe) == 0;
+    const bool is_last = stripe_begin(stripe + 1) >= data_->rows();
     std::vector<Range> rooms;
     rooms.reserve(wanted.places().size());
     for (const auto& [row, slot] : wanted.places()) {
       const int64_t first = out.offsets()[slot];
-      const auto [begin, end] = rooms.emplace_back(
-          Range{first + (stripe == 0 ? 0 : own[row - rows()]), first + own[row]});
-      const bool is_last = stripe_begin(stripe + 1) >= data_->rows();
-      const bool is_first = stripe_begin(stripe) == 0;
       const int64_t stop = out.offsets()[slot + 1];
-      if (begin > end || end > stop || (is_first && begin != first) || (is_last && end != stop))
+      const int64_t begin = first + (stripe == 0 ? 0 : own[row - rows()]);
+      const int64_t end = first + own[row];
+      if (begin > end || end > stop || (is_first && begin != first) || (is_last && end != stop)) {
         refuse_change();
-      scratch.traffic.used +=
-          (end - begin) * (item_size(field().dtype) + item_size(indices_->field().dtype));
+      }
+      rooms.push_back({begin, end});
     }
+    return rooms;
+  }
+
+  void fill(int64_t stripe, const Pass& pass, const Target& target, Scratch& scratch) const {
+    const Rows& out = target.rows;
+    const WantedRows& wanted = pass.wanted;
+    std::vector<Range> rooms = rooms_in(stripe, wanted, out);
+    const int64_t entry_bytes = item_size(field().dtype) + item_size(indices_->field().dtype);
+    for (const Range& room : rooms) scratch.traffic.used += (room.end - room.begin) * entry_bytes;
+
     const std::vector<int64_t>& offsets = pass.offsets.get([&] { return offsets_->load(); });
     const IndexMap& map = target.renumbering;
     const int64_t size = item_size(out.dtype);
@@ -292,28 +253,6 @@ ColumnPtr transposed_column(std::string origin, ColumnPtr data, ColumnPtr indice
 
 bool is_transposed(const Column& column) {
   return dynamic_cast<const TransposedColumn*>(&undescribed(column)) != nullptr;
-}
-
-// Scattered rows cost no more than neighbours, so each block is a sample of the whole matrix.
-Blocks scattered_blocks(int64_t rows, int64_t block_rows) {
-  Blocks blocks = Blocks::regular(rows, 1, block_rows);
-  if (blocks.count() < 2) return blocks;
-  std::vector<int64_t> order(rows);
-  std::iota(order.begin(), order.end(), 0);
-  Random(key_of(rows)).shuffle(order);
-  blocks.order = std::make_shared<const std::vector<int64_t>>(std::move(order));
-  return blocks;
-}
-
-// The pool can decode two usual blocks at once. Scattering takes 12 bytes for each row of the whole
-// dataset, so it is only for a matrix whose own order matters.
-Blocks transposed_blocks(int64_t rows, int64_t block_rows) {
-  constexpr int64_t kMostParts = 4;
-  const int64_t parts = ceil_div(ceil_div(rows, 2), block_rows);
-  if (parts > kMostParts) return scattered_blocks(rows, block_rows);
-  Blocks blocks;
-  for (int64_t part = 1; part <= parts; ++part) blocks.ends.push_back(share(rows, part, parts));
-  return blocks;
 }
 
 RowCounts row_counts(const Column& column) {
