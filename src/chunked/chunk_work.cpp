@@ -218,18 +218,6 @@ bool make_pixels(std::span<const ChunkWork> work, const ChunkPlace* places, size
   return true;
 }
 
-}  // namespace
-
-int64_t interleaved_planes(const StoredArray& array) {
-  const Shape& chunk = array.chunk;
-  if (chunk.size() < 3 || chunk.back() != 1 || array.type.size != 1 || array.filters.empty()) {
-    return 1;
-  }
-  // Larger tiles would leave the cache between the steps.
-  const int64_t planes = array.shape.back();
-  return planes >= 2 && planes <= 4 && planes * product(chunk) <= kMiB ? planes : 1;
-}
-
 void read_chunks_directly(const StoredArray& array, std::span<const ChunkWork> work,
                           int64_t read_bytes, Scratch& scratch) {
   std::vector<Shape> origins;
@@ -311,6 +299,46 @@ void read_chunks_through_library(const StoredArray& array, const std::vector<std
     scratch.traffic.read += bytes;
     scratch.traffic.decoded += bytes;
   }
+}
+
+}  // namespace
+
+int64_t interleaved_planes(const StoredArray& array) {
+  const Shape& chunk = array.chunk;
+  if (chunk.size() < 3 || chunk.back() != 1 || array.type.size != 1 || array.filters.empty()) {
+    return 1;
+  }
+  // Larger tiles would leave the cache between the steps.
+  const int64_t planes = array.shape.back();
+  return planes >= 2 && planes <= 4 && planes * product(chunk) <= kMiB ? planes : 1;
+}
+
+std::vector<Shape> tiles_of(const View& view, const Shape& chunk) {
+  std::vector<Shape> origins{Shape(chunk.size())};
+  for (size_t axis = 0; axis < chunk.size(); ++axis) {
+    if (axis == view.row_axis) continue;
+    const AxisRange& range = view.ranges[axis];
+    std::vector<Shape> more;
+    for (Shape& origin : origins) {
+      for (int64_t i = 0; i < range.count;) {
+        origin[axis] = (range.start + i * range.step) / chunk[axis] * chunk[axis];
+        more.push_back(origin);
+        i = ceil_div(origin[axis] + chunk[axis] - range.start, range.step);
+      }
+    }
+    origins = std::move(more);
+  }
+  return origins;
+}
+
+void read_chunks(const Reader& reader, std::span<const ChunkWork> work, int64_t read_bytes,
+                 Scratch& scratch) try {
+  if (reader.direct) return read_chunks_directly(*reader.array, work, read_bytes, scratch);
+  read_chunks_through_library(*reader.array, reader.members, work, scratch);
+} catch (const FormatError&) {
+  // A file that changed under us looks damaged, but the change is the cause to report.
+  reader.array->source->check_unchanged();
+  throw;
 }
 
 }  // namespace batchmill::chunked

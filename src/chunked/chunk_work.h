@@ -7,6 +7,15 @@
 
 namespace batchmill::chunked {
 
+/// What a job's requests must have in common to share decoded chunks.
+struct Reader {
+  ArrayPtr array;
+  size_t row_axis;
+  /// False if it has to go through its container's library.
+  bool direct;
+  std::vector<std::string> members;
+};
+
 /// What one column asked of a stored array in one job.
 struct Request {
   const View* view;
@@ -31,13 +40,12 @@ struct ChunkWork {
 /// are copied is much faster than copying each byte by byte. Returns how many go together, or 1.
 int64_t interleaved_planes(const StoredArray& array);
 
-/// Reads and decodes chunks that the array's index finds. Neighbours in a source are fetched in one
-/// read of up to `read_bytes`.
-void read_chunks_directly(const StoredArray& array, std::span<const ChunkWork> work,
-                          int64_t read_bytes, Scratch& scratch);
+/// The origins of the chunks in the first row of chunks that hold anything of a view.
+std::vector<Shape> tiles_of(const View& view, const Shape& chunk);
 
-/// The same through the container's library, for the leaf at `members`.
-void read_chunks_through_library(const StoredArray& array, const std::vector<std::string>& members,
-                                 std::span<const ChunkWork> work, Scratch& scratch);
+/// Reads and decodes chunks, and copies their pieces into the targets. Neighbours in a source are
+/// fetched in one read of up to `read_bytes`.
+void read_chunks(const Reader& reader, std::span<const ChunkWork> work, int64_t read_bytes,
+                 Scratch& scratch);
 
 }  // namespace batchmill::chunked

@@ -85,7 +85,7 @@ class BoxCollector final : public ReadJob::Collector {
     const auto add_task = [&] {
       job.add([this, own = std::exchange(work, {}), read_bytes = job.read_bytes(),
                used = std::exchange(used_, 0)](Scratch& scratch) {
-        run(own, read_bytes, scratch);
+        read_chunks(reader_, own, read_bytes, scratch);
         scratch.traffic.used += used;
       });
       bytes = 0;
@@ -108,15 +108,6 @@ class BoxCollector final : public ReadJob::Collector {
   }
 
  private:
-  void run(std::span<const ChunkWork> work, int64_t read_bytes, Scratch& scratch) const try {
-    if (reader_.direct) return read_chunks_directly(*reader_.array, work, read_bytes, scratch);
-    read_chunks_through_library(*reader_.array, reader_.members, work, scratch);
-  } catch (const FormatError&) {
-    // A file that changed under us looks damaged, but the change is the cause to report.
-    reader_.array->source->check_unchanged();
-    throw;
-  }
-
   const Reader& reader_;
   std::deque<View> views_;
   std::deque<Request> requests_;

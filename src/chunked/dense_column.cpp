@@ -92,6 +92,7 @@ class ChunkCollector final : public ReadJob::Collector {
   }
   int64_t chunk_rows() const { return reader_->array->chunk[reader_->row_axis]; }
   int64_t chunk_bytes() const { return product(reader_->array->chunk) * reader_->array->type.size; }
+  // Whether some rows of a chunk can be read without the others.
   bool in_part() const { return reader_->array->filters.empty() && reader_->row_axis == 0; }
 
   void group_pieces(int64_t read_bytes) {
@@ -122,15 +123,7 @@ class ChunkCollector final : public ReadJob::Collector {
       work.push_back({tiles_[pair % std::ssize(tiles_)], pieces});
       work.back().origin[reader_->row_axis] = pieces[0].row / chunk_rows() * chunk_rows();
     }
-    const StoredArray& array = *reader_->array;
-    try {
-      if (reader_->direct) return read_chunks_directly(array, work, read_bytes, scratch);
-      read_chunks_through_library(array, reader_->members, work, scratch);
-    } catch (const FormatError&) {
-      // A file that changed under us looks damaged, but the change is the cause to report.
-      array.source->check_unchanged();
-      throw;
-    }
+    read_chunks(*reader_, work, read_bytes, scratch);
   }
 
   const Reader* reader_ = nullptr;
@@ -254,24 +247,6 @@ ColumnPtr ranged_column(ArrayPtr array, Selection selection) {
 }
 
 }  // namespace
-
-std::vector<Shape> tiles_of(const View& view, const Shape& chunk) {
-  std::vector<Shape> origins{Shape(chunk.size())};
-  for (size_t axis = 0; axis < chunk.size(); ++axis) {
-    if (axis == view.row_axis) continue;
-    const AxisRange& range = view.ranges[axis];
-    std::vector<Shape> more;
-    for (Shape& origin : origins) {
-      for (int64_t i = 0; i < range.count;) {
-        origin[axis] = (range.start + i * range.step) / chunk[axis] * chunk[axis];
-        more.push_back(origin);
-        i = ceil_div(origin[axis] + chunk[axis] - range.start, range.step);
-      }
-    }
-    origins = std::move(more);
-  }
-  return origins;
-}
 
 }  // namespace chunked
 

@@ -26,7 +26,7 @@ namespace batchmill {
 /// Of a filtered chunk, which has to be decoded whole.
 inline constexpr int64_t kMostChunkBytes = 2 * kGiB;
 
-/// `count` indices along an axis, from `start` in positive steps.
+/// `count` indices along an axis, from `start`. Only a RowCut has negative steps.
 struct AxisRange {
   int64_t start = 0;
   int64_t count = 0;
