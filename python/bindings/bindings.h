@@ -96,10 +96,12 @@ Array array_from(nb::handle array);
 
 std::vector<std::int64_t> integers_from(nb::handle array);
 
-/// The inverse of `to_python`, except that strings are ("strings", flat list, shape).
+/// The inverse of `to_python`, except that strings are ("strings", flat list, shape), and rows with
+/// two ragged axes ("matrices", values, offsets, shapes).
 Value value_from(nb::handle value);
 
-/// Each item is a `str`, a NumPy array of bytes, or (file object, name).
+/// Each item is a `str`, a NumPy array of bytes, (file object, name), or [file, group] for one
+/// group of a file.
 std::vector<Source> sources_from(const nb::list& sources);
 
 }  // namespace batchmill::python

@@ -23,11 +23,11 @@ using Clock = std::chrono::steady_clock;
 std::atomic<unsigned long> main_thread = 0;
 std::atomic<bool> exiting = false;
 // Calls into Python that are under way on other threads than the main one.
-std::atomic<int> visitors = 0;
+std::atomic<int> calls_into_python = 0;
 // Those of them that are in a user's function, which may never end, and when the latest went in.
 // The GIL guards the changes of both.
-std::atomic<int> guests = 0;
-std::atomic<Clock::time_point> latest_guest;
+std::atomic<int> user_calls = 0;
+std::atomic<Clock::time_point> latest_user_call;
 
 bool on_main_thread() { return PyThread_get_thread_ident() == main_thread; }
 
@@ -53,15 +53,17 @@ void wait_without_gil(const std::function<void()>& wait) {
 void prepare_exit() {
   exiting = true;
   const Unlocked unlocked;
-  const auto given_up = [] { return Clock::now() > latest_guest.load() + kPatience ? +guests : 0; };
-  for (int tries = 0; visitors > given_up() && tries < 5000; ++tries) {
+  const auto given_up = [] {
+    return Clock::now() > latest_user_call.load() + kPatience ? user_calls.load() : 0;
+  };
+  for (int tries = 0; calls_into_python > given_up() && tries < 5000; ++tries) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
 }
 
 void resume_in_child() {
   main_thread = PyThread_get_thread_ident();
-  visitors = guests = 0;
+  calls_into_python = user_calls = 0;
   resume_after_fork();
 }
 
@@ -92,9 +94,9 @@ Unlocked::~Unlocked() {
 
 Locked::Locked() {
   if (!on_main_thread()) {
-    ++visitors;
+    ++calls_into_python;
     if (exiting) {
-      --visitors;
+      --calls_into_python;
       throw Error("Python is exiting");
     }
   } else if (!Py_IsInitialized()) {
@@ -105,12 +107,12 @@ Locked::Locked() {
 
 Locked::~Locked() {
   PyGILState_Release(state_);
-  if (!on_main_thread()) --visitors;
+  if (!on_main_thread()) --calls_into_python;
 }
 
 nb::object call_unbounded(nb::handle function, const nb::tuple& arguments) {
-  latest_guest = Clock::now();
-  ++guests;
+  latest_user_call = Clock::now();
+  ++user_calls;
   PyObject* result = nullptr;
   try {
     result = PyObject_CallObject(function.ptr(), arguments.ptr());
@@ -118,7 +120,7 @@ nb::object call_unbounded(nb::handle function, const nb::tuple& arguments) {
     // As in ~Unlocked.
     for (;;) pause();
   }
-  --guests;
+  --user_calls;
   if (!result) throw nb::python_error();
   return nb::steal(result);
 }
