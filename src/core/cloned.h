@@ -2,7 +2,7 @@
 
 // BATCHMILL_CLONED compiles a function for several kinds of processor, and picks one at run time.
 
-// It defines __GLIBC__.
+// Included for the macro __GLIBC__, which is tested below.
 #include <cstdlib>
 
 #ifdef __has_feature

@@ -40,7 +40,7 @@ bool is_a(const std::exception_ptr& error) {
   }
 }
 
-/// The only code that starts threads. Each epoch, scan or read has its own, so they share no lock.
+/// Starts and runs the worker threads. Each epoch, scan or read has its own, so they share no lock.
 class Executor {
  public:
   using Guard = std::unique_lock<std::mutex>;

@@ -7,6 +7,8 @@
 #include <numeric>
 #include <system_error>
 
+#include "core/utf8.h"
+
 namespace batchmill {
 namespace {
 
@@ -40,17 +42,10 @@ std::string_view take_digits(std::string_view& text) {
 size_t printable_prefix(std::string_view text) {
   const auto lead = static_cast<unsigned char>(text[0]);
   if (lead < 0x80) return lead >= 0x20 && lead != 0x7f ? 1 : 0;
-  const size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
-  if (lead < 0xc2 || lead > 0xf4 || text.size() < length) return 0;
-  char32_t code = lead & (0x7fU >> length);
-  for (size_t i = 1; i < length; ++i) {
-    if ((text[i] & 0xc0) != 0x80) return 0;
-    code = code << 6 | (text[i] & 0x3f);
-  }
-  // Two-byte codes start above the C1 controls.
-  constexpr std::array<char32_t, 5> kLeast{0, 0, 0xa0, 0x800, 0x10000};
-  const bool surrogate = code >= 0xd800 && code < 0xe000;
-  return code >= kLeast[length] && code <= 0x10ffff && !surrogate ? length : 0;
+  const std::string_view character = text.substr(0, lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2);
+  if (!is_utf8(character)) return 0;
+  const bool is_c1_control = lead == 0xc2 && static_cast<unsigned char>(character[1]) < 0xa0;
+  return is_c1_control ? 0 : character.size();
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/mapped.h"
 #include "dataset/adapted_columns.h"
 #include "dataset/concat.h"
 #include "dataset/provenance.h"
@@ -22,9 +23,7 @@ class LookupColumn final : public Column, public Traceable {
   }
 
   void lengths(std::span<const int64_t> rows, int64_t* out) const override {
-    std::vector<int64_t> own(rows.size());
-    std::ranges::transform(rows, own.begin(), [&](int64_t row) { return place_of(row); });
-    values_->lengths(own, out);
+    values_->lengths(mapped(rows, [&](int64_t row) { return place_of(row); }), out);
   }
 
   void read(std::span<const Run> runs, const Target& target, ReadJob& job) const override {

@@ -147,12 +147,11 @@ RowNames zip_names(const std::vector<const Table*>& tables) {
     const std::string difference = first ? first_difference(*first, *table) : "";
     if (!first) first = table;
     if (difference.empty()) continue;
-    warn(
-        fmt::format("zip pairs rows by position, but the names of the cells differ: {}. Align them "
-                    "first: take() "
-                    "from each the rows of the shared obs_names in one order, as "
-                    "ds.obs.index.get_indexer(shared_names) gives them",
-                    difference));
+    warn(fmt::format(
+        "zip pairs rows by position, but the names of the cells differ: {}. Align them first: "
+        "take() from each the rows of the shared obs_names in one order, as "
+        "ds.obs.index.get_indexer(shared_names) gives them",
+        difference));
     break;
   }
   return first ? first->row_names : RowNames{};

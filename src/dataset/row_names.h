@@ -5,7 +5,7 @@
 
 #include "dataset/table.h"
 
-/// `Table::row_names` through views. Nothing opens them but the check of a zip.
+/// `Table::row_names` through views. They are opened only for `obs`, a join or the check of a zip.
 namespace batchmill {
 
 using RowNames = std::function<ColumnPtr()>;

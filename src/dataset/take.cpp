@@ -167,6 +167,12 @@ class SliceColumn final : public Column, public Traceable {
   int64_t begin_;
 };
 
+void wrap_columns(const Table& table, Table& view, const Column::Replace& wrap) {
+  for (const auto& [name, column] : table.columns) view.columns.push_back({name, wrap(column)});
+  view.row_names = view_of_names(table, wrap);
+  if (table.source_rows) view.source_rows = wrap(table.source_rows);
+}
+
 }  // namespace
 
 Table take_rows(const Table& table, std::vector<int64_t> rows) {
@@ -189,14 +195,9 @@ Table take_rows(const Table& table, std::vector<int64_t> rows) {
   }
   view.segment_ends.push_back(view.rows);
   const auto shared = std::make_shared<const std::vector<int64_t>>(std::move(rows));
-  for (const auto& [name, column] : table.columns) {
-    view.columns.push_back({name, std::make_shared<TakeColumn>(column, shared, key)});
-  }
-  view.row_names = view_of_names(table, [shared, key](const ColumnPtr& names) {
-    return std::make_shared<TakeColumn>(names, shared, key);
+  wrap_columns(table, view, [shared, key](const ColumnPtr& column) {
+    return std::make_shared<TakeColumn>(column, shared, key);
   });
-  if (table.source_rows)
-    view.source_rows = std::make_shared<TakeColumn>(table.source_rows, shared, key);
   return view;
 }
 
@@ -206,14 +207,9 @@ Table slice_rows(const Table& table, int64_t begin, int64_t end) {
     if (edge > begin && edge < end) view.segment_ends.push_back(edge - begin);
   }
   view.segment_ends.push_back(view.rows);
-  for (const auto& [name, column] : table.columns) {
-    view.columns.push_back({name, std::make_shared<SliceColumn>(column, begin, end)});
-  }
-  view.row_names = view_of_names(table, [begin, end](const ColumnPtr& names) {
-    return std::make_shared<SliceColumn>(names, begin, end);
+  wrap_columns(table, view, [begin, end](const ColumnPtr& column) {
+    return std::make_shared<SliceColumn>(column, begin, end);
   });
-  if (table.source_rows)
-    view.source_rows = std::make_shared<SliceColumn>(table.source_rows, begin, end);
   return view;
 }
 
