@@ -2,11 +2,11 @@
 
 // A *mixture* serves each label of a field at its share of rows or tokens (`Shares`).
 //
-// Each label has an endless stream of *passes*, each a shuffle of all its rows. An epoch takes the
-// next stretch of every stream, and interleaves them (share_sampling.cpp). The batchings then keep
-// two things that their usual shuffling and sorting would lose: the order of a label's passes, and
-// the shares within any few batches of a rank. mixing.h has their tools, and mixed_steps.cpp and
-// mixed_cuts.cpp use them for batches of a fixed size and of tokens.
+// Each label has an endless stream of *passes*, each a shuffle of all its rows (label_streams.h).
+// An epoch takes the next stretch of every stream, and interleaves them (share_sampling.cpp). The
+// batchings then keep two things that their usual shuffling and sorting would lose: the order of a
+// label's passes, and the shares within any few batches of a rank. mixing.h has their tools, and
+// mixed_steps.cpp and mixed_cuts.cpp use them for batches of a fixed size and of tokens.
 
 #include <optional>
 #include <span>

@@ -1,166 +1,28 @@
+// An epoch of a mixture: the next stretch of each label's stream, all interleaved.
+
 #include <algorithm>
 #include <numeric>
 
 #include "core/executor.h"
-#include "core/extents.h"
 #include "core/host.h"
-#include "core/random.h"
 #include "core/sync.h"
+#include "plan/label_streams.h"
 #include "plan/mixing.h"
-#include "plan/mixture.h"
 #include "plan/plan.h"
 
 namespace batchmill {
 namespace {
 
-// The weight of all epochs so far, whatever number an epoch is given.
-using Wide = __int128_t;
-
-// A place in a label's stream: a row of a pass, and the weight of that pass before it.
-struct Place {
-  Wide pass = 0;
-  int64_t index = 0;
-  int64_t weight = 0;
-  // The weight within the pass that it was sought for. It may serve to seek any greater one.
-  int64_t sought = 0;
-};
-
-// One label's rows, pass after pass.
-class Stream {
- public:
-  // Call it for each of the label's positions in storage order, with the block that holds it.
-  void add(int64_t position, int64_t block) {
-    if (std::exchange(last_block_, block) != block && !joins_last_block(position)) {
-      own_blocks_->ends.push_back(0);
-    }
-    gaps_.push_back(position - rows());
-    own_blocks_->ends.back() = rows();
-  }
-
-  int64_t rows() const { return gaps_.size(); }
-  int64_t position(int64_t member) const { return member + static_cast<int64_t>(gaps_[member]); }
-
-  // The members in the order of one pass: by blocks if `mixed_rows` of them share a window.
-  SequencePtr pass(uint64_t key, int64_t mixed_rows) const {
-    constexpr int64_t kFewRows = 128;
-    constexpr size_t kKept = 8;
-    const std::lock_guard lock(mutex_);
-    for (const auto& [kept_key, members] : latest_) {
-      if (kept_key == key) return members;
-    }
-    SequencePtr members;
-    if (mixed_rows > 0) {
-      members = block_order(own_blocks_, mixed_rows, key);
-    } else if (rows() > kFewRows) {
-      members = exact_order(rows(), key);
-    } else {
-      std::vector<int64_t> all(rows());
-      std::iota(all.begin(), all.end(), 0);
-      Random(key).shuffle(all);
-      members = listed_order(std::move(all));
-    }
-    if (latest_.size() == kKept) latest_.erase(latest_.begin());
-    return latest_.emplace_back(key, members).second;
-  }
-
-  // Where the latest epoch ended, which saves the next from weighing its first pass anew.
-  Place bookmark(uint64_t seed) const {
-    const std::lock_guard lock(mutex_);
-    return seed == bookmark_seed_ ? bookmark_ : Place{};
-  }
-  void set_bookmark(uint64_t seed, const Place& place) const {
-    const std::lock_guard lock(mutex_);
-    bookmark_seed_ = seed;
-    bookmark_ = place;
-  }
-
- private:
-  // A scattered label has a row or two in each block, and a list of those would outweigh its rows.
-  bool joins_last_block(int64_t next_position) const {
-    constexpr int64_t kFewBlocks = 256;
-    constexpr int64_t kEnoughRows = 32;
-    if (own_blocks_->count() < kFewBlocks) return false;
-    const int64_t first = own_blocks_->begin(own_blocks_->count() - 1);
-    const int64_t held = rows() - first;
-    return held < kEnoughRows && 4 * held <= next_position - position(first);
-  }
-
-  // The rows of other labels before each member. It is constant over a file, and so takes no room.
-  PackedIntegers gaps_;
-  std::shared_ptr<Blocks> own_blocks_ = std::make_shared<Blocks>();
-  int64_t last_block_ = -1;
-  mutable Mutex mutex_;
-  mutable std::vector<std::pair<uint64_t, SequencePtr>> latest_;
-  mutable uint64_t bookmark_seed_ = 0;
-  mutable Place bookmark_;
-};
-
-// What all epochs share.
-struct Streams {
-  // `own_blocks` may be null.
-  Streams(std::shared_ptr<const Mixture> own_mixture, std::shared_ptr<const Blocks> own_blocks,
-          int64_t own_window_rows)
-      : mixture(std::move(own_mixture)),
-        blocks(std::move(own_blocks)),
-        window_rows(own_window_rows),
-        of_label(mixture->labels()) {
-    for (const Mixture::Part& part : mixture->parts()) all_shares += part.share;
-    int64_t block = 0;
-    scan_rows(mixture->rows(), [&](std::span<const int64_t> positions) {
-      for (const int64_t position : positions) {
-        while (blocks && blocks->ends[block] <= position) ++block;
-        const int label = mixture->label_of(row_at(position));
-        if (label >= 0) of_label[label].add(position, block);
-      }
-      return true;
-    });
-  }
-
-  int64_t row_at(int64_t position) const { return blocks ? blocks->row_at(position) : position; }
-
-  // Each label's part of a weight. The parts add up to it, and none falls as it grows.
-  std::vector<Wide> divide(Wide weight) const {
-    std::vector<Wide> parts;
-    int64_t shares = all_shares;
-    for (const Mixture::Part& part : mixture->parts()) {
-      parts.push_back(weight / shares * part.share +
-                      (weight % shares * part.share + shares / 2) / shares);
-      weight -= parts.back();
-      shares -= part.share;
-    }
-    return parts;
-  }
-
-  // Rows [begin, end) of one pass of a label.
-  std::vector<int64_t> rows(uint64_t seed, int label, Wide pass, int64_t begin, int64_t end) const {
-    const Stream& stream = of_label[label];
-    const int64_t own_share = mixture->parts()[label].share;
-    const int64_t mixed =
-        blocks ? std::max<int64_t>(1, share(window_rows, own_share, all_shares)) : 0;
-    std::vector<int64_t> rows;
-    rows.reserve(end - begin);
-    stream.pass(key_of(seed, label, pass, 0), mixed)->append(begin, end, rows);
-    for (int64_t& row : rows) row = row_at(stream.position(row));
-    return rows;
-  }
-
-  std::shared_ptr<const Mixture> mixture;
-  std::shared_ptr<const Blocks> blocks;
-  int64_t window_rows;
-  int64_t all_shares = 0;
-  std::vector<Stream> of_label;
-};
-
 // Goes along a label's stream by tokens.
 class Walker {
  public:
-  Walker(const Streams& streams, uint64_t seed, int label)
+  Walker(const LabelStreams& streams, uint64_t seed, int label)
       : streams_(streams),
         seed_(seed),
         label_(label),
-        at_(streams.of_label[label].bookmark(seed)) {}
+        at_(streams.of_label[label].last_place(seed)) {}
 
-  const Place& place() const { return at_; }
+  const LabelStream::Place& place() const { return at_; }
 
   // The number of rows that have their middle within the stream's first `weight`.
   Wide rows_within(Wide weight) {
@@ -187,10 +49,10 @@ class Walker {
   }
 
  private:
-  const Streams& streams_;
+  const LabelStreams& streams_;
   uint64_t seed_;
   int label_;
-  Place at_;
+  LabelStream::Place at_;
   // The weights of the next rows, the nearest last.
   std::vector<int64_t> ahead_;
 };
@@ -199,8 +61,8 @@ class Walker {
 // a stretch of each stream.
 class MixedEpoch {
  public:
-  MixedEpoch(std::shared_ptr<const Streams> streams, int64_t epoch_rows, const EpochSeed& epoch,
-             int threads)
+  MixedEpoch(std::shared_ptr<const LabelStreams> streams, int64_t epoch_rows,
+             const EpochSeed& epoch, int threads)
       : streams_(std::move(streams)),
         seed_(epoch.seed),
         threads_(threads),
@@ -258,7 +120,7 @@ class MixedEpoch {
     parallel_for(mixture().labels(), is_worth_threads ? threads_ : 1, [&](int64_t label) {
       Walker walker(*streams_, seed_, static_cast<int>(label));
       for (std::vector<Wide>& edge : edges_) edge[label] = walker.rows_within(edge[label]);
-      streams_->of_label[label].set_bookmark(seed_, walker.place());
+      streams_->of_label[label].set_last_place(seed_, walker.place());
     });
   }
 
@@ -305,7 +167,7 @@ class MixedEpoch {
     return std::make_shared<const Slice>(Slice{start(slice), interleave(lists)});
   }
 
-  std::shared_ptr<const Streams> streams_;
+  std::shared_ptr<const LabelStreams> streams_;
   uint64_t seed_;
   int threads_;
   int64_t weight_;
@@ -322,7 +184,8 @@ class MixedEpoch {
 
 Sampling share_sampling(Sampling base, const Order& order, const Population& population) {
   const std::shared_ptr<const Mixture>& mixture = base.mixture = population.mixture;
-  const auto streams = std::make_shared<const Streams>(mixture, base.blocks, order.window_rows);
+  const auto streams =
+      std::make_shared<const LabelStreams>(mixture, base.blocks, order.window_rows);
   // Few, since several sections may be planned at once.
   const int threads = std::min(4, population.options.threads.value_or(usable_threads()));
   base.rows = [streams, threads, rows = population.rows](const EpochSeed& seed) {
