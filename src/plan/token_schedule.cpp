@@ -9,67 +9,19 @@
 #include "core/random.h"
 #include "core/sync.h"
 #include "plan/mixed_cuts.h"
-#include "plan/rolling.h"
 #include "plan/token_cuts.h"
+#include "plan/token_shards.h"
 
 namespace batchmill {
 namespace {
 
-// Positions of the sequence that are cut together: a section, or a window of a shard.
-struct Stretch {
-  int64_t begin = 0;
-  int64_t end = 0;
-  int64_t pieces = 0;
-  /// Its batches, the number in its shard before them, and how many of them are made by splitting.
-  int64_t batches = 0;
-  int64_t before = 0;
-  int64_t extra = 0;
-  std::vector<int64_t> dropped;
-};
-
-// Stretches whose batches are taken in order, by one rank or by all ranks in turn.
-struct RankShard {
-  std::vector<Stretch> stretches;
-
-  int64_t sum(int64_t Stretch::* count) const {
-    int64_t total = 0;
-    for (const Stretch& stretch : stretches) total += stretch.*count;
-    return total;
-  }
-
-  // Splits batches all along the shard until there are `wanted`, or each has a single piece.
-  void split_to(int64_t wanted) {
-    for (int64_t missing = std::min(wanted, sum(&Stretch::pieces)) - sum(&Stretch::batches);
-         missing > 0;) {
-      const int64_t each = std::max<int64_t>(1, missing / std::ssize(stretches));
-      for (Stretch& stretch : stretches) {
-        const int64_t more = std::min({each, missing, stretch.pieces - stretch.batches});
-        stretch.extra += more;
-        stretch.batches += more;
-        missing -= more;
-      }
-    }
-    int64_t before = 0;
-    for (Stretch& stretch : stretches)
-      stretch.before = std::exchange(before, before + stretch.batches);
-  }
-};
-
-RankShard shard_over(int64_t begin, int64_t end, int64_t most_rows) {
-  RankShard shard;
-  const int64_t count = ceil_div(end - begin, most_rows);
-  for (int64_t i = 0; i < count; ++i) {
-    shard.stretches.push_back(
-        {begin + share(end - begin, i, count), begin + share(end - begin, i + 1, count)});
-  }
-  return shard;
-}
-
 class TokenSchedule final : public Schedule {
  public:
-  TokenSchedule(SequencePtr sequence, TokenCutter cutter, const Dealing& dealing)
-      : sequence_(std::move(sequence)), cutter_(std::move(cutter)), dealing_(dealing) {
-    lay_out();
+  TokenSchedule(TokenShards laid_out, TokenCutter cutter, Dealing dealing)
+      : sequence_(std::move(laid_out.sequence)),
+        cutter_(std::move(cutter)),
+        dealing_(std::move(dealing)),
+        shards_(std::move(laid_out.shards)) {
     count_batches();
     if (shards_.size() == 1 || !deal_own_shards()) deal_in_turn();
   }
@@ -179,82 +131,6 @@ class TokenSchedule final : public Schedule {
     return chain(mapped(parts, [](const auto& part) { return part.second; }));
   }
 
-  // Ranks go through a mixture together, lest they be in different passes of a label at once.
-  void lay_out_mixture() {
-    const int64_t rows = sequence_->size;
-    const int64_t world = dealing_.world_size;
-    if (dealing_.window_rows == 0) {
-      // Shares are evened out within a stretch, for which each rank needs some batches of it.
-      constexpr int64_t kMostRows = 1 << 21;
-      const int64_t even =
-          std::min(kMostRows, 16 * world * std::min(kMostRows, cutter_.usual_rows));
-      const int64_t sections = cutter_.rule.options.section_rows;
-      shards_ = {shard_over(0, rows, std::max({sections, kDefaultSectionRows, even}))};
-      return;
-    }
-    shards_.resize(world);
-    const int64_t windows = ceil_div(ceil_div(rows, world), dealing_.window_rows) * world;
-    for (int64_t i = 0; i < windows; ++i) {
-      const Stretch window{share(rows, i, windows), share(rows, i + 1, windows)};
-      const int64_t turn = Random(key_of(dealing_.key, i / world)).below(world);
-      if (window.end > window.begin) shards_[(turn + i) % world].stretches.push_back(window);
-    }
-  }
-
-  void lay_out() {
-    if (dealing_.mixture) return lay_out_mixture();
-    const int64_t rows = sequence_->size;
-    if (dealing_.window_rows == 0) {
-      shards_ = {shard_over(0, rows, cutter_.rule.options.section_rows)};
-      return;
-    }
-    // Windows are sized for shards of equal rows. One that is a little longer needs no extra one.
-    const bool alone = dealing_.world_size == 1;
-    const int64_t window_rows = dealing_.window_rows + (alone ? 0 : dealing_.window_rows / 16);
-    std::vector<int64_t> edges{0};
-    for (const int64_t end : alone ? std::vector{rows} : shard_ends()) {
-      shards_.push_back(shard_over(edges.back(), end, window_rows));
-      edges.push_back(end);
-    }
-    if (dealing_.span_rows > 0)
-      sequence_ = rolled(sequence_, edges, dealing_.span_rows, dealing_.key);
-  }
-
-  // About how many batches each position of a stretch fills, summed from the stretch's start.
-  std::vector<double> loads(const Stretch& stretch) const {
-    const TokenRule& rule = cutter_.rule;
-    const TokenPieces pieces = pieces_of(stretch);
-    std::vector<double> loads(stretch.end - stretch.begin);
-    for (size_t i = 0; i < pieces.lengths().size(); ++i) {
-      const int64_t cost = rule.cost(pieces.lengths()[i]);
-      const int64_t whole_rows = rule.options.tokens / cost;
-      const double rows = rule.packs
-                              ? static_cast<double>(rule.options.tokens) / static_cast<double>(cost)
-                              : static_cast<double>(whole_rows);
-      loads[pieces.places()[i]] += 1 / std::min(rows, static_cast<double>(rule.most_rows()));
-    }
-    std::partial_sum(loads.begin(), loads.end(), loads.begin());
-    return loads;
-  }
-
-  // Shards of equal rows would differ in batches wherever the lengths drift through the data.
-  std::vector<int64_t> shard_ends() const {
-    const std::vector<Stretch> parts = shard_over(0, sequence_->size, 4096).stretches;
-    std::vector<double> before(parts.size() + 1);
-    parallel_for(std::ssize(parts), cutter_.threads,
-                 [&](int64_t i) { before[i + 1] = loads(parts[i]).back(); });
-    std::partial_sum(before.begin(), before.end(), before.begin());
-    std::vector<int64_t> ends(dealing_.world_size, sequence_->size);
-    for (int shard = 1; shard < dealing_.world_size && before.back() > 0; ++shard) {
-      const double wanted = before.back() * shard / dealing_.world_size;
-      const auto part = std::ranges::upper_bound(before, wanted) - before.begin() - 1;
-      const std::vector<double> own = loads(parts[part]);
-      ends[shard - 1] =
-          parts[part].begin + (std::ranges::upper_bound(own, wanted - before[part]) - own.begin());
-    }
-    return ends;
-  }
-
   void count_batches() {
     std::vector<Stretch*> all;
     for (RankShard& shard : shards_) {
@@ -307,10 +183,10 @@ class TokenSchedule final : public Schedule {
   SequencePtr sequence_;
   TokenCutter cutter_;
   Dealing dealing_;
-  /// One for each rank, or one that all share.
+  // One for each rank, or one that all share.
   std::vector<RankShard> shards_;
   std::vector<int64_t> steps_;
-  /// Kept from counting until it is served, so that the first batch need not wait for it again.
+  // Kept from counting until it is served, so that the first batch need not wait for it again.
   mutable Mutex first_cut_mutex_;
   mutable std::optional<Cut> first_cut_;
 };
@@ -318,7 +194,8 @@ class TokenSchedule final : public Schedule {
 }  // namespace
 
 SchedulePtr token_schedule(TokenCutter cutter, SequencePtr sequence, const Dealing& dealing) {
-  return std::make_shared<TokenSchedule>(std::move(sequence), std::move(cutter), dealing);
+  TokenShards laid_out = lay_out_shards(std::move(sequence), cutter, dealing);
+  return std::make_shared<TokenSchedule>(std::move(laid_out), std::move(cutter), dealing);
 }
 
 }  // namespace batchmill
