@@ -22,10 +22,7 @@ class Strided final : public FixedSize {
     return batches;
   }
 
-  SequencePtr remainder(int64_t steps) const override {
-    const int64_t k = std::min(steps, this->steps(0)) * dealing().world_size;
-    return part_of(sequence(), sizes().before(k), sequence()->size);
-  }
+  SequencePtr remainder(int64_t steps) const override { return after_steps(steps); }
 };
 
 // Positions [begin, end) of a sequence in the order that `key` gives them.
@@ -101,12 +98,8 @@ class Sharded final : public FixedSize {
 
   // A shard's windows are equally long, since a short last one would mix badly.
   Window window_at(int rank, int64_t step) const {
-    const int64_t all = steps(rank);
-    const int64_t windows = ceil_div(all, window_steps_);
-    int64_t index = share(step, windows, all);
-    while (share(all, index + 1, windows) <= step) ++index;
-    const int64_t first = share(all, index, windows);
-    const int64_t end = share(all, index + 1, windows);
+    const int64_t windows = ceil_div(steps(rank), window_steps_);
+    const auto [index, first, end] = window_of_step(step, steps(rank), windows);
     return {position(rank, first), position(rank, end), end,
             key_of(dealing().key, rank, index, windows)};
   }

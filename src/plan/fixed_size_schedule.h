@@ -10,9 +10,9 @@ namespace batchmill {
 
 /// The sizes of an epoch's batches. Batch k belongs to rank k % W. After some full rounds, the tail
 /// is split evenly over whole rounds, so that ranks take equally many steps.
-class Sizes {
+class BatchSizes {
  public:
-  Sizes(int64_t rows, int64_t batch, const Dealing& dealing)
+  BatchSizes(int64_t rows, int64_t batch, const Dealing& dealing)
       : batch_(batch), world_(dealing.world_size), full_(rows / batch) {
     if (dealing.even) full_ -= full_ % world_;
     if (dealing.drop_last) return;
@@ -55,6 +55,20 @@ class Sizes {
   int64_t tail_rows_ = 0;
 };
 
+/// A window's number, and its steps [first, end).
+struct StepWindow {
+  int64_t index;
+  int64_t first;
+  int64_t end;
+};
+
+/// The one that holds `step`, when `steps` steps are cut into `windows` equal ones.
+inline StepWindow window_of_step(int64_t step, int64_t steps, int64_t windows) {
+  int64_t index = share(step, windows, steps);
+  while (share(steps, index + 1, windows) <= step) ++index;
+  return {index, share(steps, index, windows), share(steps, index + 1, windows)};
+}
+
 /// What all schedules of batches with a fixed number of rows share.
 class FixedSize : public Schedule {
  public:
@@ -76,18 +90,24 @@ class FixedSize : public Schedule {
     batch.repeated = 1;
   }
 
+  // The remainder, if each step takes the next batches of the sequence.
+  SequencePtr after_steps(int64_t done) const {
+    const int64_t k = std::min(done, steps(0)) * dealing_.world_size;
+    return part_of(sequence_, sizes_.before(k), sequence_->size);
+  }
+
   void roll(std::span<const int64_t> edges) {
     sequence_ = rolled(sequence_, edges, dealing_.span_rows, dealing_.key, dealing_.lead_rows);
   }
 
   const SequencePtr& sequence() const { return sequence_; }
   const Dealing& dealing() const { return dealing_; }
-  const Sizes& sizes() const { return sizes_; }
+  const BatchSizes& sizes() const { return sizes_; }
 
  private:
   SequencePtr sequence_;
   Dealing dealing_;
-  Sizes sizes_;
+  BatchSizes sizes_;
 };
 
 /// The schedule for the sequence of `dealing.mixture`.

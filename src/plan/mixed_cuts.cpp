@@ -39,8 +39,9 @@ class MixedCutter {
     std::vector<std::optional<bool>> in_odd_pass(labels_);
     auto begin = draws.begin();
     for (auto draw = begin; draw != draws.end(); ++draw) {
-      if (std::exchange(in_odd_pass[draw->label], draw->odd_pass) != !draw->odd_pass) continue;
-      add_sections({std::exchange(begin, draw), draw}, false);
+      const std::optional<bool> was_odd = std::exchange(in_odd_pass[draw->label], draw->odd_pass);
+      const bool begins_pass = was_odd && *was_odd != draw->odd_pass;
+      if (begins_pass) add_sections({std::exchange(begin, draw), draw}, false);
     }
     add_sections({begin, draws.end()}, true);
     close_seam();
@@ -150,7 +151,11 @@ class MixedCutter {
     };
     const int64_t had = std::ssize(seam_.draws);
     for (const Drawn& draw : draws) {
-      left.size() < kMostTries&& fits(draw) ? add_to_seam(draw) : left.push_back(draw);
+      if (left.size() < kMostTries && fits(draw)) {
+        add_to_seam(draw);
+      } else {
+        left.push_back(draw);
+      }
     }
     const int64_t rows = std::ssize(seam_.draws);
     const int64_t kept = rows - rows % rule_.options.row_multiple;

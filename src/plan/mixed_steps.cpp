@@ -83,10 +83,7 @@ class MixedSteps final : public Mixed {
     return batches;
   }
 
-  SequencePtr remainder(int64_t steps) const override {
-    const int64_t k = std::min(steps, this->steps(0)) * dealing().world_size;
-    return part_of(sequence(), sizes().before(k), sequence()->size);
-  }
+  SequencePtr remainder(int64_t steps) const override { return after_steps(steps); }
 
  private:
   // What the ranks have had is forgotten after this many steps, so that a resume need not go back.
@@ -158,16 +155,13 @@ class MixedWindows final : public Mixed {
   // In the order of the sequence. Which rank comes first varies, lest a rank's small windows fall
   // into step with the labels' pattern.
   std::vector<Part> parts_at(int64_t step) const {
-    const int64_t all = steps(0);
-    int64_t index = share(step, windows_, all);
-    while (share(all, index + 1, windows_) <= step) ++index;
+    const auto [index, first, end] = window_of_step(step, steps(0), windows_);
     const int world = dealing().world_size;
-    const int64_t first = share(all, index, windows_);
     const int64_t turn = Random(key_of(dealing().key, index)).below(world);
     std::vector<Part> parts;
     for (int64_t i = 0, begin = sizes().before(first * world); i < world; ++i) {
       const auto rank = static_cast<int>((turn + i) % world);
-      Part part{rank, first, share(all, index + 1, windows_), begin};
+      Part part{rank, first, end, begin};
       part.end = begin += taken(part, part.end_step);
       part.key = key_of(dealing().key, rank, index, windows_);
       parts.push_back(part);

@@ -23,11 +23,16 @@ SchedulePtr make_schedule(const Sampling& sampling, const Batching& batching,
   const auto& [epoch, phases, order] = position;
   SequencePtr sequence = sampling.rows({options.seed, epoch});
   for (size_t i = 0;; ++i) {
-    SchedulePtr schedule =
-        batching.cut(sequence, {phases[i].world_size, options.shard != Shard::Uneven,
-                                options.drop_last, order.window_rows,
-                                key_of(options.seed, epoch, i), order.kind != Order::Kind::Stored,
-                                order.span_rows, sampling.mixture, order.lead_rows});
+    const Dealing dealing{.world_size = phases[i].world_size,
+                          .even = options.shard != Shard::Uneven,
+                          .drop_last = options.drop_last,
+                          .window_rows = order.window_rows,
+                          .key = key_of(options.seed, epoch, i),
+                          .shuffled = order.kind != Order::Kind::Stored,
+                          .span_rows = order.span_rows,
+                          .mixture = sampling.mixture,
+                          .lead_rows = order.lead_rows};
+    SchedulePtr schedule = batching.cut(sequence, dealing);
     if (i + 1 == phases.size()) return schedule;
     sequence = schedule->remainder(phases[i].steps);
   }

@@ -39,8 +39,8 @@ SequencePtr listed_order(std::vector<int64_t> rows);
 /// Positions [begin, end) of another sequence.
 SequencePtr part_of(const SequencePtr& sequence, int64_t begin, int64_t end);
 
-/// The same rows for a later phase: block by block again, if they were `rolled`. `end` is a
-/// shard's.
+/// The same rows for a later phase: block by block again, if they were `rolled`. `end` has to be
+/// the end of a shard.
 SequencePtr rest_of(const SequencePtr& sequence, int64_t begin, int64_t end);
 
 /// Each sequence in turn.
@@ -49,8 +49,9 @@ SequencePtr chain(const std::vector<SequencePtr>& parts);
 /// A step whose multiples, modulo `count`, are spread over that range in every stretch.
 int64_t spreading_step(int64_t count);
 
-/// For some counts that step lies near a simple fraction, so that short stretches come in clumps.
-/// This one avoids those. Orders that were made with the first have to keep it.
+/// For some counts `spreading_step` lies near a simple fraction, so that short stretches come in
+/// clumps. This one avoids those. Only orders with a lead use it, since it would move the rows of
+/// others.
 int64_t evenest_step(int64_t count);
 
 using StepRule = int64_t (*)(int64_t count);
