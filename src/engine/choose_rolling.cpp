@@ -43,6 +43,9 @@ std::optional<Order> choose_rolling(const LoaderOptions& options, const CostMode
   if (model.bytes_of(1) < kLeastRowBytes + bookkeeping_bytes(1)) return std::nullopt;
   const int64_t batch = model.costs.batch_rows;
   const std::optional<TokenRule> tokens = token_rule(options);
+  const WaitingRows& waiting = model.costs.waiting;
+  // Groups roll their rows under either order, so for them any span of a few batches will do.
+  const int64_t to_beat = waiting.any() ? 2 * batch : windowed.window_rows;
   Order order{Order::Kind::Rolling, windowed.block_rows};
   // The pool's size and the blocks' depend a little on each other.
   for (int round = 0; round < 3; ++round) {
@@ -55,17 +58,15 @@ std::optional<Order> choose_rolling(const LoaderOptions& options, const CostMode
         tokens ? std::min(held * 2 / 5, std::max(tokens->options.section_rows, 200 * batch))
                : batch;
     order.window_rows = std::max<int64_t>(1, ceil_div(wanted, batch)) * batch;
-    order.span_rows = 2 * (held - order.window_rows - order.block_rows);
-    // Rows that wait for their group, and its controls, get three quarters of the pool.
-    if (model.costs.waiting_rows > 0) order.span_rows /= 4;
+    order.span_rows = waiting.span(2 * (held - order.window_rows - order.block_rows));
     order.span_rows = std::min(order.span_rows, 2 * shard_rows);
     if (round > 0)
       order.span_rows = std::min(order.span_rows, kMostRollingBlocks * order.block_rows);
-    const int64_t to_beat = model.costs.waiting_rows > 0 ? 2 * batch : windowed.window_rows;
     if (order.span_rows + order.window_rows <= to_beat) return std::nullopt;
   }
-  // The first batch needs this many rows decoded in any case, so it comes no later.
-  if (!tokens && model.costs.waiting_rows == 0) {
+  // Only fixed-size batches take a lead. The first needs this many rows decoded in any case, so it
+  // comes no later.
+  if (!tokens && !waiting.any()) {
     const double needed = std::sqrt(2.0 * static_cast<double>(batch * order.span_rows));
     order.lead_rows = std::min(static_cast<int64_t>(needed), order.span_rows / 2);
   }

@@ -56,8 +56,7 @@ int64_t window_bytes(const Column& column, const ColumnCost& cost, int64_t rows,
 Costs measure_costs(const Collator& collator, int64_t rows, const Batching& batching) {
   Costs costs{.rows = rows,
               .batch_rows = batching.usual_rows,
-              .waiting_rows = batching.waiting_rows,
-              .has_controls = batching.has_controls};
+              .waiting = {batching.waiting_rows, batching.has_controls}};
   const int64_t most_rows = batching.most_rows;
   const int64_t columns = std::ssize(collator.columns());
   costs.batch_input = kBytesPerBatch * (1 + columns) + most_rows * bookkeeping_bytes(columns);

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "collate/collator.h"
+#include "engine/waiting_rows.h"
 #include "plan/plan.h"
 
 namespace batchmill {
@@ -39,9 +40,7 @@ struct Costs {
   int64_t batch_input = 0;
   int64_t batch_output = 0;
   std::vector<ColumnCost> columns;
-  /// As in `Batching`.
-  int64_t waiting_rows = 0;
-  bool has_controls = false;
+  WaitingRows waiting;
 
   /// The column whose storage the blocks follow: the heaviest, and on disk if any is.
   size_t heaviest() const;

@@ -11,7 +11,7 @@
 namespace batchmill {
 
 /// A batch whose rows are coming into the pool.
-struct Waiting {
+struct PooledBatch {
   std::shared_ptr<const Request> request;
   /// The rows in all earlier batches of this run: the pool's measure of time.
   int64_t time = 0;
@@ -27,7 +27,7 @@ struct Waiting {
 /// A row that a batch needs.
 struct Use {
   int64_t row;
-  Waiting* batch;
+  PooledBatch* batch;
   std::uint32_t place;
   /// What the row takes while it is decoded.
   float bytes;

@@ -135,12 +135,12 @@ std::vector<std::string> advise(const Planner& planner, const CostModel& model,
     }
   }
   const double held = model.budget.pool.bytes > 0 ? model.pool_rows() : model.window_rows();
-  const double excess = static_cast<double>(costs.waiting_rows) / std::max(1.0, held);
+  const double excess = static_cast<double>(costs.waiting.most) / std::max(1.0, held);
   if (excess > 1 && order.kind != Order::Kind::Exact) {
     advice.push_back(fmt::format(
         "if the groups are scattered, up to {} rows wait for their runs to fill, and those that "
         "find no room are decoded again; shorter runs or {} would avoid that",
-        count_text(costs.waiting_rows),
+        count_text(costs.waiting.most),
         memory_text(
             std::min(memory_for_all(model), 1.5 * excess * static_cast<double>(options.memory)))));
   }

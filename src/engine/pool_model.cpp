@@ -19,9 +19,6 @@ constexpr double kRowBookkeeping = 112;
 // The same for a block that has uses waiting. In an exact shuffle that can be one for each row.
 constexpr double kBlockBookkeeping = 200;
 
-// Where rows wait for others, the pool looks this many times as far ahead as it holds.
-constexpr int64_t kWaitingReach = 8;
-
 // A load of this size is worth its planning, and still in the cache when it is packed.
 constexpr int64_t kLeastLoadBytes = 2 * kMiB;
 
@@ -94,9 +91,8 @@ std::optional<CostModel> CostModel::with_pool(int64_t block_rows, bool scattered
       std::min(most / own.window_bytes, std::max<int64_t>(2, decoding / own.window_bytes)));
 
   const double record = std::max(1.0, record_bytes());
-  const bool waits = costs.waiting_rows > 0;
-  const double bookkeeping = kRowBookkeeping * (waits ? kWaitingReach / 3.0 : 1) +
-                             (scattered || waits ? kBlockBookkeeping : 0) +
+  const double bookkeeping = costs.waiting.row_bookkeeping(kRowBookkeeping) +
+                             (scattered || costs.waiting.any() ? kBlockBookkeeping : 0) +
                              4.0 * kBytesPerBatch / static_cast<double>(costs.batch_rows);
   const auto left = static_cast<double>(room - own.windows * own.window_bytes);
   own.pool = {.bytes = static_cast<int64_t>(left * record / (record + bookkeeping)),
@@ -124,11 +120,8 @@ CostModel CostModel::for_order(const Order& order) const {
   const int64_t window = std::max(order.window_rows, costs.batch_rows);
   PoolSizes& pool = model->budget.pool;
   pool.lead = std::llround(model->window_rows() * model->budget.windows) + 4 * costs.batch_rows;
-  if (costs.waiting_rows > 0 && !is_exact) {
-    // If they may not fit, far-off rows of the first blocks would fill the pool and starve the
-    // rest.
-    const bool fits = costs.waiting_rows <= held * 3 / 4;
-    pool.reach = fits ? kWaitingReach * held : held * 3 / (costs.has_controls ? 1 : 2);
+  if (costs.waiting.any() && !is_exact) {
+    pool.reach = costs.waiting.reach(held);
     return held > costs.batch_rows ? *model : *this;
   }
   if (order.kind == Order::Kind::Rolling) {

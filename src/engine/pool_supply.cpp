@@ -63,7 +63,7 @@ class PoolSupply final : public Supply {
       std::vector<int64_t> blocks(rows.size());
       std::ranges::transform(rows, blocks.begin(), [&](int64_t row) { return due_.block_of(row); });
       guard.lock();
-      Waiting& batch = batches_.emplace_back(Waiting{
+      PooledBatch& batch = batches_.emplace_back(PooledBatch{
           request, end_time_, std::vector<const std::byte*>(rows.size()), std::ssize(rows)});
       // Even an empty batch takes time, so that no two batches share theirs.
       end_time_ += std::max<int64_t>(1, std::ssize(rows));
@@ -77,12 +77,12 @@ class PoolSupply final : public Supply {
 
   const Request* ready() const override {
     if (started_ == batches_.size()) return nullptr;
-    const Waiting& batch = batches_[started_];
+    const PooledBatch& batch = batches_[started_];
     return batch.missing == 0 || batch.error ? batch.request.get() : nullptr;
   }
 
   Gathered gather(Allocator& memory, Executor::Guard& guard) override {
-    Waiting& batch = batches_[started_++];
+    PooledBatch& batch = batches_[started_++];
     // Loads may still point to a batch that failed, so it stays.
     if (batch.error) return {std::nullopt, batch.error};
     const auto input = [&](size_t column, Rows& room) {
@@ -285,7 +285,7 @@ class PoolSupply final : public Supply {
   RowPool pool_;
   const int64_t slab_rows_;
   // Threads have begun to gather the first `started_`.
-  std::deque<Waiting> batches_;
+  std::deque<PooledBatch> batches_;
   size_t started_ = 0;
   int64_t end_time_ = 0;
   bool is_closed_ = false;
