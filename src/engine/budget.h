@@ -63,7 +63,7 @@ struct Keeping {
 /// Throws ValueError, saying what is needed, if `memory` cannot hold one batch.
 Budget divide_memory(int64_t memory, const Costs& costs, const Keeping& keeping);
 
-/// Throws that error.
+/// Throws the ValueError for a budget that cannot hold one batch.
 [[noreturn]] void refuse_memory(int64_t memory, int64_t batch_rows, int64_t needed);
 
 }  // namespace batchmill

@@ -16,11 +16,8 @@ constexpr int64_t kFewestBlocks = 16;
 Order size_blocks(const CostModel& model, int64_t shard_rows, int64_t classes) {
   const Costs& costs = model.costs;
   bool rows_vary = false;
-  int64_t tallest_chunk = 1;
   for (size_t i = 0; i < costs.columns.size(); ++i) {
-    if (model.budget.resident[i]) continue;
-    rows_vary |= !costs.columns[i].is_dense;
-    tallest_chunk = std::max(tallest_chunk, costs.columns[i].chunk_rows());
+    rows_vary |= !model.budget.resident[i] && !costs.columns[i].is_dense;
   }
   const double fitting = model.window_rows() * (rows_vary ? kFullness : 1);
   const int64_t batch = costs.batch_rows;
@@ -31,7 +28,8 @@ Order size_blocks(const CostModel& model, int64_t shard_rows, int64_t classes) {
   // Larger blocks waste less at their edges, and smaller ones mix better.
   const int64_t chunk = model.heaviest().chunk_rows();
   const bool straddles = model.heaviest().layout.straddles;
-  int64_t block = std::max({window / kMostBlocks, straddles ? 16 * chunk : chunk, tallest_chunk});
+  int64_t block =
+      std::max({window / kMostBlocks, straddles ? 16 * chunk : chunk, model.tallest_chunk()});
   block = std::min(block, window / std::max(kWellMixedBlocks, 2 * classes));
   const bool shard_fits = steps <= most_steps;
   block = std::max(block, straddles && shard_fits ? 4 * chunk : chunk);

@@ -19,13 +19,8 @@ constexpr int64_t kMostRollingBlocks = 4096;
 // Larger blocks waste less at their edges, and smaller ones mix better.
 int64_t block_size(const CostModel& model, int64_t span) {
   const int64_t chunk = model.heaviest().chunk_rows();
-  int64_t tallest_chunk = 1;
-  for (size_t i = 0; i < model.columns.size(); ++i) {
-    if (!model.budget.resident[i])
-      tallest_chunk = std::max(tallest_chunk, model.costs.columns[i].chunk_rows());
-  }
   const bool straddles = model.heaviest().layout.straddles;
-  const int64_t least = std::max(straddles ? 4 * chunk : chunk, tallest_chunk);
+  const int64_t least = std::max(straddles ? 4 * chunk : chunk, model.tallest_chunk());
   const int64_t cheap = std::max({least, straddles ? 16 * chunk : 1, span / 1024});
   // A large batch has room for more labels, so it should draw on a block for every two rows.
   const int64_t wanted = std::max<int64_t>(288, model.costs.batch_rows / 2);

@@ -20,9 +20,17 @@ double windows_a_chunk(const Blocks& chunks, int64_t window_rows) {
 
 }  // namespace
 
+int64_t CostModel::tallest_chunk() const {
+  int64_t rows = 1;
+  for (size_t i = 0; i < columns.size(); ++i) {
+    if (!budget.resident[i]) rows = std::max(rows, costs.columns[i].chunk_rows());
+  }
+  return rows;
+}
+
 bool CostModel::holds_everything() const {
   for (size_t i = 0; i < columns.size(); ++i) {
-    if (!budget.resident[i] && !costs.columns[i].layout.in_memory) return false;
+    if (!holds(i)) return false;
   }
   return true;
 }
@@ -36,7 +44,7 @@ int64_t CostModel::useful_window_bytes(const Order& order) const {
   bool all_apart = true;
   for (size_t i = 0; i < columns.size(); ++i) {
     const ColumnCost& column = costs.columns[i];
-    if (budget.resident[i] || column.layout.in_memory) continue;
+    if (holds(i)) continue;
     const bool apart = !column.shares_chunks() && column.has_large_rows();
     all_apart &= apart && column.is_dense;
     if (column.layout.remote || order.window_rows > 0) return budget.window_bytes;

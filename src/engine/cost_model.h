@@ -15,7 +15,12 @@ struct CostModel {
   Reading reading;
 
   const ColumnCost& heaviest() const { return costs.columns[costs.heaviest()]; }
-  /// Whether every column is resident or was in memory already.
+  /// The most rows in a chunk of a column that is not resident; at least 1.
+  int64_t tallest_chunk() const;
+  /// Whether a column is resident or was in memory already, and whether all are.
+  bool holds(size_t column) const {
+    return budget.resident[column] || costs.columns[column].layout.in_memory;
+  }
   bool holds_everything() const;
   /// What so many mean rows take in a window, and how many of them fill one.
   double bytes_of(double rows) const { return rows * budget.row_bytes(costs); }

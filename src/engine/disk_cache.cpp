@@ -105,8 +105,8 @@ bool Planner::reads_rows_from_cache(const CostModel& model, const Order& order) 
   if (!disk_cache_ || model.holds_everything()) return false;
   const std::vector<size_t> cached = columns_to_cache(model_);
   for (size_t i = 0; i < model.columns.size(); ++i) {
+    if (model.holds(i)) continue;
     const ColumnCost& cost = model.costs.columns[i];
-    if (model.budget.resident[i] || cost.layout.in_memory) continue;
     if (cost.row_bytes < kLeastApartRowBytes || std::ranges::count(cached, i) == 0 ||
         !cache::is_at_hand(disk_cache_, model.columns[i], collator_->unselected(i))) {
       return false;

@@ -181,9 +181,9 @@ std::vector<std::string> advise(const Planner& planner, const CostModel& model,
 }  // namespace
 
 void Planner::warn_of_poor_mixing() const {
-  constexpr int64_t kFewestBlocks = 8;
+  constexpr int64_t kTolerableBlocks = 8;
   const int64_t blocks = blocks_in_reach(model_, choice_.order);
-  if (blocks > 0 && blocks < kFewestBlocks && ranks_.rank == 0) {
+  if (blocks > 0 && blocks < kTolerableBlocks && ranks_.rank == 0) {
     warn("shuffle=True: " + poor_mixing(model_, choice_.order));
   }
 }

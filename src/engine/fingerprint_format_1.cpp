@@ -22,7 +22,7 @@ uint64_t digest_of_types(const Dataset& dataset) {
     key = key_of_text(kKinds.at(static_cast<size_t>(field.kind)), key);
     key = key_of_text(kDTypes.at(static_cast<size_t>(field.dtype)), key);
     for (const int64_t size : field.shape) key = key_of(key, size);
-    // The release read named integers as plain ones.
+    // In this format, named integers count as plain ones.
     if (field.categories && !dataset.table().column(field.name)->layout().named_integers) {
       for (const Label& label : *field.categories) {
         std::visit([&](const auto& value) { key = key_of_text(fmt::format("{}", value), key); },

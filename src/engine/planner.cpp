@@ -116,7 +116,7 @@ Planner::Planner(Dataset dataset, LoaderOptions options)
     options_.weights.emplace();
     options_.borrowed_weights.reset();
   }
-  // Only a plain shuffle=True gains from packing. The other orders stay as they were released.
+  // Only a plain shuffle=True may choose its order by the packed size: the others' rows would move.
   const bool is_plain_shuffle = may_shard && !blocks && !options_.weights && !options_.balance;
   choice_ = choose_order(options_, is_plain_shuffle ? model_ : plain_model_, ranks_.world_size,
                          population_.weights ? population_.weights->used_classes() : 1);

@@ -26,8 +26,8 @@ constexpr int64_t kLeastLoadBytes = 2 * kMiB;
 
 void CostModel::weigh_records(const Collator& collator) {
   for (size_t i = 0; i < columns.size(); ++i) {
+    if (holds(i)) continue;
     ColumnCost& cost = costs.columns[i];
-    if (budget.resident[i] || cost.layout.in_memory) continue;
     cost.record_bytes = mean_record_bytes(collator, i, cost.row_bytes, reading.threads);
   }
 }

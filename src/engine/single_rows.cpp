@@ -35,8 +35,8 @@ bool lies_in_page_cache(const Column& column) try {
 bool has_rows_at_hand(const CostModel& model) {
   if (model.holds_everything()) return false;
   for (size_t i = 0; i < model.columns.size(); ++i) {
+    if (model.holds(i)) continue;
     const ColumnCost& cost = model.costs.columns[i];
-    if (model.budget.resident[i] || cost.layout.in_memory) continue;
     // Large rows are read alone in any case.
     if (!reads_alone(cost) || cost.row_bytes < 2 * kLeastApartRowBytes || cost.has_large_rows() ||
         !lies_in_page_cache(*model.columns[i])) {

@@ -13,7 +13,7 @@ inline bool reads_alone(const ColumnCost& cost) {
   return !cost.shares_chunks() && !cost.layout.remote;
 }
 
-/// Whether that is so for all that each epoch reads: its rows lie apart, in files that the system
+/// Whether all that each epoch reads has rows that lie apart, in files that the system
 /// holds in memory. A disk would give blocks much faster.
 bool has_rows_at_hand(const CostModel& model);
 
