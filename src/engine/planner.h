@@ -8,6 +8,7 @@
 #include "engine/cost_model.h"
 #include "engine/options.h"
 #include "engine/position.h"
+#include "engine/ranks.h"
 #include "engine/setup.h"
 
 namespace batchmill {

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/text.h"
+#include "engine/ranks.h"
 
 namespace batchmill {
 namespace {
@@ -12,7 +13,6 @@ namespace {
 using Json = nlohmann::json;
 
 constexpr int64_t kMostCount = int64_t{1} << 40;
-constexpr int64_t kMostRanks = 1 << 20;
 constexpr size_t kMostPhases = 1000;
 constexpr std::array<std::string_view, 4> kKindNames{"stored", "exact", "blocks", "rolling"};
 
