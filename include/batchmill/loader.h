@@ -22,7 +22,7 @@ namespace batchmill {
 enum class Shuffle : std::uint8_t {
   /// Storage order.
   Off,
-  /// `Exact` where that is cheap, else a `BlockShuffle` sized to the memory budget.
+  /// `Exact` where that is cheap, else a rolling or block shuffle sized to the memory budget.
   Auto,
   /// A uniform permutation, whatever it costs.
   Exact,
@@ -59,7 +59,7 @@ struct LoaderOptions {
   std::uint64_t seed = 0;
   bool drop_last = false;
 
-  /// One weight a row, or a categorical field whose classes are to be equally likely. Either one
+  /// One weight a row, or a field of labels whose classes are to be equally likely. Either one
   /// draws `epoch_rows` rows with replacement, by default as many as the dataset has.
   std::optional<std::vector<double>> weights;
   std::optional<std::string> balance;
