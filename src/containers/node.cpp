@@ -77,7 +77,8 @@ ArrayPtr Node::array() const {
   if (!is_array()) fail<FormatError>("{}: expected a dataset, found a group", origin());
   const auto known_or = [&](const ArrayPtr& made) {
     const std::lock_guard lock(tree_->mutex);
-    // Thousands of files add up what each no longer uses. In one large tree the search would.
+    // Over thousands of small files, expired entries add up. In a large tree, a sweep on each call
+    // would take quadratic time.
     if (tree_->arrays.size() <= 32)
       std::erase_if(tree_->arrays, [](const auto& one) { return one.second.expired(); });
     std::weak_ptr<const StoredArray>& slot = tree_->arrays[path_];

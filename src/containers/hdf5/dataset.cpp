@@ -38,6 +38,7 @@ Dataset::Dataset(Object object, std::string name, Shape scalar_shape) : object_(
   if (shape.empty()) shape = std::move(scalar_shape);
   is_null = H5Sget_simple_extent_type(space) == H5S_NULL;
   type = describe_type(stored_type, file().id());
+  // Throws if the size overflows.
   product(Shape{product(shape), type.size});
   describe_storage(dataset, creation);
   if (!type.has_known_size) library_reason_ = "its type holds a reference";

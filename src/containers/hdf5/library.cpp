@@ -109,6 +109,7 @@ Shape extent_of(hid_t space) {
   std::vector<hsize_t> sizes(check(H5Sget_simple_extent_ndims(space), "read the shape"));
   check(H5Sget_simple_extent_dims(space, sizes.data(), nullptr), "read the shape");
   Shape shape(sizes.begin(), sizes.end());
+  // Throws if the size overflows.
   product(shape);
   return shape;
 }

@@ -42,12 +42,10 @@ std::vector<std::string> attribute_names_by_index(hid_t object) {
   std::vector<std::string> names;
   for (hsize_t i = 0; i < info.num_attrs; ++i) {
     const auto get = [&](char* out, size_t size) {
-      return check(
-          H5Aget_name_by_idx(object, ".", H5_INDEX_NAME, H5_ITER_NATIVE, i, out, size, H5P_DEFAULT),
-          kListAttributes);
+      return H5Aget_name_by_idx(object, ".", H5_INDEX_NAME, H5_ITER_NATIVE, i, out, size,
+                                H5P_DEFAULT);
     };
-    std::string& name = names.emplace_back(get(nullptr, 0), '\0');
-    get(name.data(), name.size() + 1);
+    names.push_back(text_from(get, kListAttributes));
   }
   return names;
 }

@@ -21,7 +21,8 @@ SourcePtr start_of(const SourcePtr& file) {
   return is_inflated_in_memory(*file) ? inflating_source(file, file->size(), 1) : file;
 }
 
-// The source has inflated a slab already. That it has a filter says that it comes whole.
+// The source inflates the slabs itself. This filter only copies, and is there so that each slab is
+// read whole.
 int64_t fill_slab(codec::Input slab, codec::Output out) {
   std::ranges::fill(
       std::ranges::copy(slab.first(std::min(slab.size(), out.size())), out.begin()).out, out.end(),

@@ -99,7 +99,7 @@ std::shared_ptr<const Consolidated> read_consolidated(const Folder& folder,
   if (!file) return nullptr;
   Consolidated all;
   for (const auto& [key, json] : listed_in(*file->json)) {
-    path_of(path, key);
+    path_of(path, key);  // It refuses a key that leads out of the store.
     const size_t name = key.rfind('/') + 1;
     const std::string_view kind = std::string_view(key).substr(name);
     if (kind != ".zarray" && kind != ".zgroup") continue;

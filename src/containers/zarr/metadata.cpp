@@ -64,7 +64,7 @@ Shape box_of(const Json& sizes, const Shape& shape) {
   if (box.size() != shape.size() || product(box) == 0) {
     fail<Damage>("its chunks {} do not suit its shape {}", shape_text(box), shape_text(shape));
   }
-  // The last chunk may reach past the array's end.
+  // The last chunk may reach past the array's end, and `sum` throws if that overflows.
   for (size_t axis = 0; axis < box.size(); ++axis) sum(box[axis], shape[axis]);
   return box;
 }
@@ -98,6 +98,7 @@ Metadata parse_metadata(const Json& document) {
     out = {.shape = out.shape, .type = out.type, .problem = unsupported.what()};
     out.file = out.chunk = Shape(out.shape.size(), 1);
   }
+  // These throw if a size overflows.
   product(Shape{product(out.shape), out.type.size});
   codec::size_bound(out.filters, product(Shape{product(out.chunk), out.type.size}));
   return out;
