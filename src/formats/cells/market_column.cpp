@@ -4,7 +4,7 @@
 #include <deque>
 #include <map>
 
-#include "core/sync.h"
+#include "core/interruption.h"
 #include "formats/cells/market_reader.h"
 
 namespace batchmill::cells {
@@ -154,13 +154,12 @@ class MarketColumn final : public Column {
     throw;
   }
 
-  // No lock is held during the pass, so that Ctrl-C and a fork need not wait for it.
   const Survey& survey() const {
-    std::unique_ptr<Survey> made;
-    if (!surveyed_) in_file([&] { made = pass_over_file(); });
-    const Survey& known = *survey_.get([&] { return std::move(made); });
-    surveyed_ = true;
-    return known;
+    return *survey_.get([&] {
+      std::unique_ptr<Survey> made;
+      in_file([&] { made = pass_over_file(); });
+      return made;
+    });
   }
 
   std::unique_ptr<Survey> pass_over_file() const {
@@ -208,8 +207,7 @@ class MarketColumn final : public Column {
 
   SourcePtr file_;
   bool rows_are_cells_;
-  Lazy<std::unique_ptr<Survey>> survey_;
-  mutable std::atomic<bool> surveyed_ = false;
+  SlowLazy<std::unique_ptr<Survey>> survey_;
 };
 
 }  // namespace
