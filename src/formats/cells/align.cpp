@@ -175,7 +175,7 @@ std::function<ColumnPtr()> deferred_genes(const std::vector<Member>& members,
     std::vector<ConcatPart> parts;
     const std::vector<ColumnPtr> matrices = mapped(all, [](const auto& open) { return open(); });
     const std::vector<cells::Joined> joined =
-        like ? cells::genes_like(matrices, *like, options.duplicate_genes, warnings)
+        like ? genes_like(matrices, *like, options.duplicate_genes, warnings)
              : cells::join_genes(matrices, options, warnings);
     parts.reserve(joined.size());
     for (const cells::Joined& one : joined) parts.push_back({one.matrix});

@@ -1,8 +1,6 @@
 #include "formats/cells/gene_join.h"
 
 #include <algorithm>
-#include <map>
-#include <numeric>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -14,17 +12,6 @@ namespace batchmill::cells {
 namespace {
 
 using List = std::vector<std::string>;
-using Places = std::unordered_map<std::string_view, std::int32_t>;
-
-constexpr std::string_view kMatchingHint =
-    "check that they use the same kind of names, or match on another var column with gene_column=";
-
-const List& genes_of(const Column& matrix) {
-  if (!matrix.field().columns) {
-    fail<ValueError>("{}: its genes have no names, so they cannot be matched", matrix.origin());
-  }
-  return *matrix.field().columns;
-}
 
 // A gene whose name is missing has an empty one.
 size_t count_named(const List& genes) { return genes.size() - std::ranges::count(genes, ""); }
@@ -38,16 +25,6 @@ std::string missing_names(const std::vector<const Column*>& lists) {
     if (missing > 0) counts.push_back(fmt::format("{} in {}", missing, matrix->origin()));
   }
   return join(counts, ", ", 3);
-}
-
-// Most files of a collection share a list of genes, so work is done for one file with each list.
-std::vector<const Column*> distinct_lists(const std::vector<ColumnPtr>& matrices) {
-  std::unordered_set<const List*> seen;
-  std::vector<const Column*> distinct;
-  for (const ColumnPtr& matrix : matrices) {
-    if (seen.insert(matrix->field().columns.get()).second) distinct.push_back(matrix.get());
-  }
-  return distinct;
 }
 
 // How a matrix's genes differ from another's; empty if they do not.
@@ -83,45 +60,14 @@ List merge_lists(const std::vector<const Column*>& lists, size_t least) {
   return merged;
 }
 
-Places places_of(const List& genes) {
-  Places places(genes.size());
+GenePlaces places_of(const List& genes) {
+  GenePlaces places(genes.size());
   for (size_t i = 0; i < genes.size(); ++i) {
     if (!genes[i].empty() && !places.emplace(genes[i], i).second) {
       fail<ValueError>("genes lists '{}' more than once", printable(genes[i]));
     }
   }
   return places;
-}
-
-struct Mapping {
-  /// Null if the file's genes are the joined ones already.
-  IndexMap map;
-  Array measured;
-  int64_t found = 0;
-};
-
-Mapping map_genes(const Column& matrix, const Places& places, size_t width,
-                  DuplicateGenes duplicates) {
-  const List& own = genes_of(matrix);
-  std::vector<std::int32_t> map(own.size(), -1);
-  std::vector<bool> measured(width);
-  bool unchanged = own.size() == width;
-  for (size_t i = 0; i < own.size(); ++i) {
-    if (const auto place = places.find(own[i]); place != places.end()) {
-      const bool again = measured[place->second];
-      if (again && duplicates == DuplicateGenes::Error) {
-        fail<ValueError>(
-            "{}: several genes are named '{}'; match on a var column of unique ids with "
-            "gene_column=, or choose duplicate_genes=\"sum\" or \"first\"",
-            matrix.origin(), printable(own[i]));
-      }
-      if (!again || duplicates == DuplicateGenes::Sum) map[i] = place->second;
-      measured[place->second] = true;
-    }
-    unchanged &= std::cmp_equal(map[i], i);
-  }
-  return {unchanged ? nullptr : std::make_shared<const std::vector<std::int32_t>>(std::move(map)),
-          Array::copy_of(measured), std::ranges::count(measured, true)};
 }
 
 // Files that name their genes differently share few, and would otherwise join without a sign.
@@ -163,8 +109,7 @@ void check_inner(const std::vector<const Column*>& lists, const List& joined,
 }
 
 void check_listed(const std::vector<const Column*>& lists, const List& listed,
-                  const std::map<const List*, Mapping>& mappings,
-                  std::vector<std::string>& warnings) {
+                  const GeneMappings& mappings, std::vector<std::string>& warnings) {
   List absent;
   for (size_t i = 0; i < listed.size(); ++i) {
     const auto has = [&](const auto& entry) {
@@ -198,39 +143,6 @@ std::vector<Joined> unchanged(const std::vector<ColumnPtr>& matrices) {
   joined.reserve(matrices.size());
   for (const ColumnPtr& matrix : matrices) joined.push_back({matrix, all});
   return joined;
-}
-
-std::vector<Joined> rearranged(const std::vector<ColumnPtr>& matrices,
-                               const std::map<const List*, Mapping>& mappings, const Names& genes) {
-  std::vector<Joined> joined;
-  joined.reserve(matrices.size());
-  for (const ColumnPtr& matrix : matrices) {
-    const Mapping& mapping = mappings.at(&genes_of(*matrix));
-    joined.push_back(
-        {mapping.map ? with_columns(matrix, mapping.map, genes) : matrix, mapping.measured});
-  }
-  return joined;
-}
-
-// A name that repeats or is missing tells no gene, so only the very same list can be matched then.
-Mapping map_like(const Column& matrix, const List& genes, DuplicateGenes duplicates) {
-  const List& own = genes_of(matrix);
-  if (own == genes) {
-    return {nullptr, Array::copy_of(std::vector(genes.size(), true)), std::ssize(genes)};
-  }
-  Places places(genes.size());
-  for (size_t i = 0; i < genes.size(); ++i) {
-    if (genes[i].empty() || places.emplace(genes[i], i).second) continue;
-    fail<ValueError>(
-        "{} has other genes than like=, in which several are named '{}'; open the first files with "
-        "gene_column= or duplicate_genes= too",
-        matrix.origin(), printable(genes[i]));
-  }
-  Mapping mapping = map_genes(matrix, places, genes.size(), duplicates);
-  if (mapping.found > 0) return mapping;
-  fail<ValueError>("{} has none of the {} genes of like=: it names them as {}, and like= as {}; {}",
-                   matrix.origin(), count_text(std::ssize(genes)), printable(join(own, ", ", 2)),
-                   printable(join(genes, ", ", 2)), kMatchingHint);
 }
 
 }  // namespace
@@ -277,39 +189,14 @@ std::vector<Joined> join_genes(const std::vector<ColumnPtr>& matrices, const Cel
       shared_names(listed ? *listed : merge_lists(lists, is(GeneJoin::Inner) ? lists.size() : 1));
   if (is(GeneJoin::Inner)) check_inner(lists, *genes, warnings);
   if (is(GeneJoin::Outer)) check_overlap(lists, warnings);
-  const Places places = places_of(*genes);
-  std::map<const List*, Mapping> mappings;
+  const GenePlaces places = places_of(*genes);
+  GeneMappings mappings;
   for (const Column* matrix : lists) {
     mappings[&genes_of(*matrix)] =
         map_genes(*matrix, places, genes->size(), options.duplicate_genes);
   }
   if (listed) check_listed(lists, *genes, mappings, warnings);
   return rearranged(matrices, mappings, genes);
-}
-
-std::vector<Joined> genes_like(const std::vector<ColumnPtr>& matrices, const List& genes,
-                               DuplicateGenes duplicates, std::vector<std::string>& warnings) {
-  std::map<const List*, Mapping> mappings;
-  std::map<const List*, std::string> lacks;
-  for (const Column* matrix : distinct_lists(matrices)) {
-    const List* own = &genes_of(*matrix);
-    const Mapping& mapping = mappings[own] = map_like(*matrix, genes, duplicates);
-    List absent;
-    for (size_t i = 0; i < genes.size(); ++i) {
-      if (!mapping.measured.values<bool>()[i]) absent.push_back(printable(genes[i]));
-    }
-    if (absent.empty()) continue;
-    lacks[own] =
-        fmt::format("lacks {} of the {} genes of like= ({})", count_text(std::ssize(absent)),
-                    count_text(std::ssize(genes)), join(absent, ", ", 3));
-  }
-  List lacking;
-  for (const ColumnPtr& matrix : matrices) {
-    const auto found = lacks.find(&genes_of(*matrix));
-    if (found != lacks.end()) lacking.push_back(matrix->origin() + " " + found->second);
-  }
-  if (!lacking.empty()) warnings.push_back(join(lacking, "; ", 3) + ". Missing genes read as zero");
-  return rearranged(matrices, mappings, shared_names(genes));
 }
 
 void add_mask(Table& table, const std::string& field, const Joined& joined) {

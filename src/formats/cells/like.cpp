@@ -8,6 +8,7 @@
 #include "dataset/conform.h"
 #include "dataset/genes.h"
 #include "formats/cells/gene_join.h"
+#include "formats/cells/names.h"
 
 namespace batchmill {
 namespace {
@@ -20,6 +21,28 @@ bool is_made_mask(const Schema& like, std::string_view name) {
 
 bool has_genes_of_x(std::string_view name) { return name == "X" || name.starts_with("layers/"); }
 
+// A name that repeats or is missing tells no gene, so only the very same list can be matched then.
+cells::GeneMapping map_like(const Column& matrix, const std::vector<std::string>& genes,
+                            DuplicateGenes duplicates) {
+  const std::vector<std::string>& own = cells::genes_of(matrix);
+  if (own == genes) {
+    return {nullptr, Array::copy_of(std::vector(genes.size(), true)), std::ssize(genes)};
+  }
+  cells::GenePlaces places(genes.size());
+  for (size_t i = 0; i < genes.size(); ++i) {
+    if (genes[i].empty() || places.emplace(genes[i], i).second) continue;
+    fail<ValueError>(
+        "{} has other genes than like=, in which several are named '{}'; open the first files with "
+        "gene_column= or duplicate_genes= too",
+        matrix.origin(), printable(genes[i]));
+  }
+  cells::GeneMapping mapping = cells::map_genes(matrix, places, genes.size(), duplicates);
+  if (mapping.found > 0) return mapping;
+  fail<ValueError>("{} has none of the {} genes of like=: it names them as {}, and like= as {}; {}",
+                   matrix.origin(), count_text(std::ssize(genes)), printable(join(own, ", ", 2)),
+                   printable(join(genes, ", ", 2)), cells::kMatchingHint);
+}
+
 }  // namespace
 
 Names genes_of_like(const Schema& like, const std::string& name) {
@@ -30,6 +53,33 @@ Names genes_of_like(const Schema& like, const std::string& name) {
     if (has_genes_of_x(field.name) && has_genes(field)) return field.columns;
   }
   return nullptr;
+}
+
+std::vector<cells::Joined> genes_like(const std::vector<ColumnPtr>& matrices,
+                                      const std::vector<std::string>& genes,
+                                      DuplicateGenes duplicates,
+                                      std::vector<std::string>& warnings) {
+  cells::GeneMappings mappings;
+  std::map<const std::vector<std::string>*, std::string> lacks;
+  for (const Column* matrix : cells::distinct_lists(matrices)) {
+    const std::vector<std::string>* own = &cells::genes_of(*matrix);
+    const cells::GeneMapping& mapping = mappings[own] = map_like(*matrix, genes, duplicates);
+    std::vector<std::string> absent;
+    for (size_t i = 0; i < genes.size(); ++i) {
+      if (!mapping.measured.values<bool>()[i]) absent.push_back(printable(genes[i]));
+    }
+    if (absent.empty()) continue;
+    lacks[own] =
+        fmt::format("lacks {} of the {} genes of like= ({})", count_text(std::ssize(absent)),
+                    count_text(std::ssize(genes)), join(absent, ", ", 3));
+  }
+  std::vector<std::string> lacking;
+  for (const ColumnPtr& matrix : matrices) {
+    const auto found = lacks.find(&cells::genes_of(*matrix));
+    if (found != lacks.end()) lacking.push_back(matrix->origin() + " " + found->second);
+  }
+  if (!lacking.empty()) warnings.push_back(join(lacking, "; ", 3) + ". Missing genes read as zero");
+  return cells::rearranged(matrices, mappings, cells::shared_names(genes));
 }
 
 OpenOptions with_fields_to_read(OpenOptions options) {
@@ -67,8 +117,8 @@ std::vector<std::string> take_genes_of_like(std::span<Table* const> tables,
     for (const Table* table : tables) matrices.push_back(table->columns[place].column);
     const bool is_new = told.emplace(matrices[0]->field().columns, *genes).second;
     std::vector<std::string> repeated;
-    const std::vector<cells::Joined> joined = cells::genes_like(
-        matrices, *genes, options.cells.duplicate_genes, is_new ? warnings : repeated);
+    const std::vector<cells::Joined> joined =
+        genes_like(matrices, *genes, options.cells.duplicate_genes, is_new ? warnings : repeated);
     const bool has_mask = options.cells.gene_mask || is_made_mask(like, cells::mask_name(name));
     for (size_t i = 0; i < tables.size(); ++i) {
       tables[i]->columns[place].column = joined[i].matrix;

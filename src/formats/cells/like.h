@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "batchmill/open.h"
-#include "dataset/composite_columns.h"
 #include "dataset/table.h"
+#include "formats/cells/gene_mapping.h"
 
 /// `OpenOptions::like`, which serves files of any format.
 namespace batchmill {
@@ -20,6 +20,13 @@ OpenOptions with_fields_to_read(OpenOptions options);
 std::vector<std::string> take_genes_of_like(std::span<Table* const> tables,
                                             const OpenOptions& options,
                                             std::vector<std::string>& warnings);
+
+/// Brings one field's matrices to those genes. It tells how many each file lacks, and refuses a
+/// file that lacks them all.
+std::vector<cells::Joined> genes_like(const std::vector<ColumnPtr>& matrices,
+                                      const std::vector<std::string>& genes,
+                                      DuplicateGenes duplicates,
+                                      std::vector<std::string>& warnings);
 
 /// Gives one file's fields the types, category codes and order that they have in `like`.
 void take_types_of_like(Table& table, const OpenOptions& options);
