@@ -8,8 +8,9 @@
 // its inputs, the options that it takes, and how to read them. A *part* is the table of one input
 // or episode, before the tables are united.
 //
-// Read inputs.cpp and parts.h next. The formats themselves are in cells/, tables/, arrays/,
-// archives/ and files/.
+// Read inputs.cpp next: it expands the sources (expand.h), tells each file's format (identify.h),
+// and decides which of a folder's files are read. Then parts.h. The formats themselves are in
+// cells/, tables/, arrays/, archives/ and files/.
 
 #include <functional>
 #include <optional>
@@ -77,10 +78,17 @@ struct Format {
   std::function<bool(const Input&)> matches;
   /// Of a container it reads only the selected fields' metadata, names and categories.
   std::function<Table(const Input&, const OpenOptions&)> open;
-  /// Set by the single-cell formats, whose files may differ in their fields.
+  /// Set by the single-cell formats.
   std::function<cells::Entries(const Input&, const CellOptions&)> cell_entries;
   /// What `inspect` lists of an input that is no container.
   std::function<std::vector<StoredItem>(const Input&, const OpenOptions&)> items;
+  /// For inputs that hold several splits: the one that `open_splits` means by a name, if any.
+  std::function<std::optional<std::string>(const Input&, const std::string&)> split_named;
+  /// What an input holds beside the table that `open` gave, as far as that is cheap to tell.
+  std::function<std::vector<std::string>(const Input&, const OpenOptions&, const Table&)>
+      other_fields;
+  /// Whether the first input with rows settles the fields. If not, `unite_tables` aligns them.
+  bool shares_fields = true;
 
   bool takes(std::string_view option) const;
 };

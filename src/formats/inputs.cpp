@@ -1,21 +1,17 @@
 #include "formats/inputs.h"
 
 #include <algorithm>
-#include <filesystem>
 #include <map>
 #include <set>
 
-#include "containers/hdf5/object.h"
-#include "core/executor.h"
-#include "core/held_messages.h"
 #include "core/host.h"
 #include "core/text.h"
 #include "formats/arrays/array_formats.h"
 #include "formats/cells/matrix_market.h"
-#include "formats/deferred/file_opener.h"
+#include "formats/expand.h"
+#include "formats/file_threads.h"
 #include "formats/files/file_formats.h"
 #include "formats/files/names.h"
-#include "formats/group_source.h"
 #include "formats/stores.h"
 #include "io/archives/unpack.h"
 #include "io/passed_over.h"
@@ -25,56 +21,6 @@
 
 namespace batchmill {
 namespace {
-
-constexpr int kRemoteOpeners = 32;
-// How far a tar that was only met in a folder is searched for its first HDF5 file.
-constexpr int64_t kMostSearchedBytes = 64 * kMiB;
-
-void attempt(Input& input, OnError on_error, const std::function<void()>& work) {
-  try {
-    work();
-  } catch (const Error& error) {
-    if (on_error == OnError::Throw) throw;
-    input.error = error.what();
-  }
-}
-
-void open_hdf5(Input& input, const OpenOptions& options) {
-  const auto group = std::dynamic_pointer_cast<const GroupSource>(input.source);
-  if (group) input.source = group->file();
-  input.format = group ? nullptr : deferred::remembered_format(input, options);
-  input.root = (input.format ? hdf5::known_root : hdf5::open_root)(input.source,
-                                                                   options.allow_outside_links);
-  if (group) {
-    input.root = hdf5::as_root((*input.root)[group->path()]);
-    input.name = input.root->origin();
-  }
-  if (hdf5::writer_of(*input.source) != hdf5::Writer::UnfinishedInOldFormat) return;
-  input.doubt =
-      "its write flag is set: a program is still writing it, or died before closing it, and what "
-      "it had not written reads as zeros. If you know that it is whole, open it with "
-      "h5py.File(path, \"r+\") and close it, which clears the flag";
-}
-
-// Whether an archive is searched for images and WebDataset's samples, which takes a pass over it.
-enum class Samples : std::uint8_t { Ignored, Sought };
-
-// Reads its head, opens it as a container if it is one, and picks its format.
-void identify(Input& input, const OpenOptions& options, Samples samples = Samples::Ignored) {
-  input.format = nullptr;
-  if (const SourcePtr& file = input.source) {
-    input.head.resize(std::min<int64_t>(file->size(), 512));
-    if (!input.head.empty()) file->read(0, std::as_writable_bytes(std::span(input.head)));
-    // A tar's first header would pass for the user block of its first member.
-    if (!is_tar(input.head) && hdf5::has_signature(*file)) open_hdf5(input, options);
-  }
-  if (!input.root) open_store(input);
-  if (!input.root) open_arrays(input, options);
-  if (samples == Samples::Sought && !input.root && !input.numpy && !input.holds_tokens) {
-    files::recognize_archive(input);
-  }
-  if (!input.format) input.format = format_of(input);
-}
 
 // An archive that was only met in a folder gives its samples if the folder has no other data.
 void identify_files(std::vector<std::vector<Input>>& found, bool remote, const OpenOptions& options,
@@ -110,129 +56,7 @@ void identify_files(std::vector<std::vector<Input>>& found, bool remote, const O
                   !file.incidental || !(lies_unpacked || with_data.contains(file.source_number)));
   };
   const bool are_paths = std::ranges::none_of(archives, &std::string::empty, &Input::location);
-  const int local_threads = are_paths ? usable_threads() : 1;
-  for_each_on_threads(0, archives.size(), remote ? kRemoteOpeners : local_threads,
-                      identify_archive);
-}
-
-// Settles the archives of samples among the files of one folder.
-void settle_samples(std::vector<Input>& inputs,
-                    const std::function<bool(const Input&)>& holds_data) {
-  const auto has_samples = [](const Input& file) { return file.collection && file.incidental; };
-  if (std::ranges::none_of(inputs, has_samples)) return;
-  const bool others = std::ranges::any_of(inputs, [&](const Input& file) {
-    return !file.collection && !file.error && (file.format || holds_data(file));
-  });
-  if (others) {
-    std::erase_if(inputs, has_samples);
-    return;
-  }
-  // A shard whose first bytes are damaged must not pass for a stray file.
-  std::set<std::string> extensions;
-  for (const Input& file : inputs) {
-    if (file.collection && file.collection->is_shard)
-      extensions.insert(files::last_extension(file.name));
-  }
-  for (Input& file : inputs) {
-    if (file.format || !files::is_archive_name(file.name)) continue;
-    if (extensions.contains(files::last_extension(file.name)) ||
-        files::is_numbered_shard(file.name)) {
-      file.incidental = false;
-    }
-  }
-}
-
-// For a file beside images: whether opening the folder would read it.
-bool is_other_data(const SourcePtr& file, const OpenOptions& options) {
-  Input input{.name = file->name(), .source = file, .remote = file->remote(), .incidental = true};
-  identify(input, options);
-  if (input.format) return true;
-  HeldMessages told_later;
-  bool any = false;
-  told_later.collect([&] { any = !unpack_inputs(input, options, OnError::Keep).empty(); });
-  return any;
-}
-
-// Makes a folder that is Cell Ranger's stand for its matrix.
-void take_matrix(Input& input, const OpenOptions& options) {
-  input.source = cells::matrix_in(*input.folder);
-  if (!input.source) return;
-  input.name = input.source->name();
-  input.folder = nullptr;
-  identify(input, options);
-}
-
-// `named` stands for one source. It gives itself if it is a file or a whole folder, or has failed.
-std::vector<Input> expand(Input named, const Source& source, const OpenOptions& options,
-                          OnError on_error) {
-  const auto take_whole = [&](const FolderPtr& folder) {
-    named.folder = folder;
-    identify(named, options);
-    if (named.is_store) named.name = named.root->origin();
-    // Any other folder is listed, since it may hold more.
-    const bool cannot_list = named.location.starts_with("http") && named.remote;
-    if (!named.format && cannot_list && named.location.ends_with('/')) take_matrix(named, options);
-    return named.format != nullptr;
-  };
-  const auto take_images = [&](const std::vector<Folder::Entry>& entries) {
-    files::recognize_folder(named, entries,
-                            [&](const SourcePtr& file) { return is_other_data(file, options); });
-    return named.format != nullptr;
-  };
-  FoundFiles found;
-  if (const auto* pattern = std::get_if<std::string>(&source)) {
-    attempt(named, on_error, [&] {
-      try {
-        found = find_files(*pattern, {take_whole, take_images}, {options.requester_pays});
-      } catch (const FileNotFoundError&) {
-        const SourcePtr file = file_of_prefix(*pattern, {options.requester_pays});
-        if (!file) throw;
-        found.files = {file};
-      }
-    });
-  }
-  if (found.files.empty() && found.folders.empty()) return {named};
-  std::vector<Input> files;
-  files.reserve(found.files.size());
-  for (const SourcePtr& file : found.files) {
-    files.push_back({.name = file->name(),
-                     .source = file,
-                     .remote = named.remote,
-                     .source_number = named.source_number,
-                     .location = named.location,
-                     .incidental = found.incidental});
-  }
-  for (const FolderPtr& folder : found.folders) {
-    files.push_back({.name = folder->name().substr(0, folder->name().size() - 1),
-                     .folder = folder,
-                     .remote = named.remote,
-                     .source_number = named.source_number,
-                     .location = named.location,
-                     .incidental = found.incidental});
-  }
-  return files;
-}
-
-// The same, where a location may have braces. As with wildcards, a name that exists is no pattern.
-std::vector<Input> expand_all(const Input& named, const Source& source, const OpenOptions& options,
-                              OnError on_error) {
-  const auto* pattern = std::get_if<std::string>(&source);
-  std::error_code ignored;
-  const std::vector<std::string> locations =
-      pattern && pattern->find('{') != pattern->npos && !std::filesystem::exists(*pattern, ignored)
-          ? expand_braces(*pattern)
-          : std::vector<std::string>{};
-  if (locations.empty() || locations[0] == *pattern)
-    return expand(named, source, options, on_error);
-  std::vector<std::vector<Input>> found(locations.size());
-  for_each_file(0, locations.size(), named.remote, [&](size_t i) {
-    Input one = named;
-    one.name = one.location = public_name(locations[i]);
-    found[i] = expand(std::move(one), locations[i], options, on_error);
-  });
-  std::vector<Input> inputs;
-  for (auto& own : found) std::ranges::move(own, std::back_inserter(inputs));
-  return inputs;
+  for_each_file(0, archives.size(), remote, identify_archive, are_paths ? usable_threads() : 1);
 }
 
 // A pattern that matches Cell Ranger's folders most likely means all of its matches.
@@ -246,16 +70,15 @@ void warn_of_folders_without_matrix(const std::vector<Input>& inputs) {
   warn(fmt::format("skipped {}: no matrix.mtx or matrix.mtx.gz is there", join(skipped, ", ", 5)));
 }
 
-// Settles the folders and stores among one source's inputs, once its files are identified.
-std::vector<Input> with_stores(std::vector<Input> inputs, const OpenOptions& options,
-                               OnError on_error) {
+// Decides which of one source's files, folders and stores are read, once its files are identified.
+std::vector<Input> settle(std::vector<Input> inputs, const OpenOptions& options, OnError on_error) {
   Input nothing{.name = inputs[0].location, .source_number = inputs[0].source_number};
   const auto holds_data = [&](const Input& file) {
     if (file.error || (file.root && !file.numpy)) return true;
     return file.format ? file.format->takes("split")
                        : !unpack_inputs(file, options, on_error).empty();
   };
-  settle_samples(inputs, holds_data);
+  files::settle_samples(inputs, holds_data);
   settle_precedence(inputs, holds_data);
   pass_over_stores(inputs, holds_data);
   if (std::ranges::any_of(inputs, is_unidentified_folder)) {
@@ -336,20 +159,17 @@ void add_usable(std::span<Input> files, const OpenOptions& options, std::vector<
       join(strangers, ", ", 5)));
 }
 
+void warn_of_doubted(const std::vector<Input>& inputs) {
+  std::map<std::string_view, std::vector<std::string>> names_by_doubt;
+  for (const Input& input : inputs) {
+    if (!input.doubt.empty()) names_by_doubt[input.doubt].push_back(input.name);
+  }
+  for (const auto& [doubt, names] : names_by_doubt) {
+    warn(fmt::format("{}: {}", join(names, ", ", 5), doubt));
+  }
+}
+
 }  // namespace
-
-void for_each_on_threads(size_t begin, size_t end, int threads,
-                         const std::function<void(size_t)>& work) {
-  std::vector<HeldMessages> messages(end - std::min(begin, end));
-  parallel_for(std::ssize(messages), threads, [&](int64_t i) {
-    threads > 1 ? messages[i].collect([&] { work(begin + i); }) : work(begin + i);
-  });
-  for (const HeldMessages& held : messages) held.pass_on();
-}
-
-void for_each_file(size_t begin, size_t end, bool remote, const std::function<void(size_t)>& work) {
-  for_each_on_threads(begin, end, remote ? kRemoteOpeners : 1, work);
-}
 
 std::vector<Input> identify_inputs(const std::vector<Source>& sources, const OpenOptions& options,
                                    OnError on_error) {
@@ -369,31 +189,16 @@ std::vector<Input> identify_inputs(const std::vector<Source>& sources, const Ope
   }
   Input all{.name = join(names, ", ", 2), .remote = std::ranges::any_of(named, &Input::remote)};
   std::vector<std::vector<Input>> found(sources.size());
-  for_each_file(0, sources.size(), all.remote,
-                [&](size_t i) { found[i] = expand_all(named[i], sources[i], options, on_error); });
+  for_each_file(0, sources.size(), all.remote, [&](size_t i) {
+    found[i] = expand_source(named[i], sources[i], options, on_error);
+  });
   identify_files(found, all.remote, options, on_error);
   for (auto& own : found) {
-    std::ranges::move(with_stores(std::move(own), options, on_error),
-                      std::back_inserter(all.files));
+    std::ranges::move(settle(std::move(own), options, on_error), std::back_inserter(all.files));
   }
   if (std::ranges::none_of(all.files, [](const Input& file) { return file.error.has_value(); }))
     attempt(all, on_error, [&] { identify(all, options); });
   return all.format || all.error ? std::vector{all} : std::move(all.files);
-}
-
-std::vector<Input> unpack_inputs(const Input& input, const OpenOptions& options, OnError on_error) {
-  if (!is_gzip(input.head) && !is_zip(input.head) && !is_tar(input.head)) return {};
-  const int64_t searched = input.incidental ? kMostSearchedBytes : INT64_MAX;
-  const FolderPtr folder =
-      naming([&] { return input.name; },
-             [&] { return unpack_on_disk(*input.source, hdf5::has_signature, searched); });
-  std::vector<Input> members;
-  for (const SourcePtr& file : folder->open_all("", Folder::Depth::AllLevels)) {
-    Input& member = members.emplace_back(
-        Input{.name = file->name(), .source = file, .source_number = input.source_number});
-    attempt(member, on_error, [&] { identify(member, options); });
-  }
-  return members;
 }
 
 std::vector<Input> find_inputs(const std::vector<Source>& sources, const OpenOptions& options) {
@@ -408,14 +213,7 @@ std::vector<Input> find_inputs(const std::vector<Source>& sources, const OpenOpt
       fail<FileNotFoundError>("{}: no file there is of a known format", next->location);
     next = own.end();
   }
-  std::vector<std::string> doubted;
-  std::string reason;
-  for (const Input& input : inputs) {
-    if (input.doubt.empty()) continue;
-    doubted.push_back(input.name);
-    reason = input.doubt;
-  }
-  if (!doubted.empty()) warn(fmt::format("{}: {}", join(doubted, ", ", 5), reason));
+  warn_of_doubted(inputs);
   return inputs;
 }
 

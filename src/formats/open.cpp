@@ -8,25 +8,14 @@
 #include "formats/cells/cell_formats.h"
 #include "formats/cells/like.h"
 #include "formats/deferred/file_opener.h"
-#include "formats/files/file_formats.h"
 #include "formats/inputs.h"
 #include "formats/parts.h"
 #include "formats/source_options.h"
 #include "formats/tables/doubts.h"
 #include "formats/tables/episodes.h"
-#include "formats/tables/fields.h"
-#include "formats/tables/groups.h"
 
 namespace batchmill {
 namespace {
-
-// Of a file's episodes, the first stands for all.
-std::vector<std::string> fields_beside(const Node& root, const OpenOptions& options, Table table) {
-  if (options.row_axis != 0) return {};
-  if (!options.group && !options.groups) return other_fields(root, table);
-  if (!options.episodes) table.rows = table.segment_ends.front();
-  return other_fields(selected_groups(root, options).front(), table);
-}
 
 using PerSource = std::map<size_t, SourceOptions>;
 
@@ -44,9 +33,9 @@ Table open_input(const Input& input, OpenOptions options, std::string_view split
   const Format* format = input.format;
   if (!format) return {};
   // An archive or folder holds all splits, and would give its default one under any name.
-  if (!options.split) options.split = files::split_named(input, std::string(split));
-  if (format->takes("split") && !options.split && (split == "train" || split == "test"))
-    options.split = split;
+  if (!options.split && format->split_named) {
+    options.split = format->split_named(input, std::string(split));
+  }
   return format->open(input, options);
 }
 
@@ -86,18 +75,12 @@ void add_inputs(Parts& parts, deferred::FileOpener& opener, const Listed& listed
         return may_defer ? opener.open(input, mine) : open_input(input, mine, listed.split);
       });
     };
-    // The columns of single-cell files may differ, and `unite_tables` settles them.
-    const bool shares_fields = !format || !format->cell_entries;
-    files.push_back({input.name, open_part, shares_fields, input.remote, may_defer});
-    if (input.root && shares_fields && !input.remote && !own) {
-      files.back().others = [&](const Table& table) {
-        return fields_beside(*input.root, options, table);
-      };
-    } else if (input.collection && input.collection->is_shard && !own) {
-      files.back().others = [&](const Table& table) {
-        return files::extensions_beside(*input.collection->files, table);
-      };
-    }
+    files.push_back(
+        {input.name, open_part, !format || format->shares_fields, input.remote, may_defer});
+    if (!format || !format->other_fields || own) continue;
+    files.back().others = [&](const Table& table) {
+      return input.format->other_fields(input, options, table);
+    };
   }
   parts.add(files);
   opener.warn_of_cache();

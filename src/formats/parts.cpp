@@ -4,7 +4,7 @@
 
 #include "core/host.h"
 #include "core/text.h"
-#include "formats/inputs.h"
+#include "formats/file_threads.h"
 
 namespace batchmill {
 namespace {
@@ -23,11 +23,9 @@ void Parts::add(std::span<const Part> parts) {
   std::vector<Table> tables(parts.size());
   const auto open = [&](size_t i) { tables[i] = open_part(parts[i]); };
   const bool remote = std::ranges::any_of(parts, &Part::remote);
-  if (!remote && std::ranges::all_of(parts, &Part::in_parallel)) {
-    for_each_on_threads(next, parts.size(), std::min(usable_threads(), kMostLocalOpeners), open);
-  } else {
-    for_each_file(next, parts.size(), remote, open);
-  }
+  const bool in_parallel = std::ranges::all_of(parts, &Part::in_parallel);
+  for_each_file(next, parts.size(), remote, open,
+                in_parallel ? std::min(usable_threads(), kMostLocalOpeners) : 1);
   for (; next < parts.size(); ++next) keep(parts[next], std::move(tables[next]));
 }
 

@@ -85,15 +85,21 @@ Table open_alone(const Input& input, const OpenOptions& options) {
   return open_set({input.name, {input.source}, true}, options);
 }
 
+std::optional<std::string> train_or_test(const Input& /*input*/, const std::string& name) {
+  return name == "train" || name == "test" ? std::optional(name) : std::nullopt;
+}
+
 }  // namespace
 
 std::vector<Format> archive_formats() {
   const std::vector<Option> options{
       {"split", "CIFAR and IDX archives", [](const auto& all) { return all.split.has_value(); }}};
-  return {{"CIFAR or IDX files", options, is_loose, open_loose},
-          {"CIFAR batch", options, is_cifar10_batch, open_alone},
-          {"IDX", options, is_idx_file, open_alone},
-          {"CIFAR or IDX archive", options, is_archive, open_archive}};
+  std::vector<Format> formats{{"CIFAR or IDX files", options, is_loose, open_loose},
+                              {"CIFAR batch", options, is_cifar10_batch, open_alone},
+                              {"IDX", options, is_idx_file, open_alone},
+                              {"CIFAR or IDX archive", options, is_archive, open_archive}};
+  for (Format& format : formats) format.split_named = train_or_test;
+  return formats;
 }
 
 }  // namespace batchmill

@@ -1,7 +1,6 @@
 #include "formats/arrays/array_formats.h"
 
 #include "core/text.h"
-#include "io/sources.h"
 
 namespace batchmill {
 
@@ -33,25 +32,6 @@ std::vector<StoredItem> items_by_opening(const Input& input, const OpenOptions& 
     items.push_back(item_of(named));
   }
   return items;
-}
-
-std::string advice_for(const Input& input) {
-  const std::string name = base_name(*input.source);
-  if (input.head.starts_with("ARROW1") || name.ends_with(".arrow")) {
-    return "Open an Arrow IPC file with pyarrow, and pass its table to from_arrow";
-  }
-  if (is_zip(input.head) && name.ends_with(".npz")) return "An .npz may hold only .npy files";
-  if (is_gzip(input.head) || is_zip(input.head) || is_tar(input.head)) {
-    return "Unpack it, if it holds NumPy, Parquet, Matrix Market or token files";
-  }
-  for (const char* signature : {"BZh",
-                                "\xfd"
-                                "7zXZ",
-                                "\x28\xb5\x2f\xfd", "7z\xbc\xaf"}) {
-    if (input.head.starts_with(signature)) return "Unpack it: only gzip, zip and tar are read";
-  }
-  return "If it is a flat file of tokens, pass dtype= (such as \"uint16\") with sequence_length= "
-         "or separator=, and header_bytes= if it has a header. Of Megatron's pair, open the .idx";
 }
 
 }  // namespace batchmill

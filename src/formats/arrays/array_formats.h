@@ -49,7 +49,4 @@ void settle_precedence(std::vector<Input>& inputs,
 /// The Matrix Market file or Megatron index that `prefix` is the start of; null if there is none.
 SourcePtr file_of_prefix(const std::string& prefix, const RemoteOptions& options);
 
-/// What to try with a file of no known format.
-std::string advice_for(const Input& input);
-
 }  // namespace batchmill

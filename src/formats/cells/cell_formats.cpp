@@ -24,7 +24,12 @@ Format cell_format(std::string name, decltype(Format::matches) matches,
                                     option<&CellOptions::join_obs>("join_obs"),
                                     option<&CellOptions::modality>("modality"),
                                     option<&CellOptions::genome>("genome")};
-  return {std::move(name), options, std::move(matches), open, std::move(entries)};
+  return {.name = std::move(name),
+          .options = options,
+          .matches = std::move(matches),
+          .open = open,
+          .cell_entries = std::move(entries),
+          .shares_fields = false};
 }
 
 Format cell_format(std::string name, bool (*matches)(const Node&),

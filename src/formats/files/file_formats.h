@@ -6,8 +6,8 @@
 // rows. In an *image folder*, each image is a row, and each subfolder a class. In a *shard*, the
 // members that share a *key* are one *sample*, which is a row, and each extension is a field.
 //
-// recognize.cpp tells these from other data, image_folder.cpp and shards.cpp make their tables, and
-// file_column.cpp reads them.
+// recognize.cpp tells these from other data, and file_formats.cpp lists them as formats.
+// image_folder.cpp and shards.cpp make their tables, and file_column.cpp reads them.
 
 #include "formats/format.h"
 #include "io/file_list.h"
@@ -35,6 +35,11 @@ void recognize_folder(Input& input, const std::vector<Folder::Entry>& entries,
                       const std::function<bool(const SourcePtr&)>& is_other_data);
 void recognize_archive(Input& input);
 
+/// Of the inputs that were met in one folder, takes out the archives of samples if another one
+/// `holds_data`. Otherwise a file that is named like those shards has to be one.
+void settle_samples(std::vector<Input>& inputs,
+                    const std::function<bool(const Input&)>& holds_data);
+
 /// The splits that `split=` can pick; none for any other input.
 std::vector<std::string> splits_of(const Input& input);
 
@@ -44,6 +49,9 @@ std::optional<std::string> split_named(const Input& input, const std::string& na
 
 /// The collection of images in a list, with its subfolders and splits found.
 Collection image_folder(FileListPtr files, std::string top, std::vector<std::string> subfolders);
+
+/// The same for an archive, which may wrap the folder that was packed.
+Collection archived_images(const FileListPtr& files);
 
 Table open_images(const Collection& images, const OpenOptions& options);
 Table open_shard(const FileListPtr& files, const OpenOptions& options);

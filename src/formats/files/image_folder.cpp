@@ -49,6 +49,18 @@ std::set<std::string> folders_with_images(const FileList& files, std::string_vie
   return found;
 }
 
+// The deepest folder that holds all the images.
+std::string common_folder(const FileList& files) {
+  std::optional<std::string_view> common;
+  for (int64_t file = 0; file < files.size(); ++file) {
+    const std::string_view path = files.path(file);
+    if (!is_image(path)) continue;
+    if (!common) common = folder_name(path);
+    while (!path.starts_with(*common)) common = folder_name(common->substr(0, common->size() - 1));
+  }
+  return std::string(common.value_or(""));
+}
+
 std::string choose_split(const Collection& images, const std::optional<std::string>& wanted) {
   const std::vector<std::string>& splits = images.subfolders;
   if (wanted) {
@@ -170,6 +182,10 @@ Collection image_folder(FileListPtr files, std::string top, std::vector<std::str
   if (!has_splits && !filled.empty()) kept.insert(subfolders.begin(), subfolders.end());
   subfolders.assign(kept.begin(), kept.end());
   return {std::move(files), false, std::move(top), std::move(subfolders), has_splits};
+}
+
+Collection archived_images(const FileListPtr& files) {
+  return image_folder(files, common_folder(*files), {});
 }
 
 std::vector<std::string> splits_of(const Input& input) {

@@ -49,4 +49,13 @@ bool belongs_to_other_format(std::string_view path) {
          is_idx_name(name) || is_named_as_hdf5(name);
 }
 
+bool has_extension(std::string_view path, std::initializer_list<std::string_view> extensions) {
+  return std::ranges::count(extensions, last_extension(path)) > 0;
+}
+
+bool is_named_as_data(std::string_view path) {
+  return path.ends_with(".zarr/") || path.ends_with(".mtx.gz") || belongs_to_other_format(path) ||
+         has_extension(path, {"mtx", "parquet"}) || is_numbered_shard(path);
+}
+
 }  // namespace batchmill::files

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <initializer_list>
 #include <string>
 #include <string_view>
 
@@ -23,6 +24,8 @@ inline std::string_view key_in(std::string_view path) {
 /// What follows the last dot, in lower case.
 std::string last_extension(std::string_view path);
 
+bool has_extension(std::string_view path, std::initializer_list<std::string_view> extensions);
+
 /// Whether it, or a folder above it, is one that systems and tools add: ".DS_Store", "._a.jpg",
 /// "__MACOSX/".
 bool is_hidden(std::string_view path);
@@ -38,5 +41,8 @@ bool is_numbered_shard(std::string_view path);
 
 /// Whether it is named as part of a format that opens from an archive: HDF5, CIFAR, IDX or Zarr.
 bool belongs_to_other_format(std::string_view path);
+
+/// The same, or as a store, a Matrix Market or Parquet file, or a shard.
+bool is_named_as_data(std::string_view path);
 
 }  // namespace batchmill::files

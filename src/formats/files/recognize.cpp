@@ -7,8 +7,6 @@
 
 #include "core/host.h"
 #include "core/text.h"
-#include "formats/arrays/array_formats.h"
-#include "formats/files/file_column.h"
 #include "formats/files/file_formats.h"
 #include "formats/files/names.h"
 #include "io/archives/archive_stream.h"
@@ -30,15 +28,6 @@ constexpr int kMostProbedFolders = 4;
 // More files of arrays than this are the folder's data, whatever lies beside them.
 constexpr int kMostSideFiles = 4;
 constexpr std::string_view kHdf5Signature = "\x89HDF\r\n\x1a\n";
-
-bool has_extension(std::string_view path, std::initializer_list<std::string_view> extensions) {
-  return std::ranges::count(extensions, last_extension(path)) > 0;
-}
-
-bool is_named_as_data(std::string_view path) {
-  return path.ends_with(".zarr/") || path.ends_with(".mtx.gz") || belongs_to_other_format(path) ||
-         has_extension(path, {"mtx", "parquet"}) || is_numbered_shard(path);
-}
 
 bool is_text_name(std::string_view path) {
   return has_extension(path, {"txt", "json", "jsonl", "xml", "csv", "tsv", "md", "yaml", "html"});
@@ -145,18 +134,6 @@ bool is_gzipped_samples(const Input& input) try {
   return false;  // Unpacking it tells what is wrong.
 }
 
-// The folder that holds all of an archive's images, as it wraps the folder that was packed.
-std::string common_folder(const FileList& files) {
-  std::optional<std::string_view> common;
-  for (int64_t file = 0; file < files.size(); ++file) {
-    const std::string_view path = files.path(file);
-    if (!is_image(path)) continue;
-    if (!common) common = folder_name(path);
-    while (!path.starts_with(*common)) common = folder_name(common->substr(0, common->size() - 1));
-  }
-  return std::string(common.value_or(""));
-}
-
 // A shard's images may lie in folders too, but then most have other members beside them.
 bool has_companions(const FileList& files, std::string_view top) {
   int64_t balance = 0;
@@ -194,7 +171,7 @@ void recognize_zip(Input& input) {
     if (is_image(path) || is_text_name(path) || is_hidden(path)) continue;
     if (belongs_to_other_format(path) || has_extension(path, {"mat"})) return;
   }
-  if (is_mostly_images(*files)) take(input, image_folder(files, common_folder(*files), {}));
+  if (is_mostly_images(*files)) take(input, archived_images(files));
 }
 
 void recognize_tar(Input& input, const SourcePtr& plain) {
@@ -215,74 +192,10 @@ void recognize_tar(Input& input, const SourcePtr& plain) {
     input.doubt =
         "the archive lacks its end marker, so it may have been cut short between two files";
   }
-  Collection images = image_folder(list.files, common_folder(*list.files), {});
+  Collection images = archived_images(list.files);
   const bool is_folder = !images.subfolders.empty() && !is_numbered_shard(input.name) &&
                          !has_companions(*list.files, images.top);
   take(input, is_folder ? std::move(images) : Collection{list.files, true});
-}
-
-bool is_image_file(const Input& file) {
-  if (!file.source || file.format || file.incidental) return false;
-  const std::string_view head = file.head;
-  return is_image(base_name(*file.source)) || head.starts_with("\xff\xd8\xff") ||
-         head.starts_with("\x89PNG") || (head.starts_with("RIFF") && head.find("WEBP") == 8);
-}
-
-// A pattern such as "photos/*" also matches what lies beside the images.
-bool are_image_files(const Input& all) {
-  const auto is_stray = [](const Input& file) {
-    return file.source && !file.format && !file.location.empty() && file.name != file.location &&
-           !is_archive_name(file.name) && !is_named_as_data(file.name);
-  };
-  const auto images = std::ranges::count_if(all.files, is_image_file);
-  return images > 0 && 2 * images >= std::ssize(all.files) &&
-         std::ranges::all_of(
-             all.files, [&](const Input& file) { return is_image_file(file) || is_stray(file); });
-}
-
-Table open_image_files(const Input& all, const OpenOptions& options) {
-  std::vector<SourcePtr> images;
-  PassedOver others;
-  for (const Input& file : all.files) {
-    is_image_file(file) ? images.push_back(file.source) : others.add(file.name);
-  }
-  others.tell(all.name, "not JPEG, PNG, WebP, BMP, TIFF or PPM images");
-  return open_images({.files = list_open_files(all.name, std::move(images)), .is_named = true},
-                     options);
-}
-
-// The extensions of its files as fields make a shard of a tar that would pass for a folder.
-Table open_folder(const Input& input, const OpenOptions& options) {
-  const Collection& images = *input.collection;
-  const auto is_extension = [](const std::string& field) { return is_image("a." + field); };
-  const bool as_shard = images.files->archive() && options.fields && !options.split &&
-                        std::ranges::any_of(*options.fields, is_extension);
-  return as_shard ? open_shard(images.files, options) : open_images(images, options);
-}
-
-// And the field "image" makes a folder of one that would pass for a shard.
-Table open_samples(const Input& input, const OpenOptions& options) {
-  const FileListPtr& files = input.collection->files;
-  bool as_folder = options.fields && std::ranges::count(*options.fields, "image") > 0;
-  bool any_image = false;
-  for (int64_t file = 0; as_folder && file < files->size(); ++file) {
-    as_folder = last_extension(files->path(file)) != "image";
-    any_image |= is_image(files->path(file));
-  }
-  if (!as_folder || !any_image || is_numbered_shard(input.name)) return open_shard(files, options);
-  return open_images(image_folder(files, common_folder(*files), {}), options);
-}
-
-std::vector<StoredItem> items_of_splits(const Input& input, const OpenOptions& given) {
-  std::vector<StoredItem> items;
-  OpenOptions options = given;
-  for (const std::string& split : given.split ? std::vector{*given.split} : splits_of(input)) {
-    options.split = split;
-    for (StoredItem& item : items_by_opening(input, options)) {
-      items.emplace_back(std::move(item)).path.insert(0, split + '/');
-    }
-  }
-  return items;
 }
 
 }  // namespace
@@ -332,19 +245,28 @@ void recognize_archive(Input& input) {
          });
 }
 
-std::vector<Format> file_formats() {
-  const auto is = [](bool is_shard, bool has_splits) {
-    return [=](const Input& input) {
-      const Collection* own = input.collection.get();
-      return own && own->is_shard == is_shard && own->has_splits == has_splits;
-    };
-  };
-  const Option split{"split", "CIFAR and IDX archives, and image folders with train/ and val/",
-                     [](const OpenOptions& all) { return all.split.has_value(); }};
-  return {{"image folder", {}, is(false, false), open_folder, {}, items_by_opening},
-          {"image folder with splits", {split}, is(false, true), open_folder, {}, items_of_splits},
-          {"WebDataset shard", {}, is(true, false), open_samples, {}, items_by_opening},
-          {"image files", {}, are_image_files, open_image_files, {}, items_by_opening}};
+void settle_samples(std::vector<Input>& inputs,
+                    const std::function<bool(const Input&)>& holds_data) {
+  const auto has_samples = [](const Input& file) { return file.collection && file.incidental; };
+  if (std::ranges::none_of(inputs, has_samples)) return;
+  const bool others = std::ranges::any_of(inputs, [&](const Input& file) {
+    return !file.collection && !file.error && (file.format || holds_data(file));
+  });
+  if (others) {
+    std::erase_if(inputs, has_samples);
+    return;
+  }
+  // A shard whose first bytes are damaged must not pass for a stray file.
+  std::set<std::string> extensions;
+  for (const Input& file : inputs) {
+    if (file.collection && file.collection->is_shard) extensions.insert(last_extension(file.name));
+  }
+  for (Input& file : inputs) {
+    if (file.format || !is_archive_name(file.name)) continue;
+    if (extensions.contains(last_extension(file.name)) || is_numbered_shard(file.name)) {
+      file.incidental = false;
+    }
+  }
 }
 
 }  // namespace batchmill::files

@@ -29,10 +29,7 @@ struct Selected {
 /// What `options` select in a group or compound dataset, named from there. Throws KeyError.
 Selected select_columns(const Node& base, const OpenOptions& options);
 
-/// The datasets below `base` that are no field of `table`, but have its rows and could be one.
-std::vector<std::string> other_fields(const Node& base, const Table& table);
-
-/// Whether any dataset at or below `base` has a row.
-bool has_any_row(const Node& base);
+/// Whether anything at or below `base` could give a row. If not, a missing name is no error.
+bool holds_data(const Node& base, const OpenOptions& options);
 
 }  // namespace batchmill

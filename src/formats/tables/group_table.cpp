@@ -32,10 +32,6 @@ Selected select_stored(const Node& base, const OpenOptions& options) {
   return select_columns(base, stored);
 }
 
-bool holds_data(const Node& base, const OpenOptions& options) {
-  return has_any_row(base) || (!options.row_axis && !base.names().empty());
-}
-
 void leave_out_empty(Selected& selected) {
   const auto is_empty = [](const NamedColumn& named) { return named.column->rows() == 0; };
   const auto counts_rows = [&](const NamedColumn& named) {

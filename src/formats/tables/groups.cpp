@@ -54,6 +54,50 @@ void add_descendants(const Node& group, std::set<std::string>& entered, std::vec
   }
 }
 
+// The groups, or compound datasets, that a path or a shell pattern stands for, in natural order.
+std::vector<Node> match_groups(const Node& root, std::string_view pattern) {
+  std::vector<Node> nodes{root};
+  const std::vector<std::string> parts = names_in_path(pattern);
+  bool is_deep = false;
+  for (const std::string& part : parts) {
+    std::vector<Node> children;
+    std::set<std::string> entered;
+    const bool descends = part == kAnyDepth && &part != &parts.back();
+    is_deep |= descends;
+    for (const Node& node : nodes) {
+      descends ? add_descendants(node, entered, children) : add_children(node, part, children);
+      if (std::ssize(children) > kMostGroups) {
+        fail<FormatError>("{}: over {} groups match '{}'", root.origin(), count_text(kMostGroups),
+                          pattern);
+      }
+    }
+    nodes = std::move(children);
+  }
+  if (is_deep) std::ranges::stable_sort(nodes, natural_less, &Node::path);
+  return nodes;
+}
+
+[[noreturn]] void refuse_group(const Node& root, std::string_view pattern) {
+  // Show what there is at the first step that fails.
+  std::vector<Node> choices;
+  for (std::string_view above = trim_slashes(pattern); choices.empty() && !above.empty();) {
+    above = above.substr(0, above.find('/') == above.npos ? 0 : above.rfind('/'));
+    for (const Node& parent : match_groups(root, above)) {
+      for (const std::string& name : parent.names()) {
+        try {
+          add_children(parent, name, choices);
+        } catch (const FormatError&) {
+          continue;  // A broken link is no choice, and not the fault to report.
+        }
+      }
+    }
+  }
+  std::vector<std::string> paths;
+  paths.reserve(choices.size());
+  for (const Node& choice : choices) paths.push_back(choice.path());
+  fail<KeyError>("{}: {}", root.origin(), unknown_name("group", pattern, paths));
+}
+
 // What lies below one group.
 struct Contents {
   int64_t shortest = INT64_MAX;
@@ -78,28 +122,6 @@ std::map<std::string_view, Contents> contents_by_group(const std::vector<NamedCo
 
 }  // namespace
 
-std::vector<Node> match_groups(const Node& root, std::string_view pattern) {
-  std::vector<Node> nodes{root};
-  const std::vector<std::string> parts = names_in_path(pattern);
-  bool is_deep = false;
-  for (const std::string& part : parts) {
-    std::vector<Node> children;
-    std::set<std::string> entered;
-    const bool descends = part == kAnyDepth && &part != &parts.back();
-    is_deep |= descends;
-    for (const Node& node : nodes) {
-      descends ? add_descendants(node, entered, children) : add_children(node, part, children);
-      if (std::ssize(children) > kMostGroups) {
-        fail<FormatError>("{}: over {} groups match '{}'", root.origin(), count_text(kMostGroups),
-                          pattern);
-      }
-    }
-    nodes = std::move(children);
-  }
-  if (is_deep) std::ranges::stable_sort(nodes, natural_less, &Node::path);
-  return nodes;
-}
-
 std::vector<Node> selected_groups(const Node& root, const OpenOptions& options) {
   std::vector<Node> groups;
   for (const std::string& name : options.groups.value_or(std::vector{options.group.value_or("")})) {
@@ -116,27 +138,6 @@ std::vector<Node> selected_groups(const Node& root, const OpenOptions& options) 
     std::ranges::move(found, std::back_inserter(groups));
   }
   return groups;
-}
-
-void refuse_group(const Node& root, std::string_view pattern) {
-  // Show what there is at the first step that fails.
-  std::vector<Node> choices;
-  for (std::string_view above = trim_slashes(pattern); choices.empty() && !above.empty();) {
-    above = above.substr(0, above.find('/') == above.npos ? 0 : above.rfind('/'));
-    for (const Node& parent : match_groups(root, above)) {
-      for (const std::string& name : parent.names()) {
-        try {
-          add_children(parent, name, choices);
-        } catch (const FormatError&) {
-          continue;  // A broken link is no choice, and not the fault to report.
-        }
-      }
-    }
-  }
-  std::vector<std::string> paths;
-  paths.reserve(choices.size());
-  for (const Node& choice : choices) paths.push_back(choice.path());
-  fail<KeyError>("{}: {}", root.origin(), unknown_name("group", pattern, paths));
 }
 
 std::string suggest_group(const std::vector<NamedColumn>& columns, int64_t slack) {

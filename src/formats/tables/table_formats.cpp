@@ -8,6 +8,7 @@
 #include "formats/tables/fields.h"
 #include "formats/tables/group_table.h"
 #include "formats/tables/groups.h"
+#include "formats/tables/other_fields.h"
 
 namespace batchmill {
 namespace {
@@ -66,7 +67,7 @@ Table open_table(const Input& input, const OpenOptions& options) {
   try {
     groups = selected_groups(root, options);
   } catch (const KeyError&) {
-    if (has_any_row(root) || (!options.row_axis && !root.names().empty())) throw;
+    if (holds_data(root, options)) throw;
     return Table::of({});
   }
   Table table = join_groups(root, groups, input.remote, options);
@@ -78,12 +79,24 @@ Table open_table(const Input& input, const OpenOptions& options) {
   return table;
 }
 
+// Of a file's episodes, the first stands for all.
+std::vector<std::string> fields_beside(const Input& input, const OpenOptions& options,
+                                       Table table) {
+  if (input.remote || options.row_axis != 0) return {};
+  const Node& root = input.root.value();
+  if (!options.group && !options.groups) return other_fields(root, table);
+  if (!options.episodes) table.rows = table.segment_ends.front();
+  return other_fields(selected_groups(root, options).front(), table);
+}
+
 }  // namespace
 
 Format table_format() {
   constexpr std::string_view kFiles = "plain HDF5 files, Zarr stores and NumPy files";
   using All = const OpenOptions&;
-  return {"HDF5",
+  return {
+      .name = "HDF5",
+      .options =
           {{"group", kFiles, [](All all) { return all.group || all.groups; }},
            {"ragged", kFiles, [](All all) { return !all.ragged.empty(); }},
            {"slices", kFiles, [](All all) { return !all.slices.empty(); }},
@@ -93,8 +106,9 @@ Format table_format() {
            {"attribute_fields", kFiles, [](All all) { return !all.attribute_fields.empty(); }},
            {"row_axis", kFiles, [](All all) { return all.row_axis != 0 || !all.row_axes.empty(); }},
            {"mask_and_scale", kFiles, [](All all) { return all.mask_and_scale.value_or(false); }}},
-          [](const Input& input) { return input.root.has_value(); },
-          open_table};
+      .matches = [](const Input& input) { return input.root.has_value(); },
+      .open = open_table,
+      .other_fields = fields_beside};
 }
 
 Format store_format() {
