@@ -10,9 +10,11 @@
 #include "core/host.h"
 #include "core/text.h"
 #include "dataset/memory_columns.h"
+#include "dataset/time_units.h"
 #include "formats/files/file_column.h"
 #include "formats/files/file_formats.h"
 #include "formats/files/names.h"
+#include "formats/time_types.h"
 #include "io/url.h"
 
 namespace batchmill::files {
@@ -170,6 +172,7 @@ ColumnPtr integer_column(const std::string& origin, const FileList& files, const
 ColumnPtr array_column(const std::string& origin, const FileListPtr& files,
                        const RowFilesPtr& rows) {
   std::optional<Field> field;
+  std::string time_unit;
   bool is_ragged = false;
   std::vector<std::int32_t> skipped(rows->size());
   numpy::Header header;
@@ -196,9 +199,13 @@ ColumnPtr array_column(const std::string& origin, const FileListPtr& files,
                         files->bytes(file));
     }
     skipped[row] = static_cast<std::int32_t>(header.address);
-    if (!field) field = Field{.dtype = header.type.dtype, .shape = shape};
+    if (!field) {
+      field = Field{.dtype = header.type.dtype, .shape = shape};
+      time_unit = time_unit_in(header.type);
+    }
     is_ragged |= shape != field->shape;
-    if (header.type.dtype != field->dtype || shape.size() != field->shape.size() ||
+    if (header.type.dtype != field->dtype || time_unit_in(header.type) != time_unit ||
+        shape.size() != field->shape.size() ||
         !std::ranges::equal(shape | std::views::drop(1), field->shape | std::views::drop(1))) {
       return nullptr;
     }
@@ -208,8 +215,9 @@ ColumnPtr array_column(const std::string& origin, const FileListPtr& files,
     field->kind = Kind::Ragged;
     field->shape[0] = kRaggedAxis;
   }
-  return file_column(*std::move(field), origin, files, rows, stretch_rows(*files, *rows),
-                     std::move(skipped));
+  ColumnPtr column = file_column(*std::move(field), origin, files, rows,
+                                 stretch_rows(*files, *rows), std::move(skipped));
+  return time_unit.empty() ? column : with_time_unit(column, time_unit);
 }
 
 ColumnPtr member_column(const FileListPtr& files, const Samples& samples, const std::string& name) {

@@ -15,6 +15,7 @@
 #include "formats/tables/mask_and_scale.h"
 #include "formats/tables/row_axes.h"
 #include "formats/tables/walk.h"
+#include "formats/time_types.h"
 
 namespace batchmill {
 namespace {
@@ -169,13 +170,8 @@ class Selector {
 
   ColumnPtr column_of(const StoredField& field, RowAxis axis) {
     const ColumnPtr column = stored_column(field, axis);
-    // Such as "datetime64[ms]".
-    const std::string type = leaf_of(field.array->type, field.members).type.text;
-    if (!type.starts_with("datetime64[") && !type.starts_with("timedelta64[")) {
-      return unpacked(field, column);
-    }
-    const size_t begin = type.find('[') + 1;
-    return with_time_unit(column, type.substr(begin, type.find(']') - begin));
+    const std::string unit = time_unit_in(leaf_of(field.array->type, field.members).type);
+    return unit.empty() ? unpacked(field, column) : with_time_unit(column, unit);
   }
 
   void add_stored(std::string_view name, bool may_be_absent) {
