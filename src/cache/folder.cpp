@@ -40,6 +40,35 @@ struct Tally {
   }
 };
 
+// The warnings that users have given. A dataset keeps the user that opened it alive, so its loaders
+// do not repeat what `open` has said.
+class GivenWarnings {
+ public:
+  static GivenWarnings& instance() {
+    static auto* const one = new GivenWarnings;
+    return *one;
+  }
+
+  void add(const std::shared_ptr<const std::string>& warning) {
+    const std::lock_guard lock(mutex_);
+    std::erase_if(warnings_, [](const auto& one) { return one.expired(); });
+    warnings_.push_back(warning);
+  }
+
+  std::vector<std::string> of_living_users() {
+    const std::lock_guard lock(mutex_);
+    std::vector<std::string> all;
+    for (const auto& one : warnings_) {
+      if (const auto warning = one.lock()) all.push_back(*warning);
+    }
+    return all;
+  }
+
+ private:
+  Mutex mutex_;
+  std::vector<std::weak_ptr<const std::string>> warnings_;
+};
+
 int64_t room_for(int64_t bytes) { return ceil_div(bytes, kBlockBytes) * kBlockBytes; }
 
 int64_t room_of(const std::string& path) {
@@ -85,7 +114,8 @@ void CacheFolder::check(const std::string& path, std::optional<int64_t> size) {
   }
 }
 
-CacheFolder::CacheFolder(const std::string& path, std::optional<int64_t> size) : size_(size) {
+CacheFolder::CacheFolder(const std::string& path, std::optional<int64_t> size)
+    : size_(size), earlier_warnings_(GivenWarnings::instance().of_living_users()) {
   check(path, size);
   std::error_code error;
   path_ = fs::absolute(path, error);
@@ -131,23 +161,25 @@ bool CacheFolder::attempt(const std::function<void()>& write) {
     return true;
   } catch (const WriteError& error) {
     ++failures_;
-    keep_warning(fmt::format(
+    const std::string message = fmt::format(
         "the disk cache in {} takes no more rows: {}. Rows that it lacks come from their source",
-        path_, error.what()));
+        path_, error.what());
+    if (std::ranges::count(earlier_warnings_, message) == 0) keep_warning(message);
     return false;
   }
 }
 
 void CacheFolder::keep_warning(const std::string& message) {
   const std::lock_guard lock(warning_mutex_);
-  if (!warning_.empty()) return;
-  warning_ = message;
+  if (warning_) return;
+  warning_ = std::make_shared<const std::string>(message);
   warning_waits_ = true;
 }
 
 std::optional<std::string> CacheFolder::take_warning() {
   if (!warning_waits_.exchange(false)) return std::nullopt;
-  return warning_;
+  GivenWarnings::instance().add(warning_);
+  return *warning_;
 }
 
 Ledger::Ledger(CacheFolder& folder)

@@ -31,7 +31,8 @@ class CacheFolder {
   int64_t used_bytes() const;
   std::optional<int64_t> size() const;
 
-  /// Returns whether `write` succeeded. A WriteError is counted, and kept as the warning.
+  /// Returns whether `write` succeeded. A WriteError is counted, and kept as the warning, unless
+  /// another user in this process had given the same one, and was alive, when this one was made.
   bool attempt(const std::function<void()>& write);
   int64_t failures() const { return failures_; }
 
@@ -48,7 +49,8 @@ class CacheFolder {
   std::atomic<int64_t> failures_ = 0;
 
   Mutex warning_mutex_;
-  std::string warning_;
+  std::shared_ptr<const std::string> warning_;
+  std::vector<std::string> earlier_warnings_;
   std::atomic<bool> warning_waits_ = false;
 
   /// Held with the ledger's lock, so that a forked child never inherits that.
