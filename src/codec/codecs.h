@@ -34,6 +34,9 @@ int64_t decode_bitshuffle(std::span<const unsigned> parameters, Input in, Output
 bool can_decode_blosc2();
 int64_t decode_blosc2(Input in, Output out);
 
+/// The number in the first four bytes, which must be there.
+std::uint32_t little_endian32(Input in);
+
 /// Removes a number of `bytes` bytes from the front.
 uint64_t take_big_endian(Input& in, size_t bytes);
 

@@ -1,5 +1,4 @@
 #include <blosc.h>
-#include <isa-l/crc.h>
 #include <libdeflate.h>
 #include <lz4.h>
 #include <lzf.h>
@@ -20,12 +19,6 @@ template <class T, class Free>
 std::unique_ptr<T, Free> owned(T* context, Free free) {
   if (!context) throw std::bad_alloc();
   return {context, free};
-}
-
-std::uint32_t little_endian(Input four) {
-  std::uint32_t value = 0;
-  for (size_t i = 4; i-- > 0;) value = value << 8 | std::to_integer<std::uint32_t>(four[i]);
-  return value;
 }
 
 // Decodes the stream that `in` starts with, and moves past it.
@@ -51,6 +44,12 @@ ZSTD_DCtx* zstd_context() {
 }
 
 }  // namespace
+
+std::uint32_t little_endian32(Input in) {
+  std::uint32_t value = 0;
+  for (size_t i = 4; i-- > 0;) value = value << 8 | std::to_integer<std::uint32_t>(in[i]);
+  return value;
+}
 
 uint64_t take_big_endian(Input& in, size_t bytes) {
   if (in.size() < bytes) fail<Damage>("the data ends inside a header");
@@ -97,7 +96,7 @@ int64_t decode_zstd(Input in, Output out) {
 
 bool decode_zstd_head(Input in, Output out) {
   constexpr std::byte kChecksumFlag{4};
-  if (in.size() < 5 || little_endian(in) != ZSTD_MAGICNUMBER) return false;
+  if (in.size() < 5 || little_endian32(in) != ZSTD_MAGICNUMBER) return false;
   if ((in[4] & kChecksumFlag) == kChecksumFlag) return false;
   ZSTD_DCtx_reset(zstd_context(), ZSTD_reset_session_only);
   ZSTD_inBuffer from{in.data(), in.size(), 0};
@@ -107,10 +106,10 @@ bool decode_zstd_head(Input in, Output out) {
 }
 
 int64_t decode_lz4_block(Input in, Output out) {
-  if (in.size() < 4 || in.size() > INT_MAX || little_endian(in) > INT_MAX) {
+  if (in.size() < 4 || in.size() > INT_MAX || little_endian32(in) > INT_MAX) {
     fail<Damage>("the lz4 header is corrupt");
   }
-  const auto plain = static_cast<int>(little_endian(in));
+  const auto plain = static_cast<int>(little_endian32(in));
   if (plain > std::ssize(out)) {
     fail<Overflow>("the lz4 header is corrupt: it promises {} bytes", plain);
   }
@@ -152,7 +151,7 @@ int64_t decode_blosc(Input in, Output out) {
   size_t plain = 0;
   // z5py left room behind the data, so its header says where it ends.
   if (in.size() >= BLOSC_MIN_HEADER_LENGTH) {
-    in = in.first(std::min<size_t>(in.size(), little_endian(in.subspan(12))));
+    in = in.first(std::min<size_t>(in.size(), little_endian32(in.subspan(12))));
   }
   if (blosc_cbuffer_validate(in.data(), in.size(), &plain) != 0) {
     fail<Damage>("the blosc header is corrupt");
@@ -162,20 +161,6 @@ int64_t decode_blosc(Input in, Output out) {
   const int written = blosc_decompress_ctx(in.data(), out.data(), plain, 1);
   if (written <= 0) fail<Damage>("the blosc data is corrupt, or its codec is not built in");
   return written;
-}
-
-Input verify_crc32c(Input in) {
-  if (in.size() < 4) fail<Damage>("its {} bytes are too few to hold a crc32c checksum", in.size());
-  const Input data = in.first(in.size() - 4);
-  unsigned sum = UINT_MAX;
-  for (Input rest = data; !rest.empty();) {
-    const size_t size = std::min<size_t>(rest.size(), kGiB);
-    auto* bytes = reinterpret_cast<unsigned char*>(const_cast<std::byte*>(rest.data()));
-    sum = crc32_iscsi(bytes, static_cast<int>(size), sum);
-    rest = rest.subspan(size);
-  }
-  if (~sum != little_endian(in.last(4))) fail<Damage>("the data fails its crc32c checksum");
-  return data;
 }
 
 }  // namespace batchmill::codec

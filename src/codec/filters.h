@@ -5,7 +5,8 @@
 // A *filter* is one step that a chunk went through when it was written: a compressor, a shuffle or
 // a checksum. It has the number that HDF5 gave it, or a function that undoes it. `decode_chunk`
 // undoes a list of them with the functions of codecs.h. Apart from those, pickle.h reads the data
-// in a Python pickle without running it.
+// in a Python pickle without running it, images/image.h decodes images, and row_record.h is the
+// form in which decoded rows wait.
 
 #include <functional>
 #include <string>
@@ -16,7 +17,7 @@
 
 namespace batchmill::codec {
 
-/// HDF5 has no number for CRC-32C.
+/// HDF5's numbers for filters. It has none for CRC-32C.
 inline constexpr int kShuffle = 2;
 inline constexpr int kFletcher32 = 3;
 inline constexpr int kBitshuffle = 32008;

@@ -83,19 +83,23 @@ Shape strides_of(const Shape& chunk, const std::vector<size_t>& axes) {
   return strides;
 }
 
+void copy_strided(const std::byte* in, const Shape& shape, const Shape& strides, int64_t item_bytes,
+                  std::byte* out) {
+  const auto with = [&](auto size) { gather(in, shape, strides.data(), size, out); };
+  if (item_bytes == 1) return with(std::integral_constant<size_t, 1>{});
+  if (item_bytes == 2) return with(std::integral_constant<size_t, 2>{});
+  if (item_bytes == 4) return with(std::integral_constant<size_t, 4>{});
+  if (item_bytes == 8) return with(std::integral_constant<size_t, 8>{});
+  with(static_cast<size_t>(item_bytes));
+}
+
 Filter transpose_filter(const Shape& chunk, const std::vector<size_t>& axes, int64_t item_bytes) {
   const int64_t bytes = product(Shape{product(chunk), item_bytes});
   const auto decode = [=, strides = strides_of(chunk, axes)](Input in, Output out) {
     require_size(in, bytes);
     require_size(out, bytes);
-    const auto with = [&](auto size) {
-      return gather(in.data(), chunk, strides.data(), size, out.data()) - out.data();
-    };
-    if (item_bytes == 1) return with(std::integral_constant<size_t, 1>{});
-    if (item_bytes == 2) return with(std::integral_constant<size_t, 2>{});
-    if (item_bytes == 4) return with(std::integral_constant<size_t, 4>{});
-    if (item_bytes == 8) return with(std::integral_constant<size_t, 8>{});
-    return with(static_cast<size_t>(item_bytes));
+    copy_strided(in.data(), chunk, strides, item_bytes, out.data());
+    return bytes;
   };
   return {.stored_name = "transpose", .decode = decode, .plain_item = 1, .stored_item = 1};
 }

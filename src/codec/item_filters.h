@@ -13,6 +13,10 @@ Filter transpose_filter(const Shape& chunk, const std::vector<size_t>& axes, int
 /// For such a chunk: how many stored items apart the neighbours along each of its axes are.
 Shape strides_of(const Shape& chunk, const std::vector<size_t>& axes);
 
+/// Writes in C order the items of a box that lie `strides` items apart. It has at least one axis.
+void copy_strided(const std::byte* in, const Shape& shape, const Shape& strides, int64_t item_bytes,
+                  std::byte* out);
+
 /// How stored numbers become plain ones. They are cast, with at most one more step.
 struct Recast {
   struct Number {

@@ -4,8 +4,10 @@
 #include <bit>
 #include <charconv>
 #include <cstring>
+#include <functional>
 #include <numeric>
 
+#include "codec/item_filters.h"
 #include "codec/pickle_graph.h"
 #include "core/dtype.h"
 #include "core/text.h"
@@ -97,28 +99,17 @@ ItemType item_type_of(const Node& node) {
 // Copies C-ordered items of `shape` so that axis i of `out` is their axis `axes[i]`.
 void transpose(const char* in, const Shape& shape, const Shape& axes, int64_t item_bytes,
                std::byte* out) {
-  const int64_t count = product(shape);
-  if (std::ranges::is_sorted(axes)) {
-    std::memcpy(out, in, count * item_bytes);
-    return;
+  Shape sizes;
+  Shape strides;
+  for (const int64_t axis : axes) {
+    if (shape[axis] == 1) continue;  // It would cost a call for each item.
+    sizes.push_back(shape[axis]);
+    strides.push_back(product(std::span(shape).subspan(axis + 1)));
   }
-  struct Axis {
-    int64_t size;
-    int64_t stride;
-    int64_t at = 0;
-  };
-  std::vector<Axis> fastest_first;
-  for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
-    if (shape[*axis] == 1) continue;
-    fastest_first.push_back({shape[*axis], product(std::span(shape).subspan(*axis + 1))});
-  }
-  for (int64_t i = 0, from = 0; i < count; ++i) {
-    std::memcpy(out + i * item_bytes, in + from * item_bytes, item_bytes);
-    for (Axis& axis : fastest_first) {
-      from += axis.stride;
-      if (++axis.at < axis.size) break;
-      from -= std::exchange(axis.at, 0) * axis.stride;
-    }
+  if (std::ranges::is_sorted(strides, std::greater{})) {
+    std::memcpy(out, in, product(shape) * item_bytes);
+  } else {
+    codec::copy_strided(reinterpret_cast<const std::byte*>(in), sizes, strides, item_bytes, out);
   }
 }
 

@@ -1,4 +1,7 @@
+#include <isa-l/crc.h>
+
 #include <algorithm>
+#include <climits>
 
 #include "codec/codecs.h"
 
@@ -31,9 +34,7 @@ std::uint32_t fletcher32(Input data) {
 Input verify_fletcher32(Input in) {
   if (in.size() < 4) fail<Damage>("it is too short to hold its fletcher32 checksum");
   const Input data = in.first(in.size() - 4);
-  std::uint32_t stored = 0;
-  for (int i = 0; i < 4; ++i)
-    stored |= std::to_integer<std::uint32_t>(in[data.size() + i]) << 8 * i;
+  const std::uint32_t stored = little_endian32(in.last(4));
   const std::uint32_t sum = fletcher32(data);
   // Before version 1.6.3, HDF5 wrote each half with its bytes swapped.
   const std::uint32_t swapped = (sum & 0x00ff00ffU) << 8 | (sum >> 8 & 0x00ff00ffU);
@@ -41,6 +42,20 @@ Input verify_fletcher32(Input in) {
     fail<Damage>("the data is corrupt: its fletcher32 checksum is {:08x}, but {:08x} was stored",
                  sum, stored);
   }
+  return data;
+}
+
+Input verify_crc32c(Input in) {
+  if (in.size() < 4) fail<Damage>("its {} bytes are too few to hold a crc32c checksum", in.size());
+  const Input data = in.first(in.size() - 4);
+  unsigned sum = UINT_MAX;
+  for (Input rest = data; !rest.empty();) {
+    const size_t size = std::min<size_t>(rest.size(), kGiB);
+    auto* bytes = reinterpret_cast<unsigned char*>(const_cast<std::byte*>(rest.data()));
+    sum = crc32_iscsi(bytes, static_cast<int>(size), sum);
+    rest = rest.subspan(size);
+  }
+  if (~sum != little_endian32(in.last(4))) fail<Damage>("the data fails its crc32c checksum");
   return data;
 }
 
