@@ -3,7 +3,7 @@
 // Datasets to and from Arrow, through its C interface and with no Arrow library.
 //
 // Outwards, exporter.h reads batches in order and encoder.h makes each a *Tree*, an Arrow array
-// with its type, which shares the batch's buffers where the layouts agree. Inwards, from_arrow.cpp
+// with its type, which shares the batch's buffers where the layouts agree. Inwards, importer.cpp
 // takes a stream of record batches, and decoder.h makes a column of each *leaf*, a field that is no
 // struct. It reads through a *stretch* (stretch.h): consecutive values of an imported array.
 

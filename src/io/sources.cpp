@@ -157,43 +157,12 @@ FoundFiles find_on_http(const std::string& url, const TakeWhole& take_whole) {
   }
 }
 
-std::string locate_beside_url(const ByteSource& source, const std::string& name,
-                              bool allow_outside) {
-  fs::path path = fs::path(name).lexically_normal();
-  // A file from a server never names a file of this machine, or one on another server.
-  if (path.is_absolute()) path = path.filename();
-  const std::string own = private_location(source);
-  const size_t query =
-      is_bucket_scheme(scheme_of(own)) ? std::string::npos : own.find_first_of("?#");
-  const size_t root = own.find('/', own.find("://") + 3);
-  std::string folder = own.substr(0, root < query ? own.rfind('/', query) : query);
-  std::string rest = path;
-  for (; rest.starts_with("../") || rest == ".."; rest.erase(0, 3)) {
-    if (!allow_outside) refuse_outside(name);
-    if (folder.size() > root) folder.erase(folder.rfind('/'));
-  }
-  return location_in(folder + own.substr(std::min(query, own.size())), rest);
-}
-
-// With no "." or "..". A ".." after a symbolic link leads where the system says, not the spelling.
-fs::path real_folder(const ByteSource& source) {
-  const fs::path folder = fs::path(source.location()).parent_path();
-  std::error_code error;
-  const bool goes_up = std::ranges::count(folder, fs::path("..")) > 0;
-  const fs::path real = goes_up ? fs::canonical(folder, error) : folder;
-  return ((error ? folder : real) / "file").lexically_normal().parent_path();
-}
-
 }  // namespace
 
 SourcePtr open_source(const std::string& location, const RemoteOptions& options) {
   refuse_mangled(location);
   return scheme_of(location).empty() ? file_source(location)
                                      : remote_source(remote_object(location, options));
-}
-
-SourcePtr open_beside(const ByteSource& neighbour, const std::string& location) {
-  return open_source(location, remote_options(neighbour));
 }
 
 FoundFiles find_files(const std::string& pattern, const TakeWhole& take_whole,
@@ -225,31 +194,6 @@ std::string base_name(const ByteSource& source) {
   const size_t member = source.location().empty() ? name.rfind(": ") : name.npos;
   if (member != name.npos) name.erase(0, member + 2);
   return name.substr(name.rfind('/') + 1);
-}
-
-std::string locate_beside(const ByteSource& source, const std::string& name, bool allow_outside) {
-  if (source.location().empty()) {
-    fail<Damage>("it refers to the file '{}', but data in memory has no folder to look in", name);
-  }
-  if (!scheme_of(source.location()).empty()) return locate_beside_url(source, name, allow_outside);
-  const fs::path folder = real_folder(source);
-  fs::path path = (folder / name).lexically_normal();
-  std::error_code ignored;
-  // Like libhdf5, look beside the file when an absolute path from another machine leads nowhere.
-  if (fs::path(name).is_absolute() && !fs::exists(path, ignored)) path = folder / path.filename();
-  const fs::path way = path.lexically_relative(folder);
-  if (!allow_outside && (way.empty() || *way.begin() == "..")) refuse_outside(name);
-  if (!fs::exists(path, ignored)) {
-    fail<Damage>("it refers to the file '{}', but {} does not exist", name, path.string());
-  }
-  return path;
-}
-
-void refuse_outside(const std::string& name) {
-  fail<Damage>(
-      "it refers to '{}', which is outside the file's folder; pass allow_outside_links=True if "
-      "you trust the file",
-      name);
 }
 
 }  // namespace batchmill

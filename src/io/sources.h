@@ -41,7 +41,4 @@ std::string base_name(const ByteSource& source);
 /// and refused if it lies outside that folder, unless `allow_outside`. Throws Damage.
 std::string locate_beside(const ByteSource& source, const std::string& name, bool allow_outside);
 
-/// Throws the Damage for a reference to `name` that leaves its folder.
-[[noreturn]] void refuse_outside(const std::string& name);
-
 }  // namespace batchmill

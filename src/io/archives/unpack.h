@@ -5,6 +5,7 @@
 // A *member* is one file in an archive. archive_stream.h reads members in order, and gzip_stream.h
 // a gzip file's bytes. What a format reads whole is unpacked in memory (unpack_in_memory.cpp), and
 // what it reads by ranges on a disk (unpack_on_disk.cpp). Either way the result is a Folder.
+// zip_folder.h and tar_list.h read members where they lie, with nothing unpacked.
 
 #include <functional>
 #include <string_view>

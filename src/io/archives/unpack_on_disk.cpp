@@ -206,20 +206,6 @@ FolderPtr find_or_write_copy(const ByteSource& packed, const Walk& walk, const f
   fail<Error>("{}: the files unpacked there are gone", copy.native());
 }
 
-bool have_same_bytes(const ByteSource& one, const ByteSource& other) {
-  std::string own;
-  std::string others;
-  for (int64_t at = 0; at < one.size(); at += kPieceBytes) {
-    check_interrupt();
-    own.resize(std::min(kPieceBytes, one.size() - at));
-    others.resize(own.size());
-    one.read(at, std::as_writable_bytes(std::span(own)));
-    other.read(at, std::as_writable_bytes(std::span(others)));
-    if (own != others) return false;
-  }
-  return true;
-}
-
 }  // namespace
 
 FolderPtr unpack_on_disk(const ByteSource& packed, Wanted wanted, int64_t searched_bytes) {
@@ -259,22 +245,6 @@ SourcePtr expand_on_disk(const ByteSource& packed) {
   };
   const fs::path copy = home_folder() / "unpacked" / (file_name_of(packed) + "-" + key);
   return find_or_write_copy(packed, walk, copy)->open({"expanded"});
-}
-
-bool is_copy_of(const ByteSource& unpacked, const ByteSource& other) {
-  if (unpacked.size() != other.size()) return false;
-  const std::string version = other.validator();
-  if (version.empty()) return have_same_bytes(unpacked, other);
-  const fs::path mark = home_folder() / "unpacked" / "compared" /
-                        sha256(fmt::format("{} {} {} {}", unpacked.location(), unpacked.validator(),
-                                           other.location(), version));
-  std::error_code ignored;
-  if (fs::exists(mark, ignored)) return true;
-  if (!have_same_bytes(unpacked, other)) return false;
-  // Where the mark cannot be written, the files are only compared again.
-  fs::create_directories(mark.parent_path(), ignored);
-  std::ofstream(mark).close();
-  return true;
 }
 
 }  // namespace batchmill
