@@ -3,10 +3,10 @@
 #include <optional>
 #include <span>
 #include <string>
-#include <utility>
 
 #include "batchmill/byte_source.h"
 #include "core/base.h"
+#include "io/descriptor.h"
 
 namespace batchmill::cache {
 
@@ -23,9 +23,6 @@ class File {
 
   /// Takes over the descriptor.
   explicit File(int descriptor) : descriptor_(descriptor) {}
-  File(File&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
-  File& operator=(File&& other) noexcept;
-  ~File();
 
   int64_t size() const;
   /// Whether both are one file, and whether it still has a name.
@@ -46,7 +43,7 @@ class File {
   bool try_lock() const;
 
  private:
-  int descriptor_;
+  Descriptor descriptor_;
 };
 
 /// Throws the WriteError for `errno`.

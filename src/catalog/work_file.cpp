@@ -28,30 +28,25 @@ WorkFile::WorkFile(std::string path, bool resumable)
     : path_(std::move(path)),
       resumable_(resumable),
       descriptor_(open_to_write(path_)),
-      size_(lseek(descriptor_, 0, SEEK_END)) {}
+      size_(lseek(descriptor_.get(), 0, SEEK_END)) {}
 
 WorkFile::~WorkFile() {
-  close(descriptor_);
   if (size_ == 0 || !resumable_) unlink(path_.c_str());
 }
 
 void WorkFile::append(std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count = pwrite(descriptor_, bytes.data(), bytes.size(), size_);
-    if (count < 0 && errno == EINTR) continue;
-    if (count < 0) fail_writing(path_);
-    size_ += count;
-    bytes.remove_prefix(count);
-  }
+  const int64_t count = write_at(descriptor_.get(), size_, std::as_bytes(std::span(bytes)));
+  size_ += count;
+  if (count < std::ssize(bytes)) fail_writing(path_);
 }
 
 void WorkFile::clear() {
-  if (ftruncate(descriptor_, 0) != 0) fail_writing(path_);
+  if (ftruncate(descriptor_.get(), 0) != 0) fail_writing(path_);
   size_ = 0;
 }
 
 void WorkFile::rename_to(const std::string& path) {
-  if (fsync(descriptor_) != 0 && errno != EINVAL) fail_writing(path_);
+  if (fsync(descriptor_.get()) != 0 && errno != EINVAL) fail_writing(path_);
   if (std::rename(path_.c_str(), path.c_str()) != 0) fail_writing(path);
 }
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/base.h"
+#include "io/descriptor.h"
 
 namespace batchmill::catalog {
 
@@ -28,7 +28,7 @@ class WorkFile {
  private:
   std::string path_;
   bool resumable_;
-  int descriptor_;
+  Descriptor descriptor_;
   int64_t size_;
 };
 

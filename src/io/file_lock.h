@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include "io/descriptor.h"
+
 namespace batchmill {
 
 /// Excludes other processes and threads for its lifetime. The system releases it if we are killed.
@@ -17,7 +19,7 @@ class FileLock {
   bool is_held() const { return held_; }
 
  private:
-  int descriptor_;
+  Descriptor descriptor_;
   bool held_ = false;
 };
 

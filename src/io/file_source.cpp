@@ -15,18 +15,11 @@
 #include "core/lru.h"
 #include "core/sync.h"
 #include "core/text.h"
+#include "io/descriptor.h"
 #include "io/page_cache.h"
 
 namespace batchmill {
 namespace {
-
-struct Descriptor {
-  explicit Descriptor(int descriptor) : fd(descriptor) {}
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor() { close(fd); }
-  int fd;
-};
 
 // A reader shares the descriptor, so eviction never closes one that is in use.
 using DescriptorPtr = std::shared_ptr<const Descriptor>;
@@ -71,16 +64,11 @@ class FileSource final : public ByteSource {
 
   void read(int64_t offset, std::span<std::byte> out) const override {
     const DescriptorPtr file = descriptor();
-    while (!out.empty()) {
-      const ssize_t count = pread(file->fd, out.data(), out.size(), offset);
-      if (count < 0 && errno == EINTR) continue;
-      if (count < 0) fail<Error>("{}: cannot read at byte {}: {}", name_, offset, last_error());
-      if (count == 0) {
-        fail<FormatError>("{}: the file is truncated: it ends before byte {}", name_, offset + 1);
-      }
-      offset += count;
-      out = out.subspan(count);
-    }
+    const int64_t count = read_at(file->get(), offset, out);
+    if (count == std::ssize(out)) return;
+    const int64_t end = offset + count;
+    if (errno != 0) fail<Error>("{}: cannot read at byte {}: {}", name_, end, last_error());
+    fail<FormatError>("{}: the file is truncated: it ends before byte {}", name_, end + 1);
   }
 
   // A disk serves many requests at once much faster than one by one. For pages that are cached
@@ -89,15 +77,15 @@ class FileSource final : public ByteSource {
 #ifdef RWF_NOWAIT
     if (ranges.size() < 2) return;
     const DescriptorPtr file = descriptor();
-    if (is_in_memory(file->fd, ranges.back().end() - 1)) return;
+    if (is_in_memory(file->get(), ranges.back().end() - 1)) return;
     for (const ByteRange& range : ranges) {
-      posix_fadvise(file->fd, range.address, range.size, POSIX_FADV_WILLNEED);
+      posix_fadvise(file->get(), range.address, range.size, POSIX_FADV_WILLNEED);
     }
 #endif
   }
 
   bool seems_in_memory(int64_t samples) const {
-    return batchmill::seems_in_memory(descriptor()->fd, {0, size()}, samples);
+    return batchmill::seems_in_memory(descriptor()->get(), {0, size()}, samples);
   }
 
   void check_unchanged() const override {

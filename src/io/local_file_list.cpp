@@ -15,6 +15,7 @@
 #include "core/host.h"
 #include "core/random.h"
 #include "core/text.h"
+#include "io/descriptor.h"
 #include "io/file_list.h"
 #include "io/url.h"
 
@@ -74,22 +75,17 @@ class LocalFiles final : public FileList {
 
   void read(int64_t file, int64_t offset, std::span<std::byte> out) const override {
     // Without O_NONBLOCK, a named pipe in the file's place would wait for a writer.
-    const int fd = ::open(location_of(file).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0 && errno == ENOENT) {
+    const Descriptor opened(::open(location_of(file).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    if (!opened.is_open()) {
+      if (errno != ENOENT) fail<Error>("{}: cannot open the file: {}", name_of(file), last_error());
       fail<FormatError>("{}: the file was removed after its folder was opened", name_of(file));
     }
-    if (fd < 0) fail<Error>("{}: cannot open the file: {}", name_of(file), last_error());
-    const std::unique_ptr<const int, void (*)(const int*)> closer(
-        &fd, [](const int* open) { close(*open); });
-    for (ssize_t count = 1; !out.empty() && count != 0;) {
-      count = pread(fd, out.data(), out.size(), offset);
-      if (count < 0 && errno == EINTR) continue;
-      if (count < 0) fail<Error>("{}: cannot read the file: {}", name_of(file), last_error());
-      offset += count;
-      out = out.subspan(count);
+    const bool is_whole = read_at(opened.get(), offset, out) == std::ssize(out);
+    if (!is_whole && errno != 0) {
+      fail<Error>("{}: cannot read the file: {}", name_of(file), last_error());
     }
     struct stat now{};
-    if (fstat(fd, &now) == 0 && out.empty() && now.st_size == bytes(file) &&
+    if (fstat(opened.get(), &now) == 0 && is_whole && now.st_size == bytes(file) &&
         stamp_of(now) == stamps_[file]) {
       return;
     }

@@ -10,6 +10,7 @@
 #include <system_error>
 
 #include "core/host.h"
+#include "io/descriptor.h"
 #include "io/url.h"
 #include "io/writable.h"
 
@@ -45,37 +46,27 @@ class WritableFile : public Writable {
   int64_t size() const override { return size_; }
 
   void read(int64_t offset, std::span<std::byte> out) const override {
-    while (!out.empty()) {
-      const ssize_t count = pread(fd_, out.data(), out.size(), offset);
-      if (count < 0 && errno == EINTR) continue;
-      if (count < 0) refuse("read it");
-      if (count == 0) fail<FormatError>("{}: the file was truncated while it was open", name_);
-      offset += count;
-      out = out.subspan(count);
-    }
+    if (read_at(fd_, offset, out) == std::ssize(out)) return;
+    if (errno != 0) refuse("read it");
+    fail<FormatError>("{}: the file was truncated while it was open", name_);
   }
 
   void write(int64_t offset, std::span<const std::byte> bytes) override {
     require_owner();
-    while (!bytes.empty()) {
-      const ssize_t count = pwrite(fd_, bytes.data(), bytes.size(), offset);
-      if (count < 0 && errno == EINTR) continue;
-      check_write(count);
-      offset += count;
-      bytes = bytes.subspan(count);
-      size_ = std::max(size_, offset);
-    }
+    const int64_t count = write_at(fd_, offset, bytes);
+    if (count > 0) size_ = std::max(size_, offset + count);
+    check_write(count == std::ssize(bytes));
   }
 
   void resize(int64_t size) override {
     if (size == size_) return;
     require_owner();
-    check_write(ftruncate(fd_, size));
+    check_write(ftruncate(fd_, size) == 0);
     size_ = size;
   }
 
   void sync() override {
-    if (is_owner()) check_write(fsync(fd_));
+    if (is_owner()) check_write(fsync(fd_) == 0);
   }
 
  protected:
@@ -128,8 +119,8 @@ class WritableFile : public Writable {
     if (!is_owner()) fail<Error>("{}: a forked process cannot write to its parent's file", name_);
   }
 
-  void check_write(ssize_t result) {
-    if (result < 0) refuse("write it", failure_ = errno);
+  void check_write(bool succeeded) {
+    if (!succeeded) refuse("write it", failure_ = errno);
   }
 
   std::string name_;
@@ -184,10 +175,9 @@ class ReplacementFile final : public WritableFile {
     if (std::rename(temporary_.c_str(), target_.c_str()) != 0) refuse("replace it");
     temporary_.clear();
     // This makes the new name survive a power cut. Either file is whole if it cannot be done.
-    const int folder = ::open(target_.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder < 0) return;
-    fsync(folder);
-    ::close(folder);
+    const Descriptor folder(
+        ::open(target_.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    if (folder.is_open()) fsync(folder.get());
   }
 
  private:
