@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from batchmill import _core
 from batchmill._messages import shown
 
 _T = TypeVar("_T")
@@ -26,11 +27,29 @@ def integer(name: str, value: Any, least: int = -(2**63), most: int = 2**63 - 1)
     return whole
 
 
+def small_integer(name: str, value: Any) -> int:
+    return integer(name, value, -(2**31), 2**31 - 1)
+
+
+def seed_bits(value: Any) -> int:
+    """A signed or unsigned seed as 64 bits."""
+    return integer("seed", value, most=2**64 - 1) % 2**64
+
+
+def byte_count(name: str, size: int | str) -> int:
+    """A number of bytes, or text such as "512MiB"."""
+    return _core.parse_bytes(size) if isinstance(size, str) else integer(name, size)
+
+
 def choice(name: str, value: Any, choices: Mapping[Any, _T]) -> _T:
     for key, result in choices.items():
         if isinstance(value, str) == isinstance(key, str) and np.ndim(value) == 0 and value == key:
             return result
     raise ValueError(f"expected one of {list(choices)} for {name}, found {shown(value)}")
+
+
+def flag(name: str, value: Any) -> bool:
+    return choice(name, value, {False: False, True: True})
 
 
 def member(name: str, value: Any, kind: Iterable[_E]) -> _E:
@@ -53,6 +72,12 @@ def names(name: str, value: str | Iterable[str]) -> list[str]:
     if isinstance(value, set | frozenset):
         items.sort()
     return [str(item) for item in items]
+
+
+def named_items(name: str, value: Any) -> list[tuple[str, Any]]:
+    if not isinstance(value, Mapping) or not all(isinstance(key, str) for key in value):
+        raise TypeError(f"expected a mapping with names as keys for {name}, found {shown(value)}")
+    return list(value.items())
 
 
 def label_fields(name: str, value: str | Iterable[str] | None) -> list[str]:

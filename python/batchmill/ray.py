@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from batchmill import _core
 from batchmill._arguments import optional_module
-from batchmill._data.dataset import Dataset
+from batchmill._data.dataset import Dataset, require_dataset
 
 if TYPE_CHECKING:
     import ray
@@ -37,8 +37,7 @@ class Datasource(ray.data.Datasource):  # type: ignore[misc]
 
     def __init__(self, ds: Dataset) -> None:
         super().__init__()
-        if not isinstance(ds, Dataset):
-            raise TypeError(f"expected a batchmill dataset, found {type(ds).__name__}")
+        require_dataset(ds)
         self._dataset = ds
 
     def get_name(self) -> str:

@@ -22,7 +22,7 @@ from lightning.pytorch import LightningDataModule
 
 from batchmill._arguments import names, text
 from batchmill._data.arrays import from_arrays
-from batchmill._data.dataset import Dataset
+from batchmill._data.dataset import Dataset, require_dataset
 from batchmill._frameworks.scvi_batches import Codes, ToScvi, field_for, labels_in, require_finite
 from batchmill._frameworks.scvi_registry import Reference, Setup, make_registry
 from batchmill._loading.loader import Loader
@@ -79,8 +79,7 @@ class DataModule(LightningDataModule):  # type: ignore[misc]
         **loader_options: Any,
     ) -> None:
         super().__init__()
-        if not isinstance(ds, Dataset):
-            raise TypeError(f"expected a batchmill dataset, found {type(ds).__name__}")
+        require_dataset(ds)
         for name in _DECIDED_HERE:
             if name in loader_options:
                 raise TypeError(f"a DataModule takes no {name}=, as scvi-tools decides its batches")

@@ -14,6 +14,7 @@ from batchmill._core import CellColumn
 from batchmill._data.dataset import Dataset
 from batchmill._data.series import (
     array_column,
+    is_frame,
     is_nullable,
     series_column,
     stored_mask,
@@ -31,10 +32,6 @@ _Maker = Callable[[str], CellColumn]
 
 def is_anndata(value: Any) -> bool:
     return any(kind.__name__ == "AnnData" for kind in type(value).__mro__)
-
-
-def is_frame(value: Any) -> bool:
-    return hasattr(value, "columns") and hasattr(value, "iloc")
 
 
 def _on_disk(matrix: Any) -> Dataset | None:

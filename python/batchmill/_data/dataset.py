@@ -146,7 +146,7 @@ class Dataset:
 
         A group's name moves all the fields below it, and the new name "" moves them to the top.
         """
-        pairs = named_items("names", names)
+        pairs = _arguments.named_items("names", names)
         for old, new in pairs:
             _arguments.text(new, f"a new name for {shown(old)}")
         return Dataset(self._native.rename(pairs), partial(Dataset.rename, self, dict(pairs)))
@@ -158,7 +158,7 @@ class Dataset:
         field "<name>_mask" is true where a row is real. Other fields stay as they are.
         """
         pairs = []
-        for name, steps in named_items("offsets", offsets):
+        for name, steps in _arguments.named_items("offsets", offsets):
             if not isinstance(steps, Iterable):
                 raise TypeError(
                     f"expected a list of offsets for {shown(name)}, found {shown(steps)}"
@@ -186,7 +186,7 @@ class Dataset:
             )
         groups = _arguments.label_fields("by", by)
         strata = _arguments.label_fields("stratify", stratify)
-        key = _arguments.integer("seed", seed, most=2**64 - 1) % 2**64
+        key = _arguments.seed_bits(seed)
         views, part_of = _core.split(self._native, list(map(float, shares)), key, groups, strata)
         return {
             name: Dataset(views[number], _Part(self, part_of, number))
@@ -301,10 +301,9 @@ def _remake(recipe: Callable[[], Dataset], rows: int, schema: str) -> Dataset:
     return dataset
 
 
-def named_items(name: str, value: Any) -> list[tuple[str, Any]]:
-    if not isinstance(value, Mapping) or not all(isinstance(key, str) for key in value):
-        raise TypeError(f"expected a mapping with names as keys for {name}, found {shown(value)}")
-    return list(value.items())
+def require_dataset(value: object) -> None:
+    if not isinstance(value, Dataset):
+        raise TypeError(f"expected a batchmill dataset, found {type(value).__name__}")
 
 
 def _listed(datasets: Iterable[Dataset]) -> list[Dataset]:

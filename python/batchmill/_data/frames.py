@@ -6,7 +6,7 @@ import numpy as np
 
 from batchmill import _core
 from batchmill._arguments import member, optional_module, text
-from batchmill._data.series import series_column
+from batchmill._data.series import is_frame, series_column
 
 # No column can take this name.
 _KEY = "\0index"
@@ -41,7 +41,7 @@ def frame_copy(frame: Any) -> Any:
     """A data frame that nobody else can change. A series with a name counts as one column."""
     if hasattr(frame, "to_frame") and hasattr(frame, "iloc") and frame.name is not None:
         frame = frame.to_frame()
-    if not hasattr(frame, "columns") or not hasattr(frame, "iloc"):
+    if not is_frame(frame):
         raise TypeError(
             f"expected a pandas DataFrame or a Series with a name, found {type(frame).__name__}"
         )

@@ -16,6 +16,10 @@ def texts(names: Any) -> list[str]:
     return [str(name) for name in names.tolist()]
 
 
+def is_frame(value: Any) -> bool:
+    return hasattr(value, "columns") and hasattr(value, "iloc")
+
+
 def is_nullable(series: Any) -> bool:
     return not isinstance(series.dtype, np.dtype) and series.dtype.kind in "biuf"
 

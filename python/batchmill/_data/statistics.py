@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from batchmill import _arguments, _core
 from batchmill._loading.mapping import split_maps
-from batchmill._loading.options import _bytes, split_transforms
+from batchmill._loading.options import split_transforms
 from batchmill._messages import shown
 from batchmill._transforms.base import Transform
-from batchmill._transforms.images import Channels, _channels
+from batchmill._transforms.image_arguments import Channels, native_channels
 
 if TYPE_CHECKING:
     from batchmill._data.dataset import Dataset
@@ -35,9 +35,9 @@ def pass_options(
         raise TypeError(f"statistics take only batchmill's transforms, found {shown(callables[0])}")
     options = _core.PassOptions()
     options.transforms = [one for each in native for one in each._natives()]
-    options.memory = _bytes("memory", memory)
+    options.memory = _arguments.byte_count("memory", memory)
     if threads is not None:
-        options.threads = _arguments.integer("threads", threads, -(2**31), 2**31 - 1)
+        options.threads = _arguments.small_integer("threads", threads)
     if progress is not None:
         options.progress = bool(progress)
     return options
@@ -59,7 +59,7 @@ def statistics(
     if channels is not None and per != "channel":
         raise ValueError('channels needs per="channel"')
     if kind is not None:
-        return _core.statistics(ds._native, field, by, kind, _channels(channels), options)
+        return _core.statistics(ds._native, field, by, kind, native_channels(channels), options)
     if by is not None:
         raise ValueError('per="row" gives figures for each row, so it takes no by')
     return _core.row_statistics(ds._native, field, options)

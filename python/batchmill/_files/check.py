@@ -11,8 +11,6 @@ from batchmill import _arguments, _core
 from batchmill._files.open import OpenOptions, native_options
 from batchmill._files.sources import Sources, listed, native_sources
 
-__all__ = ["CheckReport", "CheckedFile", "Finding", "check"]
-
 
 @dataclass(frozen=True)
 class Finding:

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Literal, Unpack
 
 from batchmill import _arguments, _core
-from batchmill._data.dataset import Dataset, named_items
+from batchmill._data.dataset import Dataset
 from batchmill._data.schema import Schema
 from batchmill._files.cell_options import CellOptions, native_cell_options
 from batchmill._files.sources import Sources, listed, native_sources, portable, take_own_options
@@ -112,7 +112,7 @@ def open_splits(
     **options: Unpack[OpenOptions],
 ) -> dict[str, Dataset]:
     """Open each split's files, as datasets with one schema and one set of category codes."""
-    given = {name: listed(source) for name, source in named_items("splits", splits)}
+    given = {name: listed(source) for name, source in _arguments.named_items("splits", splits)}
     names = None if fields is None else _arguments.names("fields", fields)
     options = _listed(options)
     settings = native_options(names, options)

@@ -9,8 +9,7 @@ from typing import IO, Any, TypeAlias
 import numpy as np
 
 from batchmill import _core
-from batchmill._arguments import text
-from batchmill._data.dataset import named_items
+from batchmill._arguments import named_items, text
 from batchmill._files.h5py_objects import InGroup, is_h5py_object, source_of
 
 OneSource: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview | IO[bytes]

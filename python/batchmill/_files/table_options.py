@@ -6,7 +6,6 @@ from typing import Any, Literal, TypedDict
 import numpy as np
 
 from batchmill import _arguments, _core
-from batchmill._data.dataset import named_items
 from batchmill._messages import shown
 
 
@@ -32,7 +31,7 @@ _FORMS = {
 
 
 def _add_ragged(native: _core.OpenOptions, name: str, given: Any) -> None:
-    parts = dict(named_items(f"ragged[{name!r}]", given))
+    parts = dict(_arguments.named_items(f"ragged[{name!r}]", given))
     if "padded" not in parts:
         parts.setdefault("values", name)
     for (bounds, values), form in _FORMS.items():
@@ -101,7 +100,7 @@ def _set_row_axis(native: _core.OpenOptions, given: Any) -> None:
     if not isinstance(given, Mapping):
         native.row_axis = axis("row_axis", given)
         return
-    for name, value in named_items("row_axis", given):
+    for name, value in _arguments.named_items("row_axis", given):
         native.add_row_axis(name, axis(f"row_axis[{name!r}]", value))
 
 
@@ -121,11 +120,9 @@ def set_table_options(native: _core.OpenOptions, options: TableOptions) -> None:
         native.attribute_fields = _arguments.names("attribute_fields", attributes)
     _set_row_axis(native, options.get("row_axis", 0))
     if (unpack := options.get("mask_and_scale")) is not None:
-        native.mask_and_scale = _arguments.choice(
-            "mask_and_scale", unpack, {True: True, False: False}
-        )
-    for name, parts in named_items("ragged", options.get("ragged") or {}):
+        native.mask_and_scale = _arguments.flag("mask_and_scale", unpack)
+    for name, parts in _arguments.named_items("ragged", options.get("ragged") or {}):
         _add_ragged(native, name, parts)
-    for name, given in named_items("slices", options.get("slices") or {}):
+    for name, given in _arguments.named_items("slices", options.get("slices") or {}):
         axes = given if isinstance(given, tuple) else (given,)
         native.add_slices(name, [_axis_slice(name, axis) for axis in axes])

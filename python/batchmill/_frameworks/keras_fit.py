@@ -71,23 +71,16 @@ def go_to_batch(loader: Loader, number: int, lengths: list[int]) -> None:
     epoch = 0
     while True:
         if epoch == len(lengths):
-            _go_to_epoch(loader, epoch)
+            loader._restart_at(epoch)
             lengths.append(len(loader))
         if number < lengths[epoch] or lengths[epoch] == 0:
             break
         number -= lengths[epoch]
         epoch += 1
-    _go_to_epoch(loader, epoch)
+    loader._restart_at(epoch)
     if number > 0:
         # Only a state from within an epoch has its order and ranks.
         next(iter(loader), None)
         state = loader.state_dict()
         state["stints"][-1][1] = number
         loader.load_state_dict(state)
-
-
-def _go_to_epoch(loader: Loader, epoch: int) -> None:
-    # By way of another, since a loaded position within the same epoch would be kept.
-    loader._bookmark.abandon_unless_in(-1)
-    loader.set_epoch(epoch + 1)
-    loader.set_epoch(epoch)

@@ -49,8 +49,7 @@ class EpochSetter:
             else:
                 _begin_evaluation(loader, trainer, epoch)
         except (AttributeError, LookupError) as error:
-            loader._bookmark.abandon_unless_in(epoch)
-            loader.set_epoch(epoch)
+            loader._move_to(epoch)
             warn(
                 f"this version of Lightning could not be told the length of epoch {epoch} "
                 f"({error}), so batches may be lost if epochs differ in length or the run was "
@@ -117,8 +116,7 @@ def _limited(length: int, limit: float) -> int:
 
 def _begin_evaluation(loader: Loader, trainer: Any, epoch: int) -> None:
     epoch = 0 if trainer.overfit_batches else epoch
-    loader._bookmark.abandon_unless_in(epoch)
-    loader.set_epoch(epoch)
+    loader._move_to(epoch)
     if trainer.state.fn != "fit":
         return  # The batches are counted after this call.
     # Lightning cuts each pass off at a length that it took in some other epoch.
@@ -150,8 +148,7 @@ def _begin_training(loader: Loader, trainer: Any, epoch: int) -> None:
         else:
             epoch += shifts.get(place, 0)
         # Lightning counts batches and never asks for one past the last, so it ends no iteration.
-        loader._bookmark.abandon_unless_in(epoch)
-        loader.set_epoch(epoch)
+        loader._move_to(epoch)
     if math.isfinite(trainer.num_training_batches):
         loop.renew_length(loader)
     elif loop.is_resumed():

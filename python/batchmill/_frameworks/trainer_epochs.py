@@ -58,9 +58,7 @@ class Epochs:
         return self.epoch + (self._served / self._length if self._length else 0)
 
     def begin(self, epoch: int) -> None:
-        # By way of another epoch, which drops a position within this one.
-        self._go_to(epoch + 1)
-        self._go_to(epoch)
+        self.loader._restart_at(epoch)
         self.epoch, self._served, self.position = epoch, 0, self.loader.state_dict()
         self._length = length_of(self.loader)
 
@@ -90,20 +88,16 @@ class Epochs:
         steps, served = 0, self._served
         for epoch in range(self.epoch, math.ceil(epochs)):
             if epoch > self.epoch:
-                self._go_to(epoch)
+                self.loader._move_to(epoch)
             length = len(self.loader)
             # A last, partial epoch is a share of its steps.
             wanted = math.ceil(min(epochs - epoch, 1) * math.ceil(length / accumulation))
             batches = min(length, wanted * accumulation) - served
             steps += max(0, math.ceil(batches / accumulation))
             served = 0
-        self._go_to(self.epoch)
+        self.loader._move_to(self.epoch)
         self.loader.load_state_dict(self.position)
         return steps
-
-    def _go_to(self, epoch: int) -> None:
-        self.loader._bookmark.abandon_unless_in(epoch)
-        self.loader.set_epoch(epoch)
 
 
 class EpochKeeper(TrainerCallback):  # type: ignore[misc]

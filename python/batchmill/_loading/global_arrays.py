@@ -12,7 +12,7 @@ from batchmill._arguments import optional_module
 
 
 @dataclass(frozen=True)
-class Share:
+class LocalBatches:
     """What is known of this process's batches, where a loader makes them."""
 
     rank: int | None = None
@@ -29,17 +29,17 @@ class GlobalArrays:
     """JAX trusts the processes to agree on a global array. If they do not, it repeats rows or
     hangs, so they compare notes: at an epoch's first batch, and wherever shapes may differ."""
 
-    def __init__(self, jax: Any, sharding: Any, share: Share) -> None:
+    def __init__(self, jax: Any, sharding: Any, local: LocalBatches) -> None:
         self._jax = jax
         self._sharding = sharding
-        self._share = share
+        self._local = local
         self._parts = 0
 
     def agree(self, shapes: Mapping[str, Any], rows: Any, is_padded: bool) -> None:
         """All processes call it for each batch, and all get the same error."""
-        if self._parts and self._share.has_fixed_size and not is_padded:
+        if self._parts and self._local.has_fixed_size and not is_padded:
             return
-        own = self._share.rank
+        own = self._local.rank
         if own is None:
             own = (
                 self._jax.process_index() if rows is None else zlib.crc32(np.array(rows).tobytes())
@@ -63,7 +63,7 @@ class GlobalArrays:
         """Into how many parts the processes divide a global batch."""
         if len(set(owners.values())) == 1:
             return 1  # Each has all of it, and gives its devices their share.
-        if self._share.is_uneven:
+        if self._local.is_uneven:
             raise ValueError('a global array needs equal steps, which shard="uneven" does not give')
         starts: dict[int, set[int]] = {process: set() for process in owners}
         shape = (self._sharding.num_devices,) * axes

@@ -10,14 +10,14 @@ from typing import Any
 
 from batchmill import _core
 from batchmill._arguments import integer
-from batchmill._data.dataset import Dataset
+from batchmill._data.dataset import Dataset, require_dataset
 from batchmill._data.notebook import Explanation
-from batchmill._frameworks import imports, routes, workers
+from batchmill._frameworks import imports, pitfalls, workers
 from batchmill._frameworks.lightning import EpochSetter, sampler_of
 from batchmill._frameworks.ranks import announce, torch_ranks
 from batchmill._loading import output
 from batchmill._loading.batch import Batch, of_parts
-from batchmill._loading.global_arrays import Share
+from batchmill._loading.global_arrays import LocalBatches
 from batchmill._loading.mapping import Mapper, split_maps
 from batchmill._loading.options import (
     Batching,
@@ -107,8 +107,7 @@ class Loader:
         if hasattr(ds, "_as_dataset"):
             # HDF5Matrix and the like: the dataset behind it, and NumPy code that completes it.
             ds, self._before_conversion = ds._as_dataset()
-        if not isinstance(ds, Dataset):
-            raise TypeError(f"expected a batchmill dataset, found {type(ds).__name__}")
+        require_dataset(ds)
         maps, transforms = split_maps(transforms)
         native_transforms, self._callables = split_transforms(transforms)
         output.check_output(to, device)
@@ -166,7 +165,7 @@ class Loader:
             length = len(self._options.batching)
         else:
             length = self._native.size()
-        routes.check_count(self, length)
+        pitfalls.check_count(self, length)
         return length
 
     @property
@@ -195,7 +194,7 @@ class Loader:
                 "their batches were used; between epochs call set_epoch(next_epoch) first, or "
                 "iterate over the loader itself"
             )
-        routes.check_state(self)
+        pitfalls.check_state(self)
         state: dict[str, Any] = json.loads(self._native.save_state())
         return state
 
@@ -237,6 +236,16 @@ class Loader:
                 self._made, self._torch_ranks = made, ranks
         return self._made
 
+    def _move_to(self, epoch: int) -> None:
+        """`set_epoch`, for frameworks that leave the iteration over another epoch unfinished."""
+        self._bookmark.abandon_unless_in(epoch)
+        self.set_epoch(epoch)
+
+    def _restart_at(self, epoch: int) -> None:
+        """By way of another epoch, since a position within this one would be kept."""
+        self._move_to(epoch + 1)
+        self._move_to(epoch)
+
     def _tell_sampler(self, insist: bool) -> None:
         """Its length may depend on the epoch. A running epoch may still be drawing from it."""
         self._bookmark.follow_workers()
@@ -245,12 +254,12 @@ class Loader:
 
     def _target(self) -> output.Target:
         options = self._options
-        share = Share(
+        local = LocalBatches(
             rank=options.rank if options.shard else None,
             is_uneven=options.shard == "uneven",
             has_fixed_size=options.batching is None and options.drop_last and not self._mapper,
         )
-        return output.Target(self._device, self._densify, self._streams, share)
+        return output.Target(self._device, self._densify, self._streams, local)
 
     def _find_torch_ranks(self) -> tuple[int, int] | None:
         return (torch_ranks() or self._torch_ranks) if self._options.finds_ranks else None
@@ -328,7 +337,7 @@ class _Epoch(_core.Iteration):
         loader = self._loader
         if self._native is None:
             imports.catch_up()
-            routes.check_iteration(loader)
+            pitfalls.check_iteration(loader)
             first, stride = 0, 1
             if info := workers.worker_info():
                 first, stride = loader._share_of_worker(info)

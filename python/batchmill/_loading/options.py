@@ -12,7 +12,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from batchmill import _core
-from batchmill._arguments import choice, integer, label_fields, member, row_numbers, text
+from batchmill._arguments import (
+    byte_count,
+    choice,
+    integer,
+    label_fields,
+    member,
+    row_numbers,
+    seed_bits,
+    small_integer,
+    text,
+)
 from batchmill._loading.samplers import tell_epoch
 from batchmill._loading.shares import Shares
 from batchmill._messages import shown
@@ -30,10 +40,6 @@ class BlockShuffle:
     def __post_init__(self) -> None:
         integer("block_rows", self.block_rows, 1)
         integer("window_rows", self.window_rows, 1)
-
-
-def _bytes(name: str, size: int | str) -> int:
-    return _core.parse_bytes(size) if isinstance(size, str) else integer(name, size)
 
 
 @dataclass(frozen=True)
@@ -61,7 +67,7 @@ class DiskCache:
         object.__setattr__(self, "folder", os.fspath(Path(self.folder).expanduser().absolute()))
 
     def _native(self) -> _core.DiskCache:
-        size = None if self.size is None else _bytes("size", self.size)
+        size = None if self.size is None else byte_count("size", self.size)
         return _core.DiskCache(os.fspath(self.folder), size)
 
 
@@ -135,7 +141,7 @@ class LoaderOptions:
         self._set_order(options)
         options.transforms = [one for each in self.transforms for one in each._natives()]
         options.sparse = member("sparse", self.sparse, _core.SparseOutput)
-        options.memory = _bytes("memory", self.memory)
+        options.memory = byte_count("memory", self.memory)
         options.cache = bool(self.cache)
         if isinstance(self.cache, DiskCache):
             options.disk_cache = self.cache._native()
@@ -146,7 +152,7 @@ class LoaderOptions:
         )
         for name in ("threads", "rank", "world_size"):
             if (number := getattr(self, name)) is not None:
-                setattr(options, name, integer(name, number, -(2**31), 2**31 - 1))
+                setattr(options, name, small_integer(name, number))
         if isinstance(self.balance, Shares):
             self.balance._native().configure(options)
         elif fields := label_fields("balance", self.balance):
@@ -182,7 +188,7 @@ class LoaderOptions:
             options.shuffle = choice(
                 "shuffle", self.shuffle, {False: kind.OFF, True: kind.AUTO, "exact": kind.EXACT}
             )
-        options.seed = integer("seed", self.seed, most=2**64 - 1) % 2**64
+        options.seed = seed_bits(self.seed)
         options.drop_last = bool(self.drop_last)
         if self.epoch_rows is not None:
             options.epoch_rows = integer("epoch_rows", self.epoch_rows)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from batchmill._arguments import choice, optional_module
 from batchmill._loading.device import Transfer
-from batchmill._loading.global_arrays import GlobalArrays, Share, spans_processes
+from batchmill._loading.global_arrays import GlobalArrays, LocalBatches, spans_processes
 from batchmill._messages import shown, warn
 
 # It takes a batch's fields, rows and lengths, and gives the new fields.
@@ -30,7 +30,7 @@ class Target:
     """Whether sparse rows are made dense once they are on the device."""
     streams: dict[Any, Any] = field(default_factory=dict)
     """The CUDA streams for copies, by device. It outlives the converter, which adds to it."""
-    share: Share = field(default_factory=Share)
+    local: LocalBatches = field(default_factory=LocalBatches)
 
 
 def to_numpy(value: Any) -> Any:
@@ -176,8 +176,8 @@ def _shapes(name: str, value: Any) -> list[tuple[int, ...]]:
     return shapes
 
 
-def _global_converter(jax: Any, sharding: Any, share: Share) -> Converter:
-    arrays = GlobalArrays(jax, sharding, share)
+def _global_converter(jax: Any, sharding: Any, local: LocalBatches) -> Converter:
+    arrays = GlobalArrays(jax, sharding, local)
 
     def convert(fields: dict[str, Any], rows: Any, lengths: Mapping[str, Any]) -> dict[str, Any]:
         shapes = {name: _shapes(name, value) for name, value in fields.items()}
@@ -196,7 +196,7 @@ def _jax_converter(target: Target) -> Converter:
     jax = optional_module("jax", 'to="jax"')
     device = _jax_device(jax, target.device)
     if spans_processes(jax, device):
-        return _global_converter(jax, device, target.share)
+        return _global_converter(jax, device, target.local)
     put = partial(jax.device_put, device=device)
     return lambda fields, rows, lengths: {
         name: _converted(value, partial(_jax_array, jax, put, name), _jax_csr)

@@ -11,8 +11,6 @@ from batchmill import _core
 from batchmill._arguments import member, number, text
 from batchmill._messages import shown
 
-__all__ = ["Shares"]
-
 
 def _label(given: Any) -> str | int | float:
     label = given.item() if isinstance(given, np.generic) else given

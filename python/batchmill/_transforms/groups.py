@@ -11,8 +11,6 @@ from batchmill._arguments import integer, member, names, text
 from batchmill._loading.options import Batching
 from batchmill._messages import shown
 
-__all__ = ["Groups"]
-
 
 def _labels(field: str, given: Any) -> list[Any]:
     is_one = isinstance(given, str | bytes) or not isinstance(given, Iterable)

@@ -1,53 +1,20 @@
-"""Transforms of images.
-
-A row is (height, width), or ends in three axes with the channels first or last. `channels` says
-which, as the field reaches the transform; it is needed only where the shape does not tell.
-"""
+"""Transforms of images."""
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Literal
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from batchmill import _arguments, _core
-from batchmill._messages import shown
+from batchmill._transforms.image_arguments import (
+    Channels,
+    native_channels,
+    numbers,
+    one_number,
+    pair,
+)
 from batchmill._transforms.shared import SharedTransform
-
-__all__ = ["ChannelsFirst", "ChannelsLast", "Normalize", "RandomCrop", "RandomFlip"]
-
-Channels: TypeAlias = Literal["first", "last"] | None
-
-_CHANNELS = {None: _core.Channels.AUTO, "first": _core.Channels.FIRST, "last": _core.Channels.LAST}
-
-
-def _channels(value: Channels) -> _core.Channels:
-    return _arguments.choice("channels", value, _CHANNELS)
-
-
-def _pair(name: str, value: Any) -> list[int]:
-    items = list(value) if np.ndim(value) else [value, value]
-    if len(items) != 2:
-        raise ValueError(
-            f"expected one number or (vertical, horizontal) for {name}, found {shown(value)}"
-        )
-    return [_arguments.integer(name, item) for item in items]
-
-
-def _numbers(name: str, value: Any) -> list[float]:
-    array = np.asarray(value)
-    if array.dtype.kind not in "iuf":
-        raise TypeError(f"expected numbers for {name}, found {shown(value)}")
-    if array.squeeze().ndim > 1:
-        raise ValueError(f"expected at most one axis for {name}, found the shape {array.shape}")
-    return [float(item) for item in array.flat]
-
-
-def _number(name: str, value: Any) -> float:
-    if np.ndim(value):
-        raise TypeError(f"expected one number for {name}, found {shown(value)}")
-    return _numbers(name, value)[0]
 
 
 @dataclass(frozen=True)
@@ -69,11 +36,11 @@ class RandomCrop(SharedTransform):
     def _native_for(self, field: str) -> _core.Transform:
         return _core.random_crop(
             field,
-            _pair("size", self.size),
-            _pair("padding", self.padding),
+            pair("size", self.size),
+            pair("padding", self.padding),
             _arguments.member("padding_mode", self.padding_mode, _core.PaddingMode),
-            _number("fill", self.fill),
-            _channels(self.channels),
+            one_number("fill", self.fill),
+            native_channels(self.channels),
             _arguments.integer("stream", self.stream, 0),
         )
 
@@ -94,9 +61,9 @@ class RandomFlip(SharedTransform):
     def _native_for(self, field: str) -> _core.Transform:
         return _core.random_flip(
             field,
-            _number("p", self.p),
+            one_number("p", self.p),
             bool(self.vertical),
-            _channels(self.channels),
+            native_channels(self.channels),
             _arguments.integer("stream", self.stream, 0),
         )
 
@@ -120,11 +87,11 @@ class Normalize(SharedTransform):
     def _native_for(self, field: str) -> _core.Transform:
         return _core.normalize(
             field,
-            _numbers("mean", self.mean),
-            _numbers("std", self.std),
-            None if self.max_value is None else _number("max_value", self.max_value),
-            _channels(self.channels),
-            None if self.clip is None else _number("clip", self.clip),
+            numbers("mean", self.mean),
+            numbers("std", self.std),
+            None if self.max_value is None else one_number("max_value", self.max_value),
+            native_channels(self.channels),
+            None if self.clip is None else one_number("clip", self.clip),
         )
 
 
@@ -136,7 +103,7 @@ class ChannelsFirst(SharedTransform):
     channels: Channels = None
 
     def _native_for(self, field: str) -> _core.Transform:
-        return _core.channels_first(field, _channels(self.channels))
+        return _core.channels_first(field, native_channels(self.channels))
 
 
 @dataclass(frozen=True)
@@ -147,4 +114,4 @@ class ChannelsLast(SharedTransform):
     channels: Channels = None
 
     def _native_for(self, field: str) -> _core.Transform:
-        return _core.channels_last(field, _channels(self.channels))
+        return _core.channels_last(field, native_channels(self.channels))

@@ -7,7 +7,7 @@ import numpy as np
 
 from batchmill import _arguments, _core
 from batchmill._messages import shown
-from batchmill._transforms.images import Channels, _channels
+from batchmill._transforms.image_arguments import Channels, native_channels
 from batchmill._transforms.shared import SharedTransform
 
 
@@ -34,6 +34,6 @@ class Patch(SharedTransform):
             field,
             [-1 if size is None else _arguments.integer("shape", size) for size in self.shape],
             bool(self.random),
-            _channels(self.channels),
+            native_channels(self.channels),
             _arguments.integer("stream", self.stream, 0),
         )

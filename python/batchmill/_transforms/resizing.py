@@ -8,7 +8,7 @@ import numpy as np
 
 from batchmill import _arguments, _core
 from batchmill._messages import shown
-from batchmill._transforms.images import Channels, _channels, _numbers, _pair
+from batchmill._transforms.image_arguments import Channels, native_channels, numbers, pair
 from batchmill._transforms.shared import SharedTransform
 
 _Filter: TypeAlias = Literal["bilinear", "bicubic", "nearest"]
@@ -35,7 +35,7 @@ def _interpolation(given: Interpolation, field: str, fields: Sequence[str]) -> _
 def _bounds(name: str, value: Any) -> list[float]:
     if np.shape(value) != (2,):
         raise ValueError(f"expected (least, most) for {name}, found {shown(value)}")
-    return _numbers(name, value)
+    return numbers(name, value)
 
 
 @dataclass(frozen=True)
@@ -76,8 +76,8 @@ class Resize(SharedTransform):
         how = _interpolation(self.interpolation, field, self._fields())
         if np.size(self.size) == 1:
             length = _arguments.integer("size", np.ravel(self.size).tolist()[0])
-            return _core.resize_shorter_side(field, length, how, _channels(self.channels))
-        return _core.resize(field, _pair("size", self.size), how, _channels(self.channels))
+            return _core.resize_shorter_side(field, length, how, native_channels(self.channels))
+        return _core.resize(field, pair("size", self.size), how, native_channels(self.channels))
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class CenterCrop(SharedTransform):
     channels: Channels = None
 
     def _native_for(self, field: str) -> _core.Transform:
-        return _core.center_crop(field, _pair("size", self.size), _channels(self.channels))
+        return _core.center_crop(field, pair("size", self.size), native_channels(self.channels))
 
 
 @dataclass(frozen=True)
@@ -111,10 +111,10 @@ class RandomResizedCrop(SharedTransform):
     def _native_for(self, field: str) -> _core.Transform:
         return _core.random_resized_crop(
             field,
-            _pair("size", self.size),
+            pair("size", self.size),
             _bounds("scale", self.scale),
             _bounds("ratio", self.ratio),
             _interpolation(self.interpolation, field, self._fields()),
-            _channels(self.channels),
+            native_channels(self.channels),
             _arguments.integer("stream", self.stream, 0),
         )

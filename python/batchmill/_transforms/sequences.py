@@ -4,11 +4,9 @@ from abc import abstractmethod
 from dataclasses import KW_ONLY, dataclass
 
 from batchmill import _core
-from batchmill._arguments import choice, integer, member, number, text
+from batchmill._arguments import flag, integer, member, number, text
 from batchmill._loading.options import Batching
 from batchmill._transforms.base import Transform
-
-__all__ = ["Pack", "Pad", "TokenBudget"]
 
 
 @dataclass(frozen=True)
@@ -40,7 +38,7 @@ class _TokenBatching(Batching):
         if self.max_length is not None:
             native.max_length = integer("max_length", self.max_length)
         native.overlong = member("overlong", self.overlong, _core.Overlong)
-        native.labels = choice("labels", self.labels, {False: False, True: True})
+        native.labels = flag("labels", self.labels)
         native.section_rows = integer("section_rows", self.section_rows)
         if self.jitter is not None:
             native.jitter = float(number("jitter", self.jitter))
@@ -92,8 +90,8 @@ class Pack(_TokenBatching):
         native = _core.Pack()
         self._fill(native)
         native.position_start = integer("position_start", self.position_start)
-        native.fixed = choice("fixed", self.fixed, {False: False, True: True})
-        native.seq_idx = choice("seq_idx", self.seq_idx, {False: False, True: True})
+        native.fixed = flag("fixed", self.fixed)
+        native.seq_idx = flag("seq_idx", self.seq_idx)
         return native
 
 
@@ -125,6 +123,6 @@ class Pad(Transform):
             asked = getattr(self, option)
             if isinstance(asked, str):
                 setattr(padding, option, asked)
-            elif choice(option, asked, {False: False, True: True}):
+            elif flag(option, asked):
                 setattr(padding, option, usual)
         return _core.pad(field, padding)

@@ -12,7 +12,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from batchmill._arguments import choice
-from batchmill._data.anndata import is_anndata, is_frame
+from batchmill._data.anndata import is_anndata
+from batchmill._data.series import is_frame
 from batchmill.compat._ann_index import Batches, axes_of, positions
 from batchmill.compat._ann_matrices import Matrices, shared_columns
 from batchmill.compat._ann_parts import Part, files_in, is_path, join_frames, part_of

@@ -13,7 +13,8 @@ import torch
 from torch.utils.data import DataLoader
 
 from batchmill._arguments import integer
-from batchmill._data.anndata import is_anndata, is_frame
+from batchmill._data.anndata import is_anndata
+from batchmill._data.series import is_frame
 from batchmill.compat._ann_collection import AnnCollection, adopt, is_foreign
 from batchmill.compat._ann_convert import OnTop
 from batchmill.compat._ann_index import positions

@@ -11,8 +11,9 @@ from typing import Any
 import pandas as pd
 
 from batchmill._core import FormatError
-from batchmill._data.anndata import from_anndata, has_matrix, is_anndata, is_frame
+from batchmill._data.anndata import from_anndata, has_matrix, is_anndata
 from batchmill._data.dataset import Dataset
+from batchmill._data.series import is_frame
 from batchmill._files.open import open as open_files
 from batchmill.compat._ann_labels import admit_new_labels
 
