@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -16,10 +15,11 @@ from batchmill._data import arrow, statistics
 from batchmill._data.frames import frame_copy, joined, to_pandas
 from batchmill._data.genes import names_or_mask, selected
 from batchmill._data.notebook import dataset_html
+from batchmill._data.rows import row_key, rows_of
 from batchmill._data.schema import Schema
 from batchmill._loading.batch import Batch
 from batchmill._loading.output import to_numpy
-from batchmill._messages import shown, warn
+from batchmill._messages import shown
 from batchmill._transforms.base import Transform
 
 
@@ -79,34 +79,16 @@ class Dataset:
                 f"a dataset is indexed by rows; ds.select({name}) is a view of that field, and "
                 f"ds.select({name})[:10][{name}] reads its first rows"
             )
-        key = _row_key(key)
+        key = row_key(key)
         is_one = isinstance(key, int) and not isinstance(key, bool)
         if is_one and not -len(self) <= key < len(self):
             raise IndexError(f"row {key} is out of range for a dataset of {len(self)} rows")
-        wanted = self._row_numbers([key] if is_one else key)
+        wanted = rows_of(self, [key] if is_one else key)
         rows, fields, _ = self._native.read(wanted)
         values = {name: to_numpy(value) for name, value in fields.items()}
         if is_one:
             return Batch({name: value[0] for name, value in values.items()}, rows=rows[0])
         return Batch(values, rows=rows)
-
-    def _row_numbers(self, key: Any) -> np.typing.NDArray[np.int64]:
-        if isinstance(key, slice):
-            self._native.require_plausible(len(range(*key.indices(len(self)))))
-        rows = _arguments.row_numbers(key, len(self))
-        if len(rows) == 0 and not isinstance(key, slice) and np.size(key) > 0:
-            self._warn_of_empty_mask()
-        return rows
-
-    def _warn_of_empty_mask(self) -> None:
-        # NumPy compares integers with a string without complaint, and finds none equal.
-        coded = [name for name, field in self.schema.items() if field.categories]
-        if coded:
-            warn(
-                "the mask selects no rows. A categorical field holds integer codes, which never "
-                "equal a label: compare them with schema[field].categories.index(label), for a "
-                f"field among {shown(coded)}. To select no rows on purpose, pass []"
-            )
 
     def select(self, fields: str | Iterable[str]) -> Dataset:
         """A view of some fields. A group's name selects all the fields below it."""
@@ -137,7 +119,7 @@ class Dataset:
             start, stop, _ = rows.indices(len(self))
             native = self._native.slice(start, max(start, stop))
         else:
-            rows = self._row_numbers(rows).copy()
+            rows = rows_of(self, rows).copy()
             native = self._native.take(rows)
         return Dataset(native, partial(Dataset.take, self, rows))
 
@@ -266,24 +248,6 @@ class _Part:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial, (Dataset.take, self.dataset, np.flatnonzero(self.part_of == self.number))
-
-
-def _row_key(key: Any) -> Any:
-    """What an index says about the rows, with any single integer as an int."""
-    parts = key if isinstance(key, tuple) else (key,)
-    given = [part for part in parts if part is not Ellipsis]
-    if len(given) > 1 or len(parts) - len(given) > 1:
-        raise IndexError("a dataset has one axis; index its fields after reading the rows")
-    key = given[0] if given else slice(None)
-    if isinstance(key, int) or not hasattr(key, "__index__"):
-        return key
-    # Every array and tensor has `__index__`, whatever it holds.
-    if hasattr(key, "ndim"):
-        array = np.asarray(key)
-        if array.shape == (0,) and array.dtype == bool:
-            return []  # NumPy takes an empty mask for any length.
-        return int(array) if array.ndim == 0 and array.dtype.kind in "iu" else array
-    return operator.index(key)
 
 
 def _remake(recipe: Callable[[], Dataset], rows: int, schema: str) -> Dataset:

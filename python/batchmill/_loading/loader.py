@@ -5,7 +5,6 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import replace
-from functools import cache as once
 from typing import Any
 
 from batchmill import _core
@@ -16,8 +15,8 @@ from batchmill._frameworks import imports, pitfalls, workers
 from batchmill._frameworks.lightning import EpochSetter, sampler_of
 from batchmill._frameworks.ranks import announce, torch_ranks
 from batchmill._loading import output
-from batchmill._loading.batch import Batch, of_parts
-from batchmill._loading.global_arrays import LocalBatches
+from batchmill._loading.batch import Batch
+from batchmill._loading.epoch import Epoch
 from batchmill._loading.mapping import Mapper, split_maps
 from batchmill._loading.options import (
     Batching,
@@ -28,8 +27,6 @@ from batchmill._loading.options import (
 )
 from batchmill._loading.samplers import tell_epoch
 from batchmill._loading.shares import Shares
-from batchmill._messages import notice
-from batchmill._signals import is_interruption
 from batchmill._transforms.base import Map, Transform
 
 
@@ -155,7 +152,7 @@ class Loader:
         imports.catch_up()
 
     def __iter__(self) -> Iterator[Batch]:
-        return _Epoch(self)
+        return Epoch(self)
 
     def __len__(self) -> int:
         """This rank's number of batches in the running epoch, else in the next."""
@@ -252,106 +249,8 @@ class Loader:
         if not self._bookmark.is_running():
             tell_epoch(self._options.batching, self._bookmark.start()[0], insist=insist)
 
-    def _target(self) -> output.Target:
-        options = self._options
-        local = LocalBatches(
-            rank=options.rank if options.shard else None,
-            is_uneven=options.shard == "uneven",
-            has_fixed_size=options.batching is None and options.drop_last and not self._mapper,
-        )
-        return output.Target(self._device, self._densify, self._streams, local)
-
     def _find_torch_ranks(self) -> tuple[int, int] | None:
         return (torch_ranks() or self._torch_ranks) if self._options.finds_ranks else None
 
-    def _share_of_worker(self, info: Any) -> tuple[int, int]:
-        """Which batches this worker of a DataLoader serves: (first, stride)."""
-        if not self._bookmark.is_inherited and not self._options.finds_ranks:
-            return 0, 1  # It was made here, by code that says what it is to see.
-        if info.id == 0 and info.num_workers > 1:
-            _tell_of_workers()
-        # A sampler may come in another order in each process, so workers cannot take turns.
-        if not isinstance(self._options.batching, Batching | Sequence | None):
-            return info.id, 1
-        # Each worker would decode the same chunks, so more of them pay only for work in Python.
-        if info.dataset is self and not (
-            self._callables or self._before_conversion or self._mapper
-        ):
-            return info.id, 1
-        return info.id, info.num_workers
-
-
-@once
-def _tell_of_workers() -> None:
-    notice("the workers of a DataLoader share one epoch; the loader is faster without them")
-
 
 imports.once_imported("torch.utils.data", "IterableDataset", lambda base: base.register(Loader))
-
-
-class _Epoch(_core.Iteration):
-    """One pass over a loader. Dropping it stops its threads. `__next__` calls `_offer`."""
-
-    def __init__(self, loader: Loader) -> None:
-        super().__init__(loader._waited)
-        self._loader = loader
-        self._native: _core.Epoch | None = None
-        self._has_begun = False
-
-    def __iter__(self) -> _Epoch:
-        return self
-
-    def close(self) -> None:
-        self._has_begun, self._native = True, None
-
-    def _offer(self) -> tuple[_core.Epoch, Batch]:
-        if not self._has_begun:
-            self._begin()
-        native = self._native
-        parts: Any = native and native.offer()
-        if native is None or parts is None:
-            self.close()
-            raise StopIteration
-        try:
-            if mapper := self._loader._mapper:
-                batch = mapper.finish(parts, self._convert)
-            else:
-                rows, fields, lengths = parts
-                for step in self._loader._before_conversion:
-                    fields = step(fields)
-                batch = of_parts(self._convert(fields, rows, lengths), rows, lengths)
-            for transform in self._loader._callables:
-                batch = transform(batch)
-        except Exception as error:
-            # A batch that a transform fails on counts as served, so that the caller can skip it.
-            if not is_interruption(error):
-                native.accept()
-            if isinstance(error, StopIteration):
-                # The caller's loop would take it for the end of the epoch.
-                raise RuntimeError("a transform raised StopIteration") from error
-            raise
-        return native, batch
-
-    def _begin(self) -> None:
-        """After an interruption it runs again, and keeps to the same epoch."""
-        loader = self._loader
-        if self._native is None:
-            imports.catch_up()
-            pitfalls.check_iteration(loader)
-            first, stride = 0, 1
-            if info := workers.worker_info():
-                first, stride = loader._share_of_worker(info)
-                if first >= stride:
-                    return
-                loader._bookmark.join_pass(info)
-            if loader._lists_used:
-                raise ValueError(
-                    "batching is an iterator, which serves only one epoch; pass a list, or an "
-                    "object whose __iter__ starts afresh"
-                )
-            self._convert = output.converter(loader._to, loader._target())
-            self._native = loader._native.epoch(first, stride)
-        loader._lists_used = isinstance(loader._options.batching, Iterator)
-        self._native.start()
-        loader._bookmark.tell_workers()
-        self._has_begun = True
