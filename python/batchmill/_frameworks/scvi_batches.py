@@ -70,15 +70,16 @@ class Codes:
         self.field = field
         self._places = {label: place for place, label in enumerate(labels)}
         own = ds.schema[field].categories
-        if own is not None:
-            # A category that the model lacks is one that no cell has.
-            self._places = {code: self._places.get(label, -1) for code, label in enumerate(own)}
+        # A category that the model lacks is one that no cell has.
+        self._by_code = torch.tensor([self._places.get(one, -1) for one in own]) if own else None
 
     def __call__(self, batch: Batch, device: Any) -> torch.Tensor:
         values = batch[self.field]
+        if self._by_code is not None:
+            # The codes are on the device already, and reading them back would wait for it.
+            return self._by_code.to(device, non_blocking=True)[values.long()][:, None]
         keys = values if isinstance(values, list) else values.tolist()
-        codes = np.fromiter(map(self._places.__getitem__, keys), np.int64, len(keys))
-        return torch.from_numpy(codes).to(device)[:, None]
+        return torch.tensor([self._places[key] for key in keys], device=device)[:, None]
 
 
 @dataclass
