@@ -22,7 +22,7 @@ from batchmill._data.series import (
     texts,
 )
 from batchmill._files.cell_options import JoinOptions
-from batchmill._files.open import OpenOptions, native_options
+from batchmill._files.open import OpenOptions, frozen, native_options
 from batchmill._files.open import open as open_files
 from batchmill._messages import warn
 
@@ -199,4 +199,4 @@ def from_anndata(
     settings = native_options(wanted, cast(OpenOptions, options))
     objects = [(name, *_makers(item, options.get("gene_column"))) for name, item in named.items()]
     native = _core.from_objects(objects, settings)
-    return Dataset(native, partial(from_anndata, named, wanted, **options))
+    return Dataset(native, partial(from_anndata, named, wanted, **frozen(options)))

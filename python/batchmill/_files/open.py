@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from functools import partial
-from typing import Literal, Unpack
+from typing import Any, Literal, Unpack
 
 from batchmill import _arguments, _core
 from batchmill._data.dataset import Dataset
@@ -33,10 +33,18 @@ def _schema_of(like: object) -> Schema:
     return like.schema if isinstance(like, Dataset) else like
 
 
-def _frozen(options: OpenOptions) -> OpenOptions:
-    """The options for a pickle, which should not need the files of `like`."""
-    like = options.get("like")
-    return options if like is None else {**options, "like": _schema_of(like)}
+def frozen(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options for a pickle. It needs no file of `like`, and later changes do not reach it."""
+    return {name: _copied(value) for name, value in options.items()}
+
+
+def _copied(value: Any) -> Any:
+    if isinstance(value, Dataset | Schema):
+        return _schema_of(value)
+    if isinstance(value, Mapping):
+        return frozen(value)
+    is_list = isinstance(value, Iterable) and not isinstance(value, str | bytes | tuple)
+    return list(value) if is_list and getattr(value, "ndim", 1) else value
 
 
 def _listed(options: OpenOptions) -> OpenOptions:
@@ -103,7 +111,7 @@ def open(
     options = _listed(options)
     settings = native_options(names, options)
     native = _core.open(native_sources(take_own_options(sources, settings)), settings)
-    return Dataset(native, partial(open, portable(sources), names, **_frozen(options)))
+    return Dataset(native, partial(open, portable(sources), names, **frozen(options)))
 
 
 def open_splits(
@@ -123,12 +131,12 @@ def open_splits(
     opened = _core.open_splits(plain, settings)
     anywhere = {name: portable(items) for name, items in given.items()}
     return {
-        name: Dataset(native, partial(_open_split, name, anywhere, names, _frozen(options)))
+        name: Dataset(native, partial(_open_split, name, anywhere, names, frozen(options)))
         for name, native in opened
     }
 
 
 def _open_split(
-    name: str, splits: Mapping[str, Sources], fields: list[str] | None, options: OpenOptions
+    name: str, splits: Mapping[str, Sources], fields: list[str] | None, options: dict[str, Any]
 ) -> Dataset:
     return open_splits(splits, fields, **options)[name]
