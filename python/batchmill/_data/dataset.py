@@ -203,7 +203,7 @@ class Dataset:
             threads: By default this process's share of the usable cores.
             progress: Whether to draw a bar on stderr. By default one appears after a few seconds.
         """
-        options = statistics.pass_options(transforms, memory, threads, progress)
+        options = statistics.pass_options(self, transforms, memory, threads, progress)
         return statistics.statistics(self, field, by, per, channels, options)
 
     def to_arrow(

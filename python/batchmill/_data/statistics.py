@@ -25,7 +25,11 @@ _FEWEST_GENES = 14
 
 
 def pass_options(
-    transforms: Iterable[Transform], memory: int | str, threads: int | None, progress: bool | None
+    ds: Dataset,
+    transforms: Iterable[Transform],
+    memory: int | str,
+    threads: int | None,
+    progress: bool | None,
 ) -> _core.PassOptions:
     maps, others = split_maps(transforms)
     if maps:
@@ -34,7 +38,8 @@ def pass_options(
     if callables:
         raise TypeError(f"statistics take only batchmill's transforms, found {shown(callables[0])}")
     options = _core.PassOptions()
-    options.transforms = [one for each in native for one in each._natives()]
+    fitted = [one for each in native for one in each._fitted_to(ds._native)]
+    options.transforms = [one for each in fitted for one in each._natives()]
     options.memory = _arguments.byte_count("memory", memory)
     if threads is not None:
         options.threads = _arguments.small_integer("threads", threads)
@@ -129,5 +134,5 @@ def highly_variable_genes(
         _arguments.text(field, "the name of a field"),
         batch,
         _loess,
-        pass_options(transforms, memory, threads, progress),
+        pass_options(ds, transforms, memory, threads, progress),
     )

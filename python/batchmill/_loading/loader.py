@@ -123,7 +123,9 @@ class Loader:
             weights=weights,
             balance=balance,
             epoch_rows=epoch_rows,
-            transforms=native_transforms,
+            transforms=tuple(
+                one for each in native_transforms for one in each._fitted_to(ds._native)
+            ),
             row_field=row_field,
             sparse="csr" if self._densify else sparse,
             memory=memory,

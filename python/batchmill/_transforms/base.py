@@ -27,6 +27,10 @@ class Transform(ABC):
     def _fields(self) -> Sequence[str]:
         return [self.field]
 
+    def _fitted_to(self, dataset: _core.Dataset) -> list["Transform"]:
+        """The transforms that do this one's work on that dataset."""
+        return [self]
+
     def _natives(self) -> list[_core.Transform]:
         return [self._native_for(field) for field in self._fields()]
 

@@ -1,12 +1,14 @@
 """Transforms of images."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Literal
 
 from numpy.typing import ArrayLike
 
 from batchmill import _arguments, _core
+from batchmill._transforms.base import Transform
+from batchmill._transforms.figures import in_order_of, labels_of
 from batchmill._transforms.image_arguments import (
     Channels,
     native_channels,
@@ -75,6 +77,9 @@ class Normalize(SharedTransform):
     With `max_value=255` the figures are fractions of 255, as in torchvision after `ToTensor`.
     Floats keep their dtype, and the rest become float32. A sparse field becomes dense, and takes
     one figure for each gene. With `clip`, results are held between `-clip` and `clip`.
+
+    A pandas Series whose index has the names of the field's genes is matched to them by name, and
+    may have other genes too. All else goes by position.
     """
 
     mean: ArrayLike
@@ -93,6 +98,19 @@ class Normalize(SharedTransform):
             native_channels(self.channels),
             None if self.clip is None else one_number("clip", self.clip),
         )
+
+    def _fitted_to(self, dataset: _core.Dataset) -> list[Transform]:
+        if labels_of(self.mean) is None and labels_of(self.std) is None:
+            return [self]
+        genes = {field.name: field.columns for field in dataset.fields()}
+        return [self._fitted_for(field, genes.get(field)) for field in self._fields()]
+
+    def _fitted_for(self, field: str, genes: list[str] | None) -> Transform:
+        mean = in_order_of(genes, self.mean, f"Normalize({field!r}): mean")
+        std = in_order_of(genes, self.std, f"Normalize({field!r}): std")
+        # Labels that are not the genes' still tell which std belongs to which mean.
+        std = in_order_of(labels_of(mean), std, f"Normalize({field!r}): std")
+        return replace(self, field=field, mean=mean, std=std)
 
 
 @dataclass(frozen=True)
