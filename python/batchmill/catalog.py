@@ -94,7 +94,8 @@ def fetch(
 
     They lie in a folder named for the dataset under `root`, else under BATCHMILL_HOME, else in the
     XDG cache. `mirrors` are folders, as URLs or paths, that are tried first. Files that are already
-    there are verified, unless `skip_integrity_check`; downloads always are.
+    there are verified, unless `skip_integrity_check`; downloads always are. `progress` draws a
+    bar on stderr.
     """
     folder = None if root is None else os.path.expanduser(os.fsdecode(root))
     options = _core.CatalogOptions(
@@ -145,7 +146,7 @@ def register(
 
     `splits` gives the names of each split's resources; by default they all make up "train".
     `reader(paths, split)` makes the Dataset; by default it is `open(paths)`. A name that is in use
-    is a ValueError unless `replace`.
+    is a ValueError unless `replace`. The other arguments are what `info` is to show.
     """
     if reader is not None and not callable(reader):
         raise TypeError(f"expected a function for reader, found {type(reader).__name__}")

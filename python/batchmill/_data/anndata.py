@@ -180,6 +180,9 @@ def from_anndata(
 
     Matrices in memory are not copied if they are CSR or C-contiguous, so they must not change
     while it is in use. Backed ones are read from their file.
+
+    The options are `genes`, `gene_column`, `duplicate_genes`, `gene_mask`, `join_obs` and
+    `source_field`, as for `open`.
     """
     for option in options:
         if option not in JoinOptions.__annotations__:

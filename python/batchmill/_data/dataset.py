@@ -26,7 +26,9 @@ from batchmill._transforms.base import Transform
 class Dataset:
     """Named columns of equal length. It is immutable, and views read nothing until asked.
 
-    Get one from `open` or `from_arrays`. A pickled dataset opens its files again.
+    Get one from `open`, `from_arrays`, `from_anndata` or `from_arrow`. `len(ds)` counts its rows.
+    `ds[7]`, `ds[2:9]`, `ds[[5, 2]]` and `ds[mask]` read rows now, as a `Batch`. A pickled dataset
+    opens its files again.
     """
 
     def __init__(self, native: _core.Dataset, recipe: Callable[[], Dataset]) -> None:
@@ -36,6 +38,7 @@ class Dataset:
 
     @cached_property
     def schema(self) -> Schema:
+        """The fields by name, each with its type."""
         return Schema(self._native)
 
     @property
@@ -114,7 +117,7 @@ class Dataset:
         return Dataset(native, partial(Dataset.join, self, own, on, unseen=unseen))
 
     def take(self, rows: Any) -> Dataset:
-        """A view of the rows that a slice, indices or a mask select."""
+        """A view of the rows that a slice, indices or a mask select, always by position."""
         if isinstance(rows, slice) and rows.step in (None, 1):
             start, stop, _ = rows.indices(len(self))
             native = self._native.slice(start, max(start, stop))
@@ -156,10 +159,15 @@ class Dataset:
         by: str | Sequence[str] | None = None,
         stratify: str | Sequence[str] | None = None,
     ) -> dict[str, Dataset]:
-        """Random, disjoint views, each with its rows in storage order.
+        """Random, disjoint views, each with its rows in this dataset's order.
 
-        `by` keeps the rows with one value of that field on one side. `stratify` gives each value
-        of that field the same fractions. With a list of fields, each combination is a value.
+        Args:
+            fractions: Each part's name and share, such as `{"train": 0.8, "val": 0.2}`. They
+                must sum to 1.
+            seed: Decides which rows go where.
+            by: Keeps the rows with one value of this field on one side. With a list of fields,
+                here or in `stratify`, each combination is a value.
+            stratify: Gives each value of this field the same fractions.
         """
         shares = list(fractions.values()) if isinstance(fractions, Mapping) else None
         if shares is None or not all(isinstance(share, Real) for share in shares):

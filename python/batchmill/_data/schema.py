@@ -29,6 +29,7 @@ class Field:
     categories: list[Any] | None = None
     """Code i of a categorical means `categories[i]`, and -1 means missing."""
     ordered: bool = False
+    """Whether the order of the categories is a ranking."""
     columns: list[str] | None = field(default=None, repr=False)
     """The names along a row, such as genes."""
     enum: dict[str, int] | None = None

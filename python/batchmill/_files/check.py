@@ -20,15 +20,19 @@ class Finding:
     field: str | None
     """A path in the file, or None if it is about the whole file."""
     row: int | None
+    """The first row of the field that it concerns, if that is known."""
     last_row: int | None
-    """The first and last row of the field that it concerns, where those are known."""
+    """The last such row."""
     message: str
 
 
 @dataclass(frozen=True)
 class CheckedFile:
+    """A file that `check` read, and how much of it."""
+
     name: str
     format: str | None
+    """None if it could not be told."""
     arrays: int
     bytes_decoded: int
 
@@ -48,6 +52,7 @@ class CheckReport:
 
     @property
     def ok(self) -> bool:
+        """Whether there is no problem. Notes do not count."""
         return not self.problems
 
     def __bool__(self) -> bool:
@@ -74,7 +79,8 @@ def check(
 
     `source`, `fields` and the options are those of `open`. With `fields` or `group`, only those are
     read. `limit` is the most problems to list for one field of one file. A file that is missing or
-    cannot be opened is a problem in the report, and not an exception.
+    cannot be opened is a problem in the report, and not an exception. `threads` is by default
+    this process's share of the usable cores, and `progress` draws a bar on stderr.
     """
     names = None if fields is None else _arguments.names("fields", fields)
     files, problems, unlisted, notes, text = _core.check(

@@ -18,6 +18,7 @@ class StoredItem:
 
     file: str
     path: str
+    """Its place in the file, by which `fields` selects it."""
     shape: tuple[int, ...]
     type: str
     storage: str
@@ -27,7 +28,10 @@ class StoredItem:
 
 
 def inspect(source: Sources, **options: Unpack[OpenOptions]) -> list[StoredItem]:
-    """List the arrays in HDF5 files from metadata alone, whether or not `open` would take them."""
+    """List the arrays that files hold, from metadata alone, whether or not `open` would take them.
+
+    `source` and the options are those of `open`.
+    """
     items = _core.inspect(native_sources(listed(source)), native_options(None, options))
     return [
         StoredItem(file, path, tuple(shape), kind, storage, problem or None)
@@ -38,10 +42,10 @@ def inspect(source: Sources, **options: Unpack[OpenOptions]) -> list[StoredItem]
 def attributes(
     source: OneSource, path: str = "/", *, allow_outside_links: bool = False
 ) -> dict[str, Any]:
-    """The attributes of a group or dataset in one HDF5 file.
+    """The attributes of the group or array at `path` in one HDF5 file or Zarr store.
 
     Numbers come as NumPy scalars and arrays, and text as `str` and lists of it. Attributes of other
-    types are left out with a warning.
+    types are left out with a warning. `allow_outside_links` is as for `open`.
     """
     values = _core.attributes(
         native_sources(listed(source)),

@@ -44,7 +44,7 @@ def _copied(value: Any) -> Any:
     if isinstance(value, Mapping):
         return frozen(value)
     is_list = isinstance(value, Iterable) and not isinstance(value, str | bytes | tuple)
-    return list(value) if is_list and getattr(value, "ndim", 1) else value
+    return list(value) if is_list and getattr(value, "ndim", 1) > 0 else value
 
 
 def _listed(options: OpenOptions) -> OpenOptions:
@@ -83,28 +83,56 @@ def open(
 ) -> Dataset:
     """Open files as one dataset, telling each one's format by its content.
 
-    `source` is a path, glob, folder, URL, bytes, binary file object, or open h5py File or Group, or
-    a list of them, in which a `Source` has options of its own. `fields` are paths in the file; a
-    group's name selects all below it.
-
-    For HDF5 and Zarr, `group` is the group that holds the fields, or a pattern or list of episodes;
-    `ragged` declares fields that are stored as two arrays; and `slices` cuts the rows of a field.
     An option that does not apply to a file's format is an error.
 
-    `episodes` names the "ends", "starts", "ids" or "done" of episodes that lie end to end, and
-    `lengths="shortest"` cuts each one's fields to one length. `episode_field` adds a field that
-    tells each row's episode, and `attribute_fields` add its attributes. `row_axis` is the axis that
-    counts rows, for all fields or by name; with None, each group is one row. `mask_and_scale`
-    unpacks netCDF's numbers as xarray does.
+    Args:
+        source: A path, glob, folder, URL, bytes, binary file object, or open h5py File or Group,
+            or a list of them, in which a `Source` has options of its own.
+        fields: Paths in the file. A group's name selects all below it. By default the format
+            chooses.
+        **options: Those below.
 
-    `cache`, a `DiskCache`, keeps what is learned about each single-cell HDF5 file, so that
-    thousands of them open at once in later runs.
+    **Any format**
 
-    `like`, a dataset or schema, gives the result its fields, dtypes, genes and category codes. A
-    label that it lacks is an error, or -1 with `unseen="missing"`.
+    - `like`, a dataset or schema, gives the result its fields, dtypes, genes and category codes. A
+      label that it lacks is an error, or -1 with `unseen="missing"`.
+    - `source_field` adds a categorical field of that name, which tells each row's file.
+    - `requester_pays` agrees to pay where a bucket charges its readers.
 
-    A flat file of tokens takes `dtype` and `header_bytes`, with `sequence_length` for rows of that
-    many tokens or `separator` for documents that end with that token.
+    **Single-cell files**
+
+    - `genes` is "same" if all files must have the same genes in the same order, "inner" for those
+      that all have, "outer" for those that any has, or a list of names. A gene that a file lacks
+      reads as zero, and `gene_mask` adds a field "<name>_measured" that is false there.
+    - `gene_column` is the `var` column that names the genes, in place of the index.
+    - `duplicate_genes` says whether a name that several genes of a file share is an "error" where
+      it has to be matched, or stands for the "first" of them or their "sum".
+    - `join_obs` leaves out the `obs` columns that only some files have ("inner"), or gives the
+      other files' rows missing values ("outer").
+    - `modality` picks a modality of a MuData file or a feature type of a 10x file, and `genome` a
+      genome of a 10x file.
+    - `cache`, a `DiskCache`, keeps what is learned about each HDF5 file, so that thousands of them
+      open at once in later runs.
+
+    **HDF5 and Zarr**
+
+    - `group` is the group that holds the fields, or a pattern or list of episodes.
+    - `ragged` declares fields that are stored as two arrays, and `slices` cuts the rows of a field.
+    - `episodes` names the "ends", "starts", "ids" or "done" of episodes that lie end to end, and
+      `lengths="shortest"` cuts each one's fields to one length.
+    - `episode_field` adds a field that tells each row's episode, and `attribute_fields` add its
+      attributes.
+    - `row_axis` is the axis that counts rows, for all fields or by name. With None, each group is
+      one row.
+    - `mask_and_scale` unpacks netCDF's numbers as xarray does.
+    - `allow_outside_links` lets links, virtual datasets and external storage leave the folder of
+      their file.
+
+    **Other files**
+
+    - A flat file of tokens takes `dtype` and `header_bytes`, with `sequence_length` for rows of
+      that many tokens or `separator` for documents that end with that token.
+    - `split` is "train" or "test", for an archive that holds both.
     """
     sources = listed(source)
     names = None if fields is None else _arguments.names("fields", fields)
@@ -119,7 +147,10 @@ def open_splits(
     fields: str | Iterable[str] | None = None,
     **options: Unpack[OpenOptions],
 ) -> dict[str, Dataset]:
-    """Open each split's files, as datasets with one schema and one set of category codes."""
+    """Open each split's files, as datasets with one schema and one set of category codes.
+
+    `splits` gives each name a `source` of `open`. `fields` and the options are those of `open` too.
+    """
     given = {name: listed(source) for name, source in _arguments.named_items("splits", splits)}
     names = None if fields is None else _arguments.names("fields", fields)
     options = _listed(options)

@@ -38,6 +38,7 @@ class Batch(dict[str, Any]):
         return type(self), (dict(self),), vars(self)
 
     def copy(self) -> Batch:
+        """A batch with the same arrays, `rows` and `lengths`."""
         return Batch(self)
 
     def to(self, device: Any, **options: Any) -> Batch:

@@ -48,7 +48,7 @@ class Loader:
             True for "exact" where that is cheap and else blocks that suit `memory`.
         seed: Decides the order and the augmentations. It must be the same on all ranks.
         drop_last: Leave out the rows that would not fill a batch on every rank.
-        weights: One weight a row, by which rows are drawn with replacement.
+        weights: One weight a row, in the rows' order, by which rows are drawn with replacement.
         balance: A field of labels whose classes are drawn equally often, with replacement.
             With a list of fields, each combination that occurs is a class. `Shares` gives a
             mixture, in which no row comes again before the others of its label.
@@ -73,6 +73,9 @@ class Loader:
             `torch.distributed`, or else from RANK and WORLD_SIZE, when the loader is first used.
         world_size: The number of ranks.
         progress: Draw a progress bar on stderr, on rank 0.
+
+    Attributes:
+        dataset: The rows that it serves.
     """
 
     def __init__(
@@ -213,7 +216,12 @@ class Loader:
         return Explanation._of(native.explain(), len(self.dataset), lambda: native.preview(16))
 
     def stats(self) -> dict[str, Any]:
-        """Totals over all epochs: rows, bytes read and decoded, rows dropped, time waited."""
+        """Totals over all epochs.
+
+        They are `batches`, `rows`, `rows_dropped`, `rows_repeated` and `rows_truncated`;
+        `bytes_read` from the sources, `bytes_decoded`, and the `bytes_used` of those; and the
+        `wait_seconds` that the loop spent waiting for batches.
+        """
         return {**self._native.stats(), "wait_seconds": self._waited.seconds}
 
     @property

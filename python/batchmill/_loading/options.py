@@ -31,8 +31,11 @@ from batchmill._transforms.base import Transform
 
 @dataclass(frozen=True)
 class BlockShuffle:
-    """Cut the rows into blocks on chunk edges, deal blocks from all over the data to each window,
-    and shuffle the rows inside a window."""
+    """A shuffle that reads whole blocks, for a loader's `shuffle`.
+
+    It cuts the rows into blocks of about `block_rows` on chunk edges, deals blocks from all over
+    the data to each window of about `window_rows`, and shuffles the rows inside a window.
+    """
 
     block_rows: int
     window_rows: int

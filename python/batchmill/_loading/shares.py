@@ -29,6 +29,7 @@ class Shares:
     them comes again, across epochs too.
 
     Args:
+        field: A field of labels, such as the `source_field` of `open`.
         shares: A share for each label. Only their ratios count. A label that has 0, or is left
             out, is never served.
         unit: Whether the shares are of "rows" or of "tokens".

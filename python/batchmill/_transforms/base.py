@@ -13,7 +13,12 @@ from batchmill._messages import shown
 
 @dataclass(frozen=True)
 class Transform(ABC):
-    """A change to one field, made on the loader's threads."""
+    """A change to the `field` of that name, made on the loader's threads.
+
+    The transforms of images, `Normalize` and `Patch` also take a list of fields, such as an image
+    and its mask. Their `channels`, "first" or "last", says where the channels lie as the field
+    reaches the transform, and is needed only where the shape does not tell.
+    """
 
     field: str
 

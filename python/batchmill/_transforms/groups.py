@@ -30,6 +30,8 @@ class Groups(Batching):
 
     Args:
         by: One field or several. A missing value counts as a value.
+        size: The rows in a run.
+        groups: The runs in a batch.
         short: A group's last run is filled with other rows of the group ("repeat"), left out
             ("drop") or shorter ("keep"). `batch.lengths["groups"]` has each run's length.
         control: For one field or more, the label or labels that make a row a control. Controls are

@@ -23,8 +23,9 @@ from batchmill._transforms.shared import SharedTransform
 class RandomCrop(SharedTransform):
     """Pad each image and cut out `size` at a uniformly drawn place.
 
-    `size` and `padding` are one number or (vertical, horizontal). Fields that are given the same
-    crop get the same draws, as an image and its mask need; another `stream` gets other ones.
+    `size` and `padding` are one number or (vertical, horizontal). The padding is `fill`, or by
+    `padding_mode` the "edge" repeated or a reflection. Fields that are given the same crop get the
+    same draws, as an image and its mask need; another `stream` gets other ones.
     """
 
     size: int | Sequence[int]

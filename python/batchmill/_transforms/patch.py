@@ -16,7 +16,8 @@ class Patch(SharedTransform):
     """Cut `shape` out of the last axes of each row, at a uniformly drawn place or in the middle.
 
     An axis whose size is None or -1 stays whole. With `channels="last"`, the sizes are for the axes
-    before the last. As a field's first transform, it reads only the chunks that it touches.
+    before the last. As a field's first transform, it reads only the chunks that it touches. Fields
+    that are given the same patch get the same draws; another `stream` gets other ones.
     """
 
     shape: Sequence[int | None]

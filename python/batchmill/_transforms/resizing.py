@@ -42,9 +42,10 @@ def _bounds(name: str, value: Any) -> list[float]:
 class DecodeImage(SharedTransform):
     """Decode JPEG, PNG or WebP bytes to uint8 (height, width, channels).
 
-    `mode="unchanged"` keeps what the file has: a palette's indices, CMYK, or 16-bit grey as uint16.
-    With `exif`, images are turned upright. Images may differ in size if a later transform gives
-    them one. A header that claims more than `max_pixels` is refused.
+    `mode` is "RGB", "RGBA", "L" for grey, or "unchanged" for what the file has: a palette's
+    indices, CMYK, or 16-bit grey as uint16. With `exif`, images are turned upright. Images may
+    differ in size if a later transform gives them one. A header that claims more than `max_pixels`
+    is refused.
     """
 
     mode: Literal["RGB", "L", "RGBA", "unchanged"] = "RGB"
@@ -98,6 +99,7 @@ class RandomResizedCrop(SharedTransform):
 
     `scale` bounds its share of the image's area, and `ratio` its width over its height. A list of
     fields gets the same boxes, with `interpolation={"mask": "nearest"}` for a mask among them.
+    Another `stream` gets other boxes.
     """
 
     size: int | Sequence[int]

@@ -50,7 +50,7 @@ class TokenBudget(_TokenBatching):
 
     A batch also has an `attention_mask`, and with `labels` the ids with -100 on padding. A row
     longer than `max_length` or the budget is an "error", or `overlong` says to "drop", "truncate"
-    or "split" it.
+    or "split" it. A batch has at most `max_rows` rows.
 
     Rows are sorted by length inside sections of at most `section_rows`, unless `sort` is false.
     Under a shuffle they are sorted as if up to the fraction `jitter` longer; the default changes
@@ -79,7 +79,7 @@ class Pack(_TokenBatching):
     `max_length_q/k` of transformers' padding-free path, and with `labels` the ids with -100 at the
     start of each row. Each row's positions count from `position_start`. `fixed` pads each batch to
     exactly `tokens`, as one more sequence whose labels are -100. `seq_idx` adds each token's row
-    within the batch. The other arguments are those of `TokenBudget`.
+    within the batch. The other arguments mean what they do for `TokenBudget`.
     """
 
     position_start: int = 0

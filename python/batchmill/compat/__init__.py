@@ -1,7 +1,20 @@
 """Stand-ins for the tools that batchmill replaces, for code that moves over by one import."""
 
 import importlib
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from batchmill.compat._ann_collection import AnnCollection
+    from batchmill.compat._ann_loader import AnnLoader
+    from batchmill.compat._h5dict import H5Dict, h5dict
+    from batchmill.compat._hdf5_matrix import HDF5Matrix
+    from batchmill.compat._keras_io import (
+        ask_to_proceed_with_overwrite,
+        load_from_binary_h5py,
+        save_to_binary_h5py,
+    )
+    from batchmill.compat._load_dataset import load_dataset
+    from batchmill.compat._token_batches import TokenBatchDataset, batchify, batchify_matrices
 
 # Some of these need torch, anndata or datasets, so each module is imported on first use.
 _MODULES = {
@@ -19,7 +32,21 @@ _MODULES = {
     "batchify_matrices": "_token_batches",
 }
 
-__all__ = list(_MODULES)
+# Type checkers and the site's reference read only a literal list.
+__all__ = [
+    "AnnCollection",
+    "AnnLoader",
+    "H5Dict",
+    "HDF5Matrix",
+    "TokenBatchDataset",
+    "ask_to_proceed_with_overwrite",
+    "batchify",
+    "batchify_matrices",
+    "h5dict",
+    "load_dataset",
+    "load_from_binary_h5py",
+    "save_to_binary_h5py",
+]
 
 
 def __getattr__(name: str) -> Any:

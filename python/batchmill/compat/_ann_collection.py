@@ -132,6 +132,7 @@ class AnnCollection(Cells):
 
     @property
     def obs(self) -> Any:
+        """The columns that `join_obs` joined, and `label`."""
         return self._obs
 
     @property

@@ -29,7 +29,7 @@ def assert_scaled(ds, mean, std):
 def test_each_gene_gets_the_figures_of_its_name(form, order):
     frame = pd.DataFrame({"mean": MEAN, "std": STD}, list("abc")).reindex(list(order), fill_value=7)
     assert_scaled(cells(form=form), frame["mean"], frame["std"][::-1])
-    assert_scaled(cells(form=form), frame[["mean"]], STD)
+    assert_scaled(cells(form=form), frame[["mean"]], frame[["std"]].T)
 
 
 def test_statistics_match_names_too():
