@@ -1,12 +1,18 @@
 import os
+import runpy
 import signal
 import subprocess
+import sys
 import warnings
 from pathlib import Path
 
 import pytest
+from support import ROOT
 
 import batchmill
+
+# Hugging Face's libraries read these on import, and would otherwise call their hub.
+os.environ.update(HF_HUB_OFFLINE="1", HF_DATASETS_OFFLINE="1", HF_UPDATE_DOWNLOAD_COUNTS="0")
 
 
 @pytest.fixture(scope="session")
@@ -28,13 +34,34 @@ def build():
 
 
 @pytest.fixture
-def command(build):
+def run_command(build):
+    """Runs the batchmill command, and returns the ended process whatever its status."""
+    return lambda *arguments: subprocess.run(
+        [build / "batchmill", *map(str, arguments)], capture_output=True, text=True
+    )
+
+
+@pytest.fixture
+def command(run_command):
+    """Runs it, requires a status, and returns its output, or of a failure its message."""
+
     def run(*arguments, status=0):
-        done = subprocess.run(
-            [build / "batchmill", *map(str, arguments)], capture_output=True, text=True
-        )
+        done = run_command(*arguments)
         assert done.returncode == status, done.stderr
         return done.stdout if status == 0 else done.stderr
+
+    return run
+
+
+@pytest.fixture
+def run_example(monkeypatch, capsys):
+    """Runs a script of examples/ in this process, and returns what it printed."""
+
+    def run(name, *arguments):
+        script = str(ROOT / "examples" / name)
+        monkeypatch.setattr(sys, "argv", [script, *map(str, arguments)])
+        runpy.run_path(script, run_name="__main__")
+        return capsys.readouterr().out
 
     return run
 

@@ -1,18 +1,10 @@
 """Robot datasets in the layouts that their recorders write."""
 
-import io
-
 import h5py
 import numpy as np
-from PIL import Image
+from image_support import encoded
 
 CAMERAS = ("cam_high", "cam_wrist")
-
-
-def jpeg(pixels):
-    stream = io.BytesIO()
-    Image.fromarray(pixels).save(stream, "JPEG", quality=90)
-    return stream.getvalue()
 
 
 def write_aloha(path, steps, seed=0):
@@ -24,7 +16,7 @@ def write_aloha(path, steps, seed=0):
     for camera in CAMERAS:
         pixels = rng.integers(0, 40, (steps, 48, 64, 3), "u1")
         pixels[:, top : top + 16, left : left + 16] = 255
-        frames[camera] = [jpeg(image) for image in pixels]
+        frames[camera] = [encoded(image, quality=90) for image in pixels]
     sizes = np.array([[len(frame) for frame in frames[camera]] for camera in CAMERAS])
     qpos = rng.normal(100, 0.1, (steps, 14)).astype("f4")
     with h5py.File(path, "w") as file:

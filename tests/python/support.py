@@ -1,5 +1,6 @@
 """What several test files share."""
 
+import io
 import subprocess
 import sys
 import textwrap
@@ -20,6 +21,23 @@ def epoch_rows(loader):
 
 def flat(batches):
     return [row for batch in batches for row in batch]
+
+
+def pick(rng, options):
+    return options[rng.integers(len(options))]
+
+
+def mean_entropy(batches):
+    """Of the labels in each batch, which are integers from 0."""
+    import scipy.stats
+
+    return np.mean([scipy.stats.entropy(np.bincount(labels)) for labels in batches])
+
+
+def as_text(value):
+    if isinstance(value, list):
+        return [as_text(item) for item in value]
+    return value.decode() if isinstance(value, bytes) else value
 
 
 def numbered(rows):
@@ -69,6 +87,10 @@ def write_h5(path, chunk_rows=None, **arrays):
     return path
 
 
+def h5_bytes(chunk_rows=None, **arrays):
+    return write_h5(io.BytesIO(), chunk_rows, **arrays).getvalue()
+
+
 def write_h5ad(path, x, labels=None, chunk=64):
     """An h5ad file by anndata. A sparse `x` is kept as it is, in gzip chunks of `chunk` values."""
     import anndata
@@ -88,11 +110,21 @@ def write_h5ad(path, x, labels=None, chunk=64):
 
 
 def run_python(code, *arguments):
-    """Runs a program in a fresh interpreter. It has to succeed; returns what it printed."""
+    """Runs a program in a fresh interpreter. It has to succeed; returns the ended process."""
     command = [sys.executable, "-c", textwrap.dedent(code), *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr
     return done
+
+
+def run_measured(code, *arguments):
+    """As `run_python`, for a program that calls `peak_kib()` for the most memory it has held."""
+    prelude = """
+        def peak_kib():
+            with open("/proc/self/status") as status:
+                return int(status.read().split("VmHWM:")[1].split()[0])
+    """
+    return run_python(textwrap.dedent(prelude) + textwrap.dedent(code), *arguments)
 
 
 def compile_cpp_samples(blocks):

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import anndata
 import numpy as np
 import zarr
-from support import assert_same
+from support import as_text, assert_same
 
 import batchmill as bm
 
@@ -60,12 +60,6 @@ def zipped(store, path, prefix="", method=zipfile.ZIP_STORED):
 
 def edit(document, **changes):
     document.write_text(json.dumps({**json.loads(document.read_text()), **changes}))
-
-
-def as_text(value):
-    if isinstance(value, list):
-        return [as_text(item) for item in value]
-    return value.decode() if isinstance(value, bytes) else value
 
 
 def assert_field_equals(kind, found, expected):

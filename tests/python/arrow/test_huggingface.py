@@ -1,21 +1,17 @@
 """`to_huggingface`, against Hugging Face's own HDF5 loader."""
 
-import os
 import pickle
 
+import datasets
 import h5py
 import numpy as np
 import pyarrow as pa
 import pytest
 import scipy.sparse
+from datasets import Array2D, ClassLabel, Features, List, Value
 from support import assert_same, numbered
 
 import batchmill as bm
-
-os.environ.update(HF_HUB_OFFLINE="1", HF_DATASETS_OFFLINE="1")
-
-import datasets
-from datasets import Array2D, ClassLabel, Features, List, Value
 
 ROWS = 5
 

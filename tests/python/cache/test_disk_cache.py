@@ -3,7 +3,6 @@
 import io
 import json
 import pickle
-import subprocess
 
 import h5py
 import numpy as np
@@ -266,10 +265,9 @@ def test_bad_arguments_are_refused_at_once(tmp_path, monkeypatch):
     assert bm.DiskCache("c") == bm.DiskCache("~/c") == bm.DiskCache(tmp_path / "c")
 
 
-def test_the_command_fills_lists_and_clears_only_its_own_files(build, path, folder):
+def test_the_command_fills_lists_and_clears_only_its_own_files(run_command, path, folder):
     def run(*arguments, status=0):
-        command = [build / "batchmill", "cache", *map(str, arguments)]
-        done = subprocess.run(command, capture_output=True, text=True)
+        done = run_command("cache", *arguments)
         assert done.returncode == status, done.stderr
         return done.stdout + done.stderr
 

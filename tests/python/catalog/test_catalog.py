@@ -175,28 +175,19 @@ def test_a_resource_does_not_show_its_credentials():
     assert "secret" not in repr(Resource("a", "http://me:secret@127.0.0.1/a?secret", "0" * 64))
 
 
-@pytest.fixture
-def command(build):
-    return lambda *words: subprocess.run(
-        [build / "batchmill", "catalog", *words], capture_output=True, text=True
-    )
-
-
 def test_the_command_lists_and_describes(command):
-    assert [line.split()[0] for line in command("list").stdout.splitlines()] == BUILT_IN
-    assert [one["name"] for one in json.loads(command("list", "--json").stdout)] == BUILT_IN
-    assert "50,000 rows in cifar-10-python.tar.gz" in command("info", "cifar10").stdout
-    described = json.loads(command("info", "mnist", "--json").stdout)
+    assert [line.split()[0] for line in command("catalog", "list").splitlines()] == BUILT_IN
+    assert [one["name"] for one in json.loads(command("catalog", "list", "--json"))] == BUILT_IN
+    assert "50,000 rows in cifar-10-python.tar.gz" in command("catalog", "info", "cifar10")
+    described = json.loads(command("catalog", "info", "mnist", "--json"))
     assert described["splits"]["test"] == {"files": TEST_FILES, "rows": 10_000}
     assert described["categories"] == {"label": list("0123456789")}
-    failed = command("info", "minst")
-    assert failed.returncode == 1
-    assert "did you mean 'mnist'" in failed.stderr
+    assert "did you mean 'mnist'" in command("catalog", "info", "minst", status=1)
 
 
 def test_the_command_fetches(command, mnist_mirror, tmp_path):
     words = ["fetch", "mnist", "--split", "test", "--root", tmp_path, "--mirror", mnist_mirror.url]
     paths = [str(tmp_path / "mnist" / name) for name in TEST_FILES]
-    assert json.loads(command(*words, "--json").stdout) == {"name": "mnist", "files": paths}
-    assert command(*words).stdout.splitlines() == paths
+    assert json.loads(command("catalog", *words, "--json")) == {"name": "mnist", "files": paths}
+    assert command("catalog", *words).splitlines() == paths
     assert len(mnist_mirror.requests) == 2

@@ -1,15 +1,15 @@
 import gzip
 import json
 import struct
-import subprocess
 
 import h5py
 import numpy as np
 import pytest
-from support import run_python
+from archive_files import idx_bytes
+from support import run_measured, write_h5
 
 import batchmill as bm
-from batchmill._files.check import check
+from batchmill import check
 
 
 def spoil(path, name, *origins):
@@ -24,13 +24,6 @@ def spoil(path, name, *origins):
 
 def places(report):
     return [(one.field, one.row, one.last_row) for one in report.problems]
-
-
-def table(path, **arrays):
-    with h5py.File(path, "w") as file:
-        for name, values in arrays.items():
-            file[name] = values
-    return path
 
 
 def add_sparse(file, name, rows, width, form="csr"):
@@ -66,7 +59,7 @@ def cells(path, genes="abcdefgh", rows=30):
 
 
 def test_a_sound_file_passes_and_all_of_it_is_counted(tmp_path):
-    path = table(tmp_path / "a.h5", x=np.zeros((10, 3)), y=np.zeros(7, "i2"), scalar=1, none=[])
+    path = write_h5(tmp_path / "a.h5", x=np.zeros((10, 3)), y=np.zeros(7, "i2"), scalar=1, none=[])
     report = check(path)
     assert (report.ok, bool(report), report.problems) == (True, True, [])
     (file,) = report.files
@@ -109,7 +102,7 @@ def test_types_that_are_not_fields_are_decoded_too(tmp_path):
 
 
 def test_a_damaged_heap_is_found_with_its_rows(tmp_path):
-    path = table(tmp_path / "a.h5", text=[f"row {i:04}" + "x" * 500 for i in range(600)])
+    path = write_h5(tmp_path / "a.h5", text=[f"row {i:04}" + "x" * 500 for i in range(600)])
     raw = bytearray(path.read_bytes())
     at = raw.rindex(b"GCOL", 0, raw.index(b"row 0300"))
     (size,) = struct.unpack_from("<Q", raw, at + 8)
@@ -132,13 +125,12 @@ def test_a_band_larger_than_a_piece_is_read_in_bounded_memory(tmp_path):
     spoil(path, "x", (0, 300 * 1024))
     code = """
         import sys
-        from batchmill._files.check import check
-        def peak(): return int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
-        before = peak()
+        from batchmill import check
+        before = peak_kib()
         report = check(sys.argv[1], threads=2)
-        print(peak() - before, len(report.problems), report.files[0].bytes_decoded)
+        print(peak_kib() - before, len(report.problems), report.files[0].bytes_decoded)
     """
-    kib, problems, decoded = map(int, run_python(code, path).stdout.split())
+    kib, problems, decoded = map(int, run_measured(code, path).stdout.split())
     assert (problems, decoded) == (1, 511 * 512 * 1024)
     assert kib < 64 * 1024
 
@@ -184,7 +176,7 @@ def test_codes_are_checked_in_the_layouts_of_earlier_anndata(tmp_path):
     assert places(check(path)) == [("obs/old", 1, 1)]
     obs = np.array([(b"a", 0, 7), (b"b", 2, 7)], [("index", "S1"), ("kind", "i1"), ("n", "i1")])
     arrays = {"obs": obs, "var": obs[["index"]], "uns/kind_categories": ["x", "y"]}
-    assert places(check(table(path, X=np.eye(2), **arrays))) == [("obs/kind", 1, 1)]
+    assert places(check(write_h5(path, X=np.eye(2), **arrays))) == [("obs/kind", 1, 1)]
 
 
 def test_a_10x_matrix_is_checked_by_cell(corpus, tmp_path):
@@ -246,11 +238,11 @@ def test_a_sparse_row_across_two_pieces_counts_once(tmp_path):
 
 def test_files_are_compared_with_the_kind_that_most_are_of(tmp_path):
     x, y = np.zeros((4, 3), "f4"), np.zeros(4)
-    table(tmp_path / "0.h5", x=x[:, :2], y=y)
-    table(tmp_path / "1.h5", x=x, y=y)
-    table(tmp_path / "2.h5", x=x, y=y)
-    table(tmp_path / "3.h5", x=x, z=y)
-    table(tmp_path / "4.h5", x=x.astype("f8"), y=y)
+    write_h5(tmp_path / "0.h5", x=x[:, :2], y=y)
+    write_h5(tmp_path / "1.h5", x=x, y=y)
+    write_h5(tmp_path / "2.h5", x=x, y=y)
+    write_h5(tmp_path / "3.h5", x=x, z=y)
+    write_h5(tmp_path / "4.h5", x=x.astype("f8"), y=y)
     report = check(tmp_path)
     found = [(one.file[-4:], one.field) for one in report.problems]
     assert found == [("0.h5", "x"), ("3.h5", "y"), ("3.h5", "z")]
@@ -270,11 +262,12 @@ def test_genes_are_compared_under_the_join_that_is_asked_for(tmp_path):
 
 
 def test_a_file_that_does_not_open_does_not_hide_the_others(tmp_path):
-    good = table(tmp_path / "1.h5", x=np.zeros(900)).read_bytes()
+    good = write_h5(tmp_path / "1.h5", x=np.zeros(900)).read_bytes()
     (tmp_path / "2.h5").write_bytes(good[:-100])
     (tmp_path / "3.h5").write_bytes(bytes(len(good)))
     (tmp_path / "README.md").write_text("about")
-    table(tmp_path / "4.h5", x=np.zeros(3), gone=h5py.ExternalLink("none.h5", "/x"))
+    with h5py.File(tmp_path / "4.h5", "w") as file:
+        file.update(x=np.zeros(3), gone=h5py.ExternalLink("none.h5", "/x"))
     report = check([tmp_path / "missing.h5", tmp_path, good, b"junk"])
     names = sorted(one.file.rpartition("/")[2] for one in report.problems)
     assert names == ["2.h5", "3.h5", "4.h5", "<memory>", "missing.h5"]
@@ -289,8 +282,8 @@ def test_a_gzipped_file_is_unpacked_and_checked(tmp_path):
 
 def test_both_splits_of_an_archive_are_decoded(tmp_path):
     for split, rows in [("train", 5), ("t10k", 3)]:
-        images = struct.pack(">4I", 0x803, rows, 2, 2) + bytes(range(4 * rows))
-        labels = struct.pack(">2I", 0x801, rows) + bytes(rows)
+        images = idx_bytes(np.arange(4 * rows, dtype="u1").reshape(rows, 2, 2))
+        labels = idx_bytes(np.zeros(rows, "u1"))
         (tmp_path / f"{split}-images-idx3-ubyte.gz").write_bytes(gzip.compress(images))
         (last := tmp_path / f"{split}-labels-idx1-ubyte.gz").write_bytes(gzip.compress(labels))
     report = check(tmp_path)
@@ -301,24 +294,20 @@ def test_both_splits_of_an_archive_are_decoded(tmp_path):
     assert "t10k-labels" in problem.message
 
 
-def test_the_command_prints_escaped_names_and_exits_by_the_result(build, tmp_path):
-    def run(*arguments):
-        command = [build / "batchmill", "check", path, *arguments]
-        return subprocess.run(command, capture_output=True, text=True)
-
+def test_the_command_prints_escaped_names_and_exits_by_the_result(run_command, tmp_path):
     name = "x\x1b[2J\nproblem: forged"
     with h5py.File(path := tmp_path / "a.h5", "w") as file:
         file.create_dataset(name, data=np.arange(99), chunks=(33,), compression="gzip")
-    done = run("--progress")
+    done = run_command("check", path, "--progress")
     assert (done.returncode, done.stdout.startswith("No problems in 1 file")) == (0, True)
     assert "check [####" in done.stderr
     spoil(path, name, (33,))
-    done = run()
+    done = run_command("check", path)
     assert (done.returncode, done.stderr, done.stdout.count("\n")) == (1, "", 2)
     assert "\x1b" not in done.stdout
     assert "rows 33 to 65" in done.stdout
     assert done.stdout == f"{check(path)}\n"
-    done = run("--json")
+    done = run_command("check", path, "--json")
     printed = json.loads(done.stdout)
     assert (done.returncode, printed["ok"], "\x1b" in done.stdout) == (1, False, False)
     assert [(one["field"], one["row"]) for one in printed["problems"]] == [(name, 33)]

@@ -7,7 +7,7 @@ import hdf5plugin
 import numpy as np
 import pytest
 import scipy.sparse
-from support import run_python, write_h5, write_h5ad
+from support import run_measured, write_h5, write_h5ad
 
 import batchmill as bm
 
@@ -149,9 +149,9 @@ def test_past_a_limit_the_refusal_takes_little_memory(fill, tmp_path):
     try:
         next(iter(bm.Loader(bm.open(sys.argv[1], {fields!r}), 1)))
     except (bm.FormatError, TypeError, ValueError) as error:
-        print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0], error)
+        print(peak_kib(), error)
     """
-    peak_kib, message = run_python(program, tmp_path / "a.h5").stdout.split(maxsplit=1)
+    peak_kib, message = run_measured(program, tmp_path / "a.h5").stdout.split(maxsplit=1)
     assert "a.h5" in message and cause in message.replace(str(tmp_path), "")
     assert int(peak_kib) < 250 * 1024
 

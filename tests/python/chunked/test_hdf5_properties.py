@@ -4,7 +4,7 @@ import h5py
 import hdf5plugin
 import numpy as np
 import pytest
-from support import assert_epoch_equals, assert_same
+from support import assert_epoch_equals, assert_same, pick
 
 import batchmill as bm
 
@@ -46,10 +46,6 @@ FILTERS = [
     dict(hdf5plugin.Bitshuffle(cname="none")),
 ]
 SHUFFLES = [False, True, "exact", bm.BlockShuffle(3, 12), bm.BlockShuffle(16, 40)]
-
-
-def pick(rng, options):
-    return options[rng.integers(len(options))]
 
 
 def write_random(path, rng):

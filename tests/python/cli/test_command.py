@@ -53,9 +53,9 @@ def test_bench_tells_mixed_batches_from_sorted_ones(command, tmp_path):
     assert "0.0% of a uniform" in command("bench", path, "--label", "y", "--shuffle", "off")
 
 
-def test_bench_shows_one_rate_and_says_what_it_counts(build, tmp_path):
+def test_bench_shows_one_rate_and_says_what_it_counts(run_command, tmp_path):
     path = write_h5(tmp_path / "a.h5", 64, x=np.zeros((4096, 8)))
-    done = subprocess.run([build / "batchmill", "bench", path], capture_output=True, text=True)
+    done = run_command("bench", path)
     (rate,) = [line for line in (done.stderr + done.stdout).splitlines() if "rows/s" in line]
     assert "from opening the files to the last batch" in rate
     assert "16/16" in done.stderr

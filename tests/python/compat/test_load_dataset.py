@@ -4,16 +4,13 @@ import os
 import pickle
 import warnings
 
+import datasets
 import h5py
 import numpy as np
 import pytest
-from support import write_h5
-
-os.environ.update(HF_HUB_OFFLINE="1", HF_DATASETS_OFFLINE="1", HF_UPDATE_DOWNLOAD_COUNTS="0")
-
-import datasets
 from datasets import Array2D, Features, List, Value
 from datasets.exceptions import DatasetGenerationError
+from support import write_h5
 
 from batchmill.compat import load_dataset
 

@@ -5,7 +5,7 @@ import json
 import h5py
 import numpy as np
 import pytest
-from support import run_python
+from support import run_measured
 
 import batchmill as bm
 
@@ -44,15 +44,12 @@ def outcome(call):
     except (bm.Error, ValueError, TypeError, OSError, MemoryError) as error:
         return type(error).__name__
 
-def peak():
-    return next(int(line.split()[1]) for line in open("/proc/self/status") if "VmHWM" in line)
-
-before, results = peak(), {}
+before, results = peak_kib(), {}
 for name, (path, options) in json.loads(sys.argv[1]).items():
     own = {key: outcome(lambda: use(bm.open(path, **options))) for key, use in entries.items()}
     own["inspect"] = outcome(lambda: bm.inspect(path))
     own["check"] = outcome(lambda: bm.check(path, **options).ok)
-    results[name] = own | {"MiB": (peak() - before) >> 10}
+    results[name] = own | {"MiB": (peak_kib() - before) >> 10}
 print(json.dumps(results))
 """
 
@@ -187,7 +184,7 @@ def results(tmp_path_factory):
         with h5py.File(path := folder / f"{name}.h5", "w") as file:
             write(file)
         files[name] = (str(path), options)
-    return json.loads(run_python(PROGRAM, json.dumps(files)).stdout)
+    return json.loads(run_measured(PROGRAM, json.dumps(files)).stdout)
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -6,6 +6,7 @@ import numcodecs
 import numpy as np
 import pytest
 import zarr
+from support import pick
 from zarr import codecs
 from zarr.codecs import numcodecs as wrapped
 from zarr.core.dtype import VariableLengthBytes
@@ -18,10 +19,6 @@ OTHERS = ["<c8", ">c16", "S5", "<U3", ">U4", "V3", "<M8[ms]", ">m8[s]", "text", 
 RECORD = np.dtype([("a", "<i2"), ("b", "<f8"), ("c", "<U2")])
 WORDS = ["", "a", "é", "日本", "😀z", "a b"]
 SHUFFLES = [False, True, "exact", bm.BlockShuffle(3, 12)]
-
-
-def pick(rng, options):
-    return options[rng.integers(len(options))]
 
 
 def random_values(rng, kind, shape):

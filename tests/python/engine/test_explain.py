@@ -6,8 +6,7 @@ import re
 import numpy as np
 import pytest
 import scipy.sparse
-import scipy.stats
-from support import epoch_rows, write_h5, write_h5ad
+from support import epoch_rows, mean_entropy, write_h5, write_h5ad
 
 import batchmill as bm
 
@@ -76,7 +75,7 @@ def test_as_many_labels_as_are_said_to_mix_do(large):
     labels = np.arange(8000) * said // 8000
 
     def entropy(batches):
-        return np.mean([scipy.stats.entropy(np.bincount(labels[rows])) for rows in batches])
+        return mean_entropy(labels[rows] for rows in batches)
 
     uniform = np.random.default_rng(1).permutation(8000).reshape(-1, 32)
     assert said > 16 and entropy(epoch_rows(loader)) > 0.95 * entropy(uniform)

@@ -4,9 +4,8 @@ import h5py
 import numpy as np
 import pytest
 import scipy.sparse
-import scipy.stats
 from ranks import Job
-from support import epoch_rows, flat, write_h5, write_h5ad
+from support import epoch_rows, flat, mean_entropy, write_h5, write_h5ad
 
 import batchmill as bm
 
@@ -45,7 +44,7 @@ def test_a_rolling_epoch_has_each_row_once_and_decodes_each_block_once(path):
 
 def test_sorted_labels_mix_nearly_as_in_a_uniform_shuffle(path):
     def entropy(batches):
-        return np.mean([scipy.stats.entropy(np.bincount(LABELS[rows])) for rows in batches])
+        return mean_entropy(LABELS[rows] for rows in batches)
 
     uniform = np.array_split(np.random.default_rng(1).permutation(ROWS), ROWS // 32)
     assert entropy(epoch_rows(bm.Loader(bm.open(path), **ROLLING))) > 0.93 * entropy(uniform)

@@ -2,13 +2,13 @@
 
 import gzip
 import os
-import struct
 import warnings
 import zipfile
 
 import h5py
 import numpy as np
 import pytest
+from archive_files import idx_bytes
 from support import write_h5
 
 import batchmill as bm
@@ -55,7 +55,7 @@ def test_a_folder_that_a_pattern_cannot_list_is_an_error(tmp_path):
 
 @pytest.mark.parametrize("other", ["extra-labels-idx1-ubyte", "more.h5.gz"])
 def test_what_is_left_out_beside_idx_files_is_named(other, tmp_path):
-    labels = struct.pack(">4BI2B", 0, 0, 8, 1, 2, 5, 6)
+    labels = idx_bytes(np.uint8([5, 6]))
     (tmp_path / "train-labels-idx1-ubyte").write_bytes(labels)
     (tmp_path / other).write_bytes(labels if "idx" in other else b"packed")
     with pytest.warns(UserWarning, match=other):

@@ -19,7 +19,7 @@ import pytest
 from network import *  # noqa: F403
 from network import free_ports
 from servers import Answer, chunked, cut, files, forward_to, ignore_range, stall, status
-from support import assert_epoch_equals, assert_same
+from support import assert_epoch_equals, assert_same, h5_bytes
 
 import batchmill as bm
 from batchmill.compat import H5Dict, HDF5Matrix
@@ -209,14 +209,8 @@ def test_another_range_than_was_asked_for_is_never_taken(url, proxy, sent):
         bm.open(url)
 
 
-def small_file(tmp_path):
-    with h5py.File(tmp_path / "small.h5", "w") as file:
-        file["y"] = Y[:50]
-    return (tmp_path / "small.h5").read_bytes()
-
-
 @pytest.mark.parametrize("knows_suffixes", [True, False])
-def test_a_server_need_not_tell_the_size(url, proxy, table, serve, tmp_path, knows_suffixes):
+def test_a_server_need_not_tell_the_size(url, proxy, table, serve, knows_suffixes):
     def hide_size(request, answer):
         whole = answer(request)
         if sent := whole.headers.get("content-range"):
@@ -224,7 +218,7 @@ def test_a_server_need_not_tell_the_size(url, proxy, table, serve, tmp_path, kno
         return whole
 
     if not knows_suffixes:
-        proxy = serve(files({"table.h5": table.read_bytes(), "small.h5": small_file(tmp_path)}))
+        proxy = serve(files({"table.h5": table.read_bytes(), "small.h5": h5_bytes(y=Y[:50])}))
     proxy.always = hide_size
     assert_same(bm.open(f"{proxy.url}/table.h5")[:]["x"], X)
     if knows_suffixes:
@@ -238,8 +232,8 @@ def test_answers_may_be_chunked(url, proxy):
     assert_same(bm.open(url)[:]["x"], X)
 
 
-def test_a_small_file_may_come_whole_and_chunked_but_not_cut(serve, tmp_path, table):
-    contents = {"small.h5": small_file(tmp_path), "table.h5": table.read_bytes()}
+def test_a_small_file_may_come_whole_and_chunked_but_not_cut(serve, table):
+    contents = {"small.h5": h5_bytes(y=Y[:50]), "table.h5": table.read_bytes()}
     server = serve(lambda request: ignore_range(request, files(contents)))
     server.always = chunked
     server.faults = [lambda ask, answer: cut(100)(ask, lambda ask: chunked(ask, answer)), cut(100)]

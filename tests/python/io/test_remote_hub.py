@@ -1,16 +1,14 @@
 """Hugging Face's hub, played by two servers: the hub, and the store that it redirects to."""
 
-import io
 import pickle
 import time
 from urllib.parse import parse_qs, urlsplit
 
-import h5py
 import numpy as np
 import pytest
 from network import *  # noqa: F403
 from servers import Answer, files, status
-from support import assert_same
+from support import assert_same, h5_bytes
 
 import batchmill as bm
 
@@ -20,10 +18,7 @@ FILE = "/datasets/lab/cells/resolve/main/a.h5"
 
 @pytest.fixture
 def store(serve):
-    image = io.BytesIO()
-    with h5py.File(image, "w") as file:
-        file["x"] = X
-    return serve(files({"a.h5": image.getvalue()}))
+    return serve(files({"a.h5": h5_bytes(x=X)}))
 
 
 @pytest.fixture

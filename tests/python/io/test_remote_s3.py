@@ -1,10 +1,8 @@
 """Objects on SeaweedFS, which checks every signature."""
 
 import hashlib
-import io
 import json
 import pickle
-import subprocess
 from urllib.parse import parse_qs, urlsplit
 
 import h5py
@@ -12,29 +10,21 @@ import numpy as np
 import pytest
 from network import *  # noqa: F403
 from servers import Answer, cut, files, forward_to, status
-from support import assert_epoch_equals, assert_same
+from support import assert_epoch_equals, assert_same, h5_bytes
 
 import batchmill as bm
 
 X = np.random.default_rng(0).random((2000, 64))
 
 
-def hdf5(**fields):
-    buffer = io.BytesIO()
-    with h5py.File(buffer, "w") as file:
-        for name, values in fields.items():
-            file.create_dataset(name, data=values, chunks=True, compression="gzip")
-    return buffer.getvalue()
-
-
 @pytest.fixture(scope="module")
 def store(seaweedfs):
     for bucket in ("private", "public"):
-        seaweedfs.put(f"{bucket}/table.h5", hdf5(x=X))
+        seaweedfs.put(f"{bucket}/table.h5", h5_bytes(250, x=X))
     for number, key in enumerate(["p_1.h5", "p_2.h5", "p_10.h5", "q.h5", "deep/p_3.h5", ".p.h5"]):
-        seaweedfs.put(f"private/parts/{key}", hdf5(n=[number]))
+        seaweedfs.put(f"private/parts/{key}", h5_bytes(n=[number]))
     seaweedfs.put("private/parts/README", b"Not data.")
-    seaweedfs.put("private/parts-old/p_1.h5", hdf5(n=[99]))
+    seaweedfs.put("private/parts-old/p_1.h5", h5_bytes(n=[99]))
     return seaweedfs
 
 
@@ -226,15 +216,12 @@ def test_a_bucket_that_charges_is_paid_only_on_request(store, keys, proxy, tmp_p
         bm.open("s3://public/table.h5", requester_pays=True)
 
 
-def test_the_command_can_pay_and_quotes_no_secret(keys, proxy, build):
-    def run(*words):
-        return subprocess.run([build / "batchmill", *words], capture_output=True, text=True)
-
-    assert run("inspect", "s3://private/table.h5", "--requester-pays").returncode == 0
+def test_the_command_can_pay_and_quotes_no_secret(keys, proxy, run_command):
+    assert run_command("inspect", "s3://private/table.h5", "--requester-pays").returncode == 0
     assert all("x-amz-request-payer" in request.headers for request in proxy.requests)
     url = proxy.url.replace("//", "//ada:sesame@") + "/none.h5?sesame"
     for words in ([url], ["inspect", url], ["check", url, "--json"], ["bench", url]):
-        done = run(*words)
+        done = run_command(*words)
         assert "none.h5" in done.stdout + done.stderr
         assert "sesame" not in done.stdout + done.stderr
 
@@ -261,7 +248,7 @@ def test_google_takes_hmac_keys_and_the_project_that_pays(store, proxy, monkeypa
 
 
 def test_googles_token_is_renewed_and_stays_with_its_host(serve, fence, tmp_path, monkeypatch):
-    other = serve(files({"a.h5": hdf5(n=[4])}))
+    other = serve(files({"a.h5": h5_bytes(n=[4])}))
     (tmp_path / "token").write_text("old\n")
     monkeypatch.setenv("CLOUDSDK_AUTH_ACCESS_TOKEN_FILE", str(tmp_path / "token"))
     fence.faults = [lambda *_: (tmp_path / "token").write_text("new") and Answer(401)]
@@ -295,7 +282,7 @@ def test_the_buckets_region_is_learnt_from_the_server(keys, proxy):
 
 def test_credentials_stay_out_of_redirects_and_messages(keys, store, proxy, serve, monkeypatch):
     monkeypatch.setenv("AWS_SESSION_TOKEN", "session-token")
-    other = serve(files({"table.h5": hdf5(x=X)}))
+    other = serve(files({"table.h5": h5_bytes(250, x=X)}))
     proxy.always = status(307, {"location": f"{other.url}/table.h5"})
     assert_same(bm.open("s3://private/table.h5")[:]["x"], X)
     assert proxy.requests[0].headers["x-amz-security-token"] == "session-token"
@@ -312,7 +299,7 @@ def test_credentials_stay_out_of_redirects_and_messages(keys, store, proxy, serv
 
 @pytest.mark.parametrize("name", ["a b+c", "é&<'=,;@$~", "100%25", "what?", "[1]", "a*b"])
 def test_any_key_is_signed_read_and_listed(store, keys, name):
-    store.put(f"private/odd/{name}/{name}.h5", hdf5(n=[5]))
+    store.put(f"private/odd/{name}/{name}.h5", h5_bytes(n=[5]))
     for url in (f"s3://private/odd/{name}/{name}.h5", f"s3://private/odd/{name}/"):
         assert bm.open(url)[:]["n"].tolist() == [5]
 
@@ -350,8 +337,8 @@ def test_what_does_not_exist_is_not_found(keys, path):
 def test_a_listing_is_followed_over_its_pages(store, keys, proxy):
     for number in range(1000):
         store.put(f"private/many/m+ {number}.txt", b"")
-    store.put("private/many/a.h5", hdf5(n=[1]))
-    store.put("private/many/z.h5", hdf5(n=[2]))
+    store.put("private/many/a.h5", h5_bytes(n=[1]))
+    store.put("private/many/z.h5", h5_bytes(n=[2]))
     proxy.faults = [None, status(503), None, cut(200)]
     assert bm.open("s3://private/many/*.h5")[:]["n"].tolist() == [1, 2]
     queries = [parse_qs(urlsplit(request.target).query) for request in proxy.requests]
@@ -374,15 +361,15 @@ def test_a_listing_that_may_lack_objects_is_an_error(fence, page):
 
 
 def test_a_replaced_object_is_an_error(store, keys):
-    store.put("private/changing.h5", hdf5(x=X))
+    store.put("private/changing.h5", h5_bytes(250, x=X))
     dataset = bm.open("s3://private/changing.h5")
-    store.put("private/changing.h5", hdf5(x=X)[:-1] + b"?")
+    store.put("private/changing.h5", h5_bytes(250, x=X)[:-1] + b"?")
     with pytest.raises(bm.FormatError, match=r"changing\.h5: the object was changed.*its ETag"):
         dataset[:]
 
 
 def test_the_catalog_downloads_from_a_bucket(store, keys):
-    data = hdf5(n=[8])
+    data = h5_bytes(n=[8])
     store.put("private/lab/n.h5", data)
     resource = bm.catalog.Resource("n.h5", [], hashlib.sha256(data).hexdigest())
     bm.catalog.register("lab", resource, replace=True)

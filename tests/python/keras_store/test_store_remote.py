@@ -5,7 +5,7 @@ import pytest
 from network import *  # noqa: F403
 from servers import files
 
-from batchmill._files.check import check
+from batchmill import check
 from batchmill.compat import H5Dict, HDF5Matrix
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import scipy.sparse
 import scipy.stats
-from support import epoch_rows, flat, numbered, write_h5, write_h5ad
+from support import epoch_rows, flat, mean_entropy, numbered, write_h5, write_h5ad
 
 import batchmill as bm
 
@@ -95,10 +95,6 @@ def test_an_epoch_is_fixed_at_its_first_batch():
     assert epoch_rows(loader) == epochs[3]
 
 
-def entropy(batches):
-    return np.mean([scipy.stats.entropy(np.bincount(labels)) for labels in batches])
-
-
 @pytest.mark.parametrize("view", ["whole", "mask", "permuted"])
 def test_rows_sorted_by_class_come_mixed_and_differ_each_epoch(tmp_path, view):
     labels = np.arange(20_000) // 1000
@@ -110,7 +106,7 @@ def test_rows_sorted_by_class_come_mixed_and_differ_each_epoch(tmp_path, view):
     assert "rolling shuffle" in loader.explain()
     first = list(loader)
     uniform = rng.permutation(labels)[: 256 * 70].reshape(70, 256)
-    assert entropy([batch["y"] for batch in first]) > 0.97 * entropy(uniform)
+    assert mean_entropy([batch["y"] for batch in first]) > 0.97 * mean_entropy(uniform)
     assert loader.stats()["bytes_decoded"] < 1.1 * 20_000 * 1032
     assert len(set(first[0].rows) & set(next(iter(loader)).rows)) < 32
 

@@ -1,28 +1,14 @@
 """examples/train_forecast.py and examples/train_behaviour_cloning.py learn."""
 
-import runpy
-import sys
-
 import numpy as np
 import pytest
 import xarray as xr
 from episode_support import write_aloha
-from support import ROOT
 
 pytestmark = pytest.mark.usefixtures("warnings_are_errors")
 
 
-@pytest.fixture
-def last_error(monkeypatch, capsys):
-    def run(script, *arguments):
-        monkeypatch.setattr(sys, "argv", [script, *map(str, arguments)])
-        runpy.run_path(str(ROOT / "examples" / script), run_name="__main__")
-        return float(capsys.readouterr().out.split()[-1])
-
-    return run
-
-
-def test_the_forecast_learns_a_wind_from_packed_files_with_gaps(tmp_path, last_error):
+def test_the_forecast_learns_a_wind_from_packed_files_with_gaps(tmp_path, run_example):
     strip = np.random.default_rng(0).normal(280, 5, (10, 216))
     air = np.stack([strip[:, step : step + 16] for step in range(200)])
     air[:, :2, :2] = np.nan
@@ -31,10 +17,12 @@ def test_the_forecast_learns_a_wind_from_packed_files_with_gaps(tmp_path, last_e
         xr.Dataset({"air": (("time", "lat", "lon"), values)}).to_netcdf(
             tmp_path / f"air.{year}.nc", engine="h5netcdf", encoding={"air": packing}
         )
-    assert last_error("train_forecast.py", tmp_path) < 0.2
+    printed = run_example("train_forecast.py", tmp_path)
+    assert float(printed.split()[-1]) < 0.2
 
 
-def test_the_policy_learns_a_goal_that_only_the_cameras_show(tmp_path, last_error):
+def test_the_policy_learns_a_goal_that_only_the_cameras_show(tmp_path, run_example):
     for number in range(60):
         write_aloha(tmp_path / f"episode_{number}.hdf5", 3 + number % 3, number)
-    assert last_error("train_behaviour_cloning.py", tmp_path, "--horizon", 4) < 0.4
+    printed = run_example("train_behaviour_cloning.py", tmp_path, "--horizon", 4)
+    assert float(printed.split()[-1]) < 0.4

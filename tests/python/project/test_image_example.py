@@ -1,19 +1,13 @@
 """examples/finetune_images.py learns."""
 
-import runpy
-import sys
-
 import numpy as np
 import pytest
 from PIL import Image
-from support import ROOT
-
-SCRIPT = ROOT / "examples/finetune_images.py"
 
 
 @pytest.mark.usefixtures("warnings_are_errors")
 @pytest.mark.parametrize("pretrained", [False, True])
-def test_it_tells_colours_apart(tmp_path, monkeypatch, capsys, pretrained):
+def test_it_tells_colours_apart(tmp_path, run_example, pretrained):
     rng = np.random.default_rng(0)
     for channel, name in enumerate(["red", "green", "blue"]):
         (tmp_path / "images" / name).mkdir(parents=True)
@@ -32,6 +26,5 @@ def test_it_tells_colours_apart(tmp_path, monkeypatch, capsys, pretrained):
         )
         transformers.ResNetForImageClassification(config).save_pretrained(tmp_path / "model")
         options.append(f"--pretrained={tmp_path / 'model'}")
-    monkeypatch.setattr(sys, "argv", [str(SCRIPT), str(tmp_path / "images"), *options])
-    runpy.run_path(str(SCRIPT), run_name="__main__")
-    assert float(capsys.readouterr().out.split()[-1]) > 0.9
+    printed = run_example("finetune_images.py", tmp_path / "images", *options)
+    assert float(printed.split()[-1]) > 0.9

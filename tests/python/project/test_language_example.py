@@ -1,7 +1,6 @@
 """examples/language_model.py, killed and run again."""
 
 import re
-import runpy
 import signal
 import subprocess
 import sys
@@ -27,7 +26,7 @@ runpy.run_path(sys.argv.pop(1), run_name="__main__")
 
 
 @pytest.mark.usefixtures("warnings_are_errors")
-def test_the_killed_run_ends_as_an_unbroken_one_does(tmp_path, monkeypatch, capsys):
+def test_the_killed_run_ends_as_an_unbroken_one_does(tmp_path, monkeypatch, run_example):
     steps = []
     monkeypatch.setattr(
         "transformers.TrainerCallback.on_step_begin",
@@ -36,11 +35,9 @@ def test_the_killed_run_ends_as_an_unbroken_one_does(tmp_path, monkeypatch, caps
 
     def run(folder):
         steps.clear()
-        monkeypatch.setattr(sys, "argv", [EXAMPLE, str(folder)])
-        runpy.run_path(EXAMPLE, run_name="__main__")
-        return steps[0], re.search(r"trainer: \d+ steps, loss (.*)", capsys.readouterr().out)
+        printed = run_example("language_model.py", folder)
+        return steps[0], re.search(r"trainer: \d+ steps, loss (.*)", printed)
 
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     torch.set_num_threads(1)
     command = [sys.executable, "-c", KILLED_AT_STEP_25, EXAMPLE, tmp_path / "killed"]

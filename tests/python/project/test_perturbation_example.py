@@ -1,19 +1,13 @@
 """examples/train_perturbations.py learns."""
 
-import runpy
-import sys
-
 import numpy as np
 import pandas as pd
 import pytest
 from cell_support import cells, saved
-from support import ROOT
-
-SCRIPT = ROOT / "examples/train_perturbations.py"
 
 
 @pytest.mark.usefixtures("warnings_are_errors")
-def test_it_learns_the_effects_of_drugs_across_cell_lines(tmp_path, monkeypatch, capsys):
+def test_it_learns_the_effects_of_drugs_across_cell_lines(tmp_path, run_example):
     rng = np.random.default_rng(0)
     drugs, lines = rng.integers(0, 5, 250).repeat(12), rng.integers(0, 2, 3000)
     effects = np.vstack([np.ones(30), rng.lognormal(0, 0.7, (4, 30))])
@@ -22,6 +16,5 @@ def test_it_learns_the_effects_of_drugs_across_cell_lines(tmp_path, monkeypatch,
         drug=pd.Categorical.from_codes(drugs, ["DMSO", "a", "b", "c", "d"]),
         cell_line=pd.Categorical.from_codes(lines, ["A549", "HeLa"]),
     )
-    monkeypatch.setattr(sys, "argv", [str(SCRIPT), str(saved(adata, tmp_path / "screen.h5ad"))])
-    runpy.run_path(str(SCRIPT), run_name="__main__")
-    assert float(capsys.readouterr().out.split()[-1]) > 0.7
+    printed = run_example("train_perturbations.py", saved(adata, tmp_path / "screen.h5ad"))
+    assert float(printed.split()[-1]) > 0.7

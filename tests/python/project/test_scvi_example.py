@@ -1,23 +1,20 @@
 """examples/train_scvi.py puts a query's cells beside the atlas's cells of their type."""
 
-import runpy
-import sys
-
 import numpy as np
 import pytest
 import torch
 from cell_support import cells, saved
 from scvi.model import SCVI
 from sklearn.neighbors import KNeighborsClassifier
-from support import ROOT
 
-SCRIPT = ROOT / "examples/train_scvi.py"
 GENES, MARKERS = 150, 18
 
 
 @pytest.mark.filterwarnings("error:.*in eval mode")
 @pytest.mark.filterwarnings("ignore:::lightning")
-def test_a_query_with_other_genes_and_donors_is_mapped_onto_the_atlas(tmp_path, monkeypatch):
+def test_a_query_with_other_genes_and_donors_is_mapped_onto_the_atlas(
+    tmp_path, monkeypatch, run_example
+):
     rng = np.random.default_rng(0)
     rates, kinds = np.tile(rng.lognormal(1, 0.7, GENES), (3, 1)), np.repeat(range(3), 50)
     rates[np.arange(MARKERS) % 3, np.arange(MARKERS)] *= 6
@@ -31,10 +28,8 @@ def test_a_query_with_other_genes_and_donors_is_mapped_onto_the_atlas(tmp_path, 
         write(tmp_path / "atlas" / f"{donor}.h5ad", donor, range(GENES))
     write(tmp_path / "query.h5ad", "c", range(1, GENES))
     monkeypatch.chdir(tmp_path)
-    words = ["atlas", "query.h5ad", "results", "--genes=30", "--epochs=8"]
-    monkeypatch.setattr(sys, "argv", [str(SCRIPT), *words])
     torch.manual_seed(0)
-    runpy.run_path(str(SCRIPT), run_name="__main__")
+    run_example("train_scvi.py", "atlas", "query.h5ad", "results", "--genes=30", "--epochs=8")
 
     genes = SCVI.load("results", adata=False).get_var_names()
     assert len(genes) == 30

@@ -3,15 +3,13 @@ import os
 import pickle
 import random
 import struct
-import subprocess
-import sys
 import tarfile
 import zlib
 
 import numpy as np
 import pytest
 from archive_files import cifar_files, packed, unpacked
-from support import assert_epoch_equals, assert_same
+from support import assert_epoch_equals, assert_same, run_measured
 
 import batchmill as bm
 
@@ -164,11 +162,11 @@ BOMBS = {
 }
 
 REFUSE = """
-import re, sys, batchmill as bm
+import sys, batchmill as bm
 try:
     bm.open(sys.argv[1])
 except bm.FormatError as error:
-    print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1], error)
+    print(peak_kib(), error)
 """
 
 
@@ -176,8 +174,7 @@ except bm.FormatError as error:
 @pytest.mark.measures_memory
 def test_too_much_expansion_is_refused_under_a_memory_cap(bomb, tmp_path):
     (tmp_path / "bomb").write_bytes(BOMBS[bomb]())
-    command = [sys.executable, "-c", REFUSE, tmp_path / "bomb"]
-    peak_kib, message = subprocess.check_output(command, text=True).split(maxsplit=1)
+    peak_kib, message = run_measured(REFUSE, tmp_path / "bomb").stdout.split(maxsplit=1)
     assert "expands to more than 256.0 MiB" in message
     assert int(peak_kib) < (400 if bomb == "streams" else 150) * 1024
 

@@ -2,7 +2,6 @@
 
 import bz2
 import lzma
-import struct
 import tarfile
 
 import numpy as np
@@ -10,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import zarr
+from archive_files import idx_bytes
 from array_support import documents, write_10x, write_megatron
 from support import write_h5
 
@@ -38,9 +38,7 @@ def test_other_data_comes_first(kind, tmp_path, caplog):
         with tarfile.open(folder / "z.tar", "w", format=tarfile.USTAR_FORMAT) as archive:
             archive.add(write_h5(tmp_path / "z.h5", x=values), "PAR1.h5")
     elif kind == "idx":
-        (folder / "train-labels-idx1-ubyte").write_bytes(
-            struct.pack(">II", 0x801, 4) + bytes(values)
-        )
+        (folder / "train-labels-idx1-ubyte").write_bytes(idx_bytes(values))
     else:
         zarr.open_group(folder / "z.zarr", mode="w").create_array("x", data=values)
     (name,) = bm.open(folder).schema

@@ -10,7 +10,7 @@ import pytest
 import scipy.sparse
 from array_support import assert_loads, served
 from numpy.lib import format as npy
-from support import assert_same, run_python
+from support import assert_same, run_measured
 
 import batchmill as bm
 
@@ -171,17 +171,14 @@ def test_a_member_may_not_lead_out_of_the_archive():
 def test_a_deflated_array_is_never_held_whole(tmp_path):
     np.savez_compressed(tmp_path / "a.npz", x=np.zeros((96, 1 << 20), "u1"))
     code = """
-        import re, sys
+        import sys
         import batchmill as bm
 
-        def peak():
-            return int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) >> 10
-
-        before = peak()
+        before = peak_kib()
         loader = bm.Loader(bm.open(sys.argv[1]), 1, shuffle=True, memory="24MiB", threads=2)
-        print(sum(len(batch.rows) for batch in loader), peak() - before)
+        print(sum(len(batch.rows) for batch in loader), (peak_kib() - before) >> 10)
     """
-    rows, mib = map(int, run_python(code, tmp_path / "a.npz").stdout.split())
+    rows, mib = map(int, run_measured(code, tmp_path / "a.npz").stdout.split())
     assert rows == 96
     assert mib < 48
 

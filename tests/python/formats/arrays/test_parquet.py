@@ -2,7 +2,6 @@
 
 import multiprocessing
 import pickle
-import subprocess
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 from array_support import all_rows, assert_loads, documents, lists, served
 from servers import status
-from support import assert_same, run_python
+from support import assert_same, run_measured, run_python
 from token_support import tokens_in
 
 import batchmill as bm
@@ -126,21 +125,18 @@ def test_a_row_group_larger_than_the_budget_is_read_in_parts(tmp_path):
     path = written(tmp_path / "a.parquet", {"input_ids": tokens}, use_dictionary=False)
     assert pq.read_metadata(path).num_row_groups == 1
     code = """
-        import re, sys
+        import sys
         import batchmill as bm
-
-        def peak():
-            return int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) >> 10
 
         ds = bm.open(sys.argv[1])
         ds[0]
-        before, rows = peak(), set()
+        before, rows = peak_kib(), set()
         for batch in bm.Loader(ds, 8, shuffle=True, memory="48MiB", threads=1):
             assert (batch["input_ids"] == batch.rows[:, None]).all()
             rows.update(batch.rows)
-        print(len(rows), peak() - before)
+        print(len(rows), (peak_kib() - before) >> 10)
     """
-    count, mib = map(int, run_python(code, path).stdout.split())
+    count, mib = map(int, run_measured(code, path).stdout.split())
     assert count == 3072
     assert mib < 64 < rows.nbytes >> 20
 
@@ -224,7 +220,7 @@ def test_a_forked_child_reads_while_its_parent_does(tmp_path):
     assert child.exitcode == 0
 
 
-def test_without_pyarrow_or_python_the_error_says_what_it_takes(tmp_path, build):
+def test_without_pyarrow_or_python_the_error_says_what_it_takes(tmp_path, command):
     path = written(tmp_path / "a.parquet", {"n": [1]})
     code = """
         import sys
@@ -237,8 +233,8 @@ def test_without_pyarrow_or_python_the_error_says_what_it_takes(tmp_path, build)
     """
     assert "Reading Parquet needs pyarrow" in run_python(code, path).stdout
     for source in (path, tmp_path):
-        done = subprocess.run([build / "batchmill", "head", source], capture_output=True, text=True)
-        assert "a.parquet: Parquet is read through pyarrow, so only from Python" in done.stderr
+        message = command("head", source, status=1)
+        assert "a.parquet: Parquet is read through pyarrow, so only from Python" in message
 
 
 def test_columns_of_one_name_are_refused_and_the_others_read(tmp_path):

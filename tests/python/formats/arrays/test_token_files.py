@@ -3,7 +3,6 @@
 import json
 import pickle
 import struct
-import subprocess
 
 import numpy as np
 import pytest
@@ -185,9 +184,7 @@ def test_they_load_like_any_dataset(flat_file, tmp_path):
         assert_loads(flat_file, "input_ids", expected, tmp_path / "cache", **options)
 
 
-def test_the_command_takes_the_options(flat_file, build):
+def test_the_command_takes_the_options(flat_file, command):
     flags = ["--dtype", "uint16", "--header-bytes", "130", "--json"]
     for cut, rows in ((["--sequence-length", "100"], 9), (["--separator", "6500"], 2)):
-        command = [build / "batchmill", "inspect", flat_file, *flags, *cut]
-        done = subprocess.run(command, capture_output=True, check=True)
-        assert json.loads(done.stdout)["rows"] == rows
+        assert json.loads(command("inspect", flat_file, *flags, *cut))["rows"] == rows

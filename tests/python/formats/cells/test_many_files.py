@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from cell_support import cells, counts, saved
-from support import assert_epoch_equals, run_python
+from support import assert_epoch_equals, mean_entropy, run_python
 
 import batchmill as bm
 
@@ -28,11 +28,6 @@ def atlas(tmp_path_factory):
     return paths, np.vstack(matrices * COPIES), np.repeat(np.arange(len(paths)), SIZES * COPIES)
 
 
-def entropy(batches):
-    shares = [np.unique(one, return_counts=True)[1] / len(one) for one in batches]
-    return np.mean([-(share * np.log2(share)).sum() for share in shares])
-
-
 @pytest.mark.parametrize("view", ["all", "split", "slice"])
 def test_a_rolling_order_transposes_each_file_once_and_mixes_the_files(atlas, view):
     paths, matrix, files = atlas
@@ -46,7 +41,7 @@ def test_a_rolling_order_transposes_each_file_once_and_mixes_the_files(atlas, vi
     assert_epoch_equals(batches, {"X": matrix[rows], "obs/total": matrix.sum(1)[rows]})
     assert loader.stats()["bytes_decoded"] < 1.15 * 8 * np.count_nonzero(matrix)
     uniform = np.array_split(np.random.default_rng(0).permutation(files[rows]), len(batches))
-    assert entropy(files[rows[batch.rows]] for batch in batches) > 0.8 * entropy(uniform)
+    assert mean_entropy(files[rows[batch.rows]] for batch in batches) > 0.8 * mean_entropy(uniform)
 
 
 def epoch_of(ds, **options):
@@ -71,6 +66,7 @@ def test_files_that_are_closed_or_remembered_give_what_open_ones_give(atlas, tmp
     assert epoch_of(few, shuffle=shuffle)[1] == expected[1]
 
 
+@pytest.mark.measures_memory
 def test_thousands_of_files_take_a_few_kib_each(tmp_path):
     saved(cells(counts(4, 2000, density=0.01), form="csc", a=[1, 2, 3, 4]), tmp_path / "0.h5ad")
     for number in range(1, 400):

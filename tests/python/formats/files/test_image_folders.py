@@ -8,7 +8,7 @@ import tarfile
 import h5py
 import numpy as np
 import pytest
-from network import fence, seaweedfs, serve  # noqa: F401
+from network import *  # noqa: F403
 from PIL import Image
 
 import batchmill as bm
@@ -212,7 +212,7 @@ def test_a_shuffle_mixes_classes_and_resumes_with_few_descriptors(tmp_path):
     assert np.mean([len(set(batch["label"])) for batch in batches]) > 0.95 * uniform
 
 
-def test_a_folder_in_a_bucket(tmp_path, seaweedfs, monkeypatch):  # noqa: F811
+def test_a_folder_in_a_bucket(tmp_path, seaweedfs, monkeypatch):
     root = write(tmp_path / "images", NAMES)
     for name in NAMES:
         seaweedfs.put(f"public/images/{name}", name.encode())

@@ -4,7 +4,7 @@ import tarfile
 import numpy as np
 import pytest
 import servers
-from network import fence, serve  # noqa: F401
+from network import *  # noqa: F403
 
 import batchmill as bm
 
@@ -155,7 +155,7 @@ def test_a_cut_or_damaged_shard_never_opens_quietly(tmp_path):
             bm.open(tmp_path / "a.tar")
 
 
-def test_remote_shards_take_few_large_requests(tmp_path, serve):  # noqa: F811
+def test_remote_shards_take_few_large_requests(tmp_path, serve):
     contents = {
         f"s-{i}.tar": shard(
             tmp_path / "a.tar", samples(range(i * 500, i * 500 + 500), 4000)

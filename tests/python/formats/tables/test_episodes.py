@@ -8,6 +8,7 @@ import h5py
 import numpy as np
 import pytest
 import zarr
+from cell_support import labels
 from episode_support import CAMERAS, window_rows, write_aloha, write_tree
 from support import assert_epoch_equals, assert_same
 
@@ -23,10 +24,6 @@ EPISODE = np.repeat(np.arange(4), LENGTHS)
 @pytest.fixture(params=["a.h5", "a.zarr"])
 def path(request, tmp_path):
     return tmp_path / request.param
-
-
-def labels(ds, field):
-    return [ds.schema[field].categories[code] for code in ds[:][field]]
 
 
 def assert_windows(ds, lengths, values):

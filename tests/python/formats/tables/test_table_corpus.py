@@ -6,7 +6,7 @@ import h5py
 import hdf5plugin  # noqa: F401
 import numpy as np
 import pytest
-from support import assert_same
+from support import as_text, assert_same
 
 import batchmill as bm
 
@@ -36,12 +36,6 @@ def read_with_h5py(file, path, rows):
     for member in members:
         values = values[member]
     return values
-
-
-def as_text(value):
-    if isinstance(value, list):
-        return [as_text(item) for item in value]
-    return value.decode() if isinstance(value, bytes) else value
 
 
 def flat_arrow(column):

@@ -1,29 +1,20 @@
 """Tables over HTTP, from a server on loopback."""
 
 import gzip
-import io
 import threading
 
-import h5py
 import numpy as np
 import pytest
 from network import *  # noqa: F403
 from servers import files
-from support import assert_same
+from support import assert_same, h5_bytes
 
 import batchmill as bm
 
 
-def hdf5_bytes(**contents):
-    buffer = io.BytesIO()
-    with h5py.File(buffer, "w") as file:
-        file.update(contents)
-    return buffer.getvalue()
-
-
 def test_the_heap_is_fetched_in_few_requests(serve):
     texts = [f"{row:0500}" for row in range(6000)]
-    server = serve(files({"a.h5": hdf5_bytes(text=texts)}))
+    server = serve(files({"a.h5": h5_bytes(text=texts)}))
     ds = bm.open(f"{server.url}/a.h5")
     server.requests.clear()
     assert ds.to_arrow()["text"].to_pylist() == texts
@@ -32,8 +23,8 @@ def test_the_heap_is_fetched_in_few_requests(serve):
 
 
 def test_files_are_opened_at_once_and_keep_their_order(serve):
-    contents = {f"{n}.h5": hdf5_bytes(x=[n]) for n in range(6)}
-    contents["3.h5"] = hdf5_bytes()
+    contents = {f"{n}.h5": h5_bytes(x=[n]) for n in range(6)}
+    contents["3.h5"] = h5_bytes()
     server = serve(files(contents))
     all_asked = threading.Barrier(6, timeout=60)
 
@@ -49,7 +40,7 @@ def test_files_are_opened_at_once_and_keep_their_order(serve):
 
 
 def test_a_packed_file_is_unpacked_without_its_secret(serve, tmp_path, caplog):
-    server = serve(files({"a.h5.gz": gzip.compress(hdf5_bytes(x=np.arange(3)))}))
+    server = serve(files({"a.h5.gz": gzip.compress(h5_bytes(x=np.arange(3)))}))
     for _ in range(2):
         assert_same(bm.open(f"{server.url}/a.h5.gz?token=hunter2")[:]["x"], np.arange(3))
     assert caplog.text.count("unpacking") == 1
