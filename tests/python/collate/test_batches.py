@@ -165,6 +165,7 @@ def test_large_rows_that_are_read_straight_into_batches_stay_as_they_were(tmp_pa
     lists = [np.random.default_rng(seed).integers(0, 150, 20) for seed in range(12)]
     for options in {"batch_size": 20, "shuffle": True}, {"batching": lists}:
         kept = list(bm.Loader(ds, memory="8MiB", threads=1, **options))
+        assert len(kept) == len(options.get("batching", range(0, 150, 20)))
         assert all(np.array_equal(batch["x"], values[batch.rows]) for batch in kept)
 
 

@@ -47,12 +47,14 @@ def test_a_changed_chunk_in_a_folder_replaces_the_entry(tmp_path, cache, version
     assert_cache_follows(store, lambda: store, cache)
 
 
-def test_so_does_one_in_a_zip(tmp_path, cache):
+def test_a_changed_chunk_in_a_zip_replaces_the_entry(tmp_path, cache):
     store = write_store(tmp_path / "s.zarr", x=X)
     assert_cache_follows(store, lambda: zipped(store, tmp_path / "s.zip"), cache)
 
 
-def test_so_does_one_on_a_server_that_cannot_list(tmp_path, cache, serve, fence):
+def test_a_changed_chunk_on_a_server_that_cannot_list_replaces_the_entry(
+    tmp_path, cache, serve, fence
+):
     store = write_store(tmp_path / "s.zarr", x=X)
     server = serve(files({}))
 
@@ -63,7 +65,9 @@ def test_so_does_one_on_a_server_that_cannot_list(tmp_path, cache, serve, fence)
     assert_cache_follows(store, publish, cache)
 
 
-def test_so_does_one_in_a_bucket(tmp_path, cache, seaweedfs, fence, monkeypatch):
+def test_a_changed_chunk_in_a_bucket_replaces_the_entry(
+    tmp_path, cache, seaweedfs, fence, monkeypatch
+):
     monkeypatch.setenv("AWS_ENDPOINT_URL", seaweedfs.url)
     # With this fill value no chunk is left out, so none has to be deleted from the bucket.
     store = write_store(tmp_path / "s.zarr", x=X, options={"fill_value": 7})

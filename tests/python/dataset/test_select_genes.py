@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from cell_support import FORMS, cells, counts, saved
-from support import assert_same
+from support import assert_same, epoch_rows, flat
 
 import batchmill as bm
 
@@ -20,7 +20,9 @@ def path(tmp_path):
 
 
 def assert_epoch(ds, expected, **options):
-    for batch in bm.Loader(ds, 16, shuffle=True, **options):
+    batches = list(bm.Loader(ds, 16, shuffle=True, **options))
+    assert sorted(flat(epoch_rows(batches))) == list(range(len(expected)))
+    for batch in batches:
         np.testing.assert_allclose(batch["X"], expected[batch.rows], rtol=1e-6)
 
 

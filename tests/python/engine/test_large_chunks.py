@@ -59,9 +59,9 @@ def test_rows_are_right_whatever_waits_in_the_pool(path, shuffle, memory):
 
 def test_weighted_draws_are_right_too(path):
     weights = np.arange(len(IMAGES)) % 3
-    assert all(
-        row % 3 for row in checked_rows(bm.Loader(bm.open(path), weights=weights, **OPTIONS))
-    )
+    rows = checked_rows(bm.Loader(bm.open(path), weights=weights, **OPTIONS))
+    assert len(rows) == len(IMAGES)
+    assert all(row % 3 for row in rows)
 
 
 @pytest.mark.parametrize("row", range(1400, 2600, 150))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from cell_support import FORMS, cells, counts, labels, saved
-from support import assert_same
+from support import assert_epoch_equals, assert_same
 
 import batchmill as bm
 
@@ -30,8 +30,7 @@ def kinds(*names, rows=40, **options):
 
 
 def assert_epoch(ds, expected, **options):
-    for batch in bm.Loader(ds, 16, shuffle=True, **options):
-        assert_same(batch["X"], expected[batch.rows])
+    assert_epoch_equals(bm.Loader(ds, 16, shuffle=True, **options), {"X": expected})
 
 
 @pytest.mark.parametrize("form", FORMS)

@@ -2,14 +2,12 @@
 
 import contextlib
 import pickle
-import subprocess
-import sys
 import warnings
 from unittest import mock
 
 import numpy as np
 import pytest
-from support import assert_same, numbered
+from support import assert_same, numbered, run_python
 
 import batchmill as bm
 
@@ -54,7 +52,7 @@ loader = bm.Loader(bm.from_arrays({"n": numpy.arange(4)}), 2)
 assert len(loader) == len(list(loader)) == 2 and loader.state_dict()
 assert not {"torch", "jax", "scipy"} & set(sys.modules)
 """
-    subprocess.run([sys.executable, "-c", script], check=True)
+    run_python(script)
 
 
 @pytest.mark.parametrize("device", [None, *DEVICES])

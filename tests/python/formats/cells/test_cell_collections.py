@@ -2,15 +2,13 @@
 
 import pickle
 import shutil
-import subprocess
-import sys
 
 import anndata
 import numpy as np
 import pandas as pd
 import pytest
 from cell_support import FORMS, cells, counts, labels, saved
-from support import assert_same
+from support import assert_same, run_python
 
 import batchmill as bm
 
@@ -211,6 +209,6 @@ for batch in bm.Loader(ds, 256, shuffle=True):
     found[batch.rows] = batch["X"]
 np.save(sys.argv[2], found)
 """
-    subprocess.run([sys.executable, "-c", script, folder, tmp_path / "found.npy"], check=True)
+    run_python(script, folder, tmp_path / "found.npy")
     pair = np.vstack([counts(1, 6, 1), counts(1, 6, 2)[:, ::-1]])
     assert_same(np.load(tmp_path / "found.npy"), np.tile(pair, (1000, 1)))

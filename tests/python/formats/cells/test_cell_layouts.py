@@ -73,7 +73,7 @@ def test_from_anndata_reads_a_backed_matrix_and_the_edits_in_memory(tmp_path, fo
         adata.obs["new"] = [4, 3, 2, 1]
         adata.var_names = list("ABCDE")
     assert_equals_anndata(partial(bm.from_anndata, backed), expected)
-    assert "in memory" not in bm.Loader(bm.from_anndata(backed, "X"), 2).explain().split("\n")[4]
+    assert "read directly" in bm.Loader(bm.from_anndata(backed, "X"), 2).explain()
     for key in (np.s_[[3, 0, 0]], np.s_[1:3, [4, 1]], np.s_[2], np.s_[:, 1:3]):
         assert_equals_anndata(partial(bm.from_anndata, backed[key]), expected[key].copy())
 

@@ -168,7 +168,8 @@ def test_codes_compared_with_a_label_warn(opened):
             assert len(select(codes == "B")) == 0
         assert len(given) == 1
     assert len(ds.take(codes == ds.schema["obs/kind"].categories.index("B"))) == 2
-    assert len(ds.take([])) == len(ds.take(slice(0, 0, 2))) == len(ds.take([]).take(codes[:0] > 0))
+    for empty in (ds.take([]), ds.take(slice(0, 0, 2)), ds.take([]).take(codes[:0] > 0)):
+        assert len(empty) == 0
     assert len(bm.from_arrays({"n": codes}).take(codes > 5)) == 0
 
 

@@ -179,7 +179,9 @@ def test_remote_shards_take_few_large_requests(tmp_path, serve):
 
 
 def test_public_shards_have_the_bytes_that_tarfile_finds(corpus):
-    for path in corpus.glob("images/webdataset-*"):
+    paths = list(corpus.glob("images/webdataset-*"))
+    assert paths
+    for path in paths:
         ds = bm.open(path)
         with tarfile.open(path) as tar:
             for name in list(ds.schema):
