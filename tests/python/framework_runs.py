@@ -1,7 +1,8 @@
-"""The same training run under each framework, for test_table.py. As a script, it is a rank.
+"""The same training run under each framework, for test_each_framework.py.
 
 A run takes a loader through EPOCHS epochs, and returns the rows of its batches. It saves a
-checkpoint in `folder` after SAVED batches, or with `resumes` it starts from that.
+checkpoint in `folder` after SAVED batches, or with `resumes` it starts from that. As a script,
+this is one rank of a job.
 """
 
 import json

@@ -1,7 +1,13 @@
 """What the tests of H5Dict share."""
 
+import contextlib
+import pickle
+
 import h5py
 import numpy as np
+import pytest
+
+from batchmill.compat import H5Dict
 
 NAMES = [f"layer_{i}" for i in range(20_000)]
 
@@ -81,3 +87,38 @@ def assert_equal_under_h5py(found, expected):
     assert sorted(found) == sorted(expected)
     for name in expected:
         assert_equal_under_h5py(found[name], expected[name])
+
+
+HDF5 = ["file", "memory", "h5py"]
+
+
+class Place:
+    """Something to open again and again, on one backend."""
+
+    def __init__(self, kind, folder):
+        self.kind, self.path, self.data = kind, folder / "store.h5", {}
+
+    @contextlib.contextmanager
+    def open(self, mode):
+        if self.kind == "h5py":
+            with h5py.File(self.path, mode) as file, H5Dict(file, mode) as store:
+                yield store
+        elif self.kind == "memory":
+            image = None if mode == "w" else self.path.read_bytes()
+            with H5Dict.from_bytes(image, mode) if image else H5Dict.in_memory() as store:
+                yield store
+            self.path.write_bytes(store.to_bytes())
+        else:
+            self.data = pickle.loads(pickle.dumps(self.data))
+            with H5Dict(self.data if self.kind == "dict" else self.path, mode) as store:
+                yield store
+
+
+@pytest.fixture(params=HDF5)
+def hdf5(request, tmp_path):
+    return Place(request.param, tmp_path)
+
+
+@pytest.fixture(params=[*HDF5, "dict"])
+def place(request, tmp_path):
+    return Place(request.param, tmp_path)

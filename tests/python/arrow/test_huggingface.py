@@ -194,3 +194,10 @@ def test_class_labels_are_still_numbers_to_a_transform():
     named = labelled([1, 0], ClassLabel(names=["neg", "pos"]))
     (batch,) = bm.Loader(named, 2, transforms=[bm.Log1p("y")])
     np.testing.assert_allclose(batch["y"], np.log1p([1, 0]), rtol=1e-6)
+
+
+def test_fixed_length_strings_cast_to_class_labels(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["s"] = np.array([b"b", b"a"])
+    features = Features({"s": ClassLabel(names=["a", "b"])})
+    assert list(bm.open(tmp_path / "a.h5").to_huggingface(features)["s"]) == [1, 0]

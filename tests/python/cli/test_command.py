@@ -1,18 +1,13 @@
-"""The batchmill command, and the examples that the README starts with."""
+"""The batchmill command."""
 
 import json
-import os
 import re
-import subprocess
-import sys
 
 import h5py
 import numpy as np
 import pytest
 import scipy.sparse
-from support import ROOT, write_h5, write_h5ad
-
-EXAMPLES = ROOT / "examples"
+from support import write_h5, write_h5ad
 
 
 def test_inspect_shows_storage_scalars_and_the_shuffle(command, tmp_path):
@@ -74,23 +69,6 @@ def test_names_from_a_file_cannot_drive_the_terminal(command, tmp_path, argument
 def test_failures_have_a_message_and_a_status(command, tmp_path):
     assert "nothing.h5: no such file" in command("head", tmp_path / "nothing.h5", status=1)
     assert "files" in command("inspect", status=2)
-
-
-def test_the_cpp_example_loads_batches(build, tmp_path):
-    path = write_h5(tmp_path / "a.h5", 50, x=np.full((600, 4), 3, "i2"))
-    printed = subprocess.check_output([build / "examples/cpp/load_batches", path, "x"], text=True)
-    assert printed == "600 rows in 3 batches, sum 7200\n"
-
-
-@pytest.mark.usefixtures("warnings_are_errors")
-def test_the_demo_learns_its_synthetic_cell_types(build):
-    environment = {**os.environ, "PATH": f"{build}{os.pathsep}{os.environ['PATH']}"}
-    printed = subprocess.check_output(
-        [sys.executable, EXAMPLES / "demo.py"], text=True, env=environment
-    )
-    assert "synthetic" in printed
-    assert "Streamed 12,000 shuffled rows" in printed
-    assert float(re.search(r"Held-out accuracy .*: ([\d.]+)%", printed)[1]) > 80
 
 
 @pytest.mark.parametrize(

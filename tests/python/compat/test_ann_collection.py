@@ -3,13 +3,14 @@
 import pickle
 
 import anndata
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
 from ann_support import assert_views_match, original, pair, written
 from cell_support import cells, counts, dense, listed
-from support import assert_same
+from support import assert_same, write_h5ad
 
 from batchmill.compat import AnnCollection
 
@@ -174,3 +175,21 @@ def test_mistakes_are_refused():
         AnnCollection(pair(), join_obs="left")
     with pytest.warns(UserWarning, match="not unique"):
         AnnCollection([cells(counts(1, 1))] * 2)
+
+
+def test_an_in_place_converter_is_not_applied_twice():
+    def add_one(values):
+        values += 1
+        return values
+
+    adata = anndata.AnnData(np.ones((2, 3)), obsm={"p": np.zeros((2, 1))})
+    view = AnnCollection([adata], convert={"obsm": add_one})[:]
+    assert [view.obsm["p"].tolist() for _ in range(2)] == [[[1], [1]]] * 2
+
+
+def test_an_unreadable_obsm_entry_does_not_stop_a_collection(tmp_path):
+    path = write_h5ad(tmp_path / "a.h5ad", np.ones((2, 3)))
+    with h5py.File(path, "a") as file:
+        file.create_group("obsm/airr").attrs["encoding-type"] = "awkward-array"
+    with pytest.warns(UserWarning, match="obsm"):
+        assert AnnCollection([path])[:].X.sum() == 6

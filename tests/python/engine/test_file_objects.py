@@ -1,10 +1,12 @@
-"""Python file objects under several threads."""
+"""Python file objects as sources."""
 
 import io
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pytest
 from support import assert_same, write_h5
 
 import batchmill as bm
@@ -40,3 +42,13 @@ def test_two_datasets_over_one_object_take_turns(tmp_path):
         file.before_read = lambda: threading.Event().wait(0.05)
         batches = pool.map(lambda ds, row: ds[row]["x"], datasets, [3, 900])
         assert_same(np.stack(list(batches)), VALUES[[3, 900]])
+
+
+def test_a_file_object_whose_file_changes_gives_no_mixed_rows(tmp_path):
+    path = write_h5(tmp_path / "a.h5", x=np.arange(100))
+    with open(path, "rb") as file:
+        ds = bm.open(file)
+        assert ds[7]["x"] == 7
+        os.utime(path, ns=(0, 0))
+        with pytest.raises(bm.FormatError, match=r"a\.h5: the file was changed"):
+            ds[8]

@@ -1,4 +1,4 @@
-"""batchmill.transformers.Trainer on one process. test_table.py runs it on two."""
+"""batchmill.transformers.Trainer on one process. test_each_framework.py runs it on two."""
 
 import gc
 import math

@@ -1,7 +1,4 @@
-import contextlib
-import io
-import os
-import pickle
+"""The values that H5Dict writes and reads, against h5py."""
 
 import h5py
 import numpy as np
@@ -10,48 +7,14 @@ from h5dict_support import (
     ARRAYS,
     NAMES,
     assert_array,
-    assert_equal_under_h5py,
     assert_filled,
     fill,
 )
+from h5dict_support import hdf5 as hdf5
+from h5dict_support import place as place
 from support import ROOT
 
-import batchmill as bm
-from batchmill.compat import H5Dict, h5dict
-
-HDF5 = ["file", "memory", "h5py"]
-
-
-class Place:
-    """Something to open again and again, on one backend."""
-
-    def __init__(self, kind, folder):
-        self.kind, self.path, self.data = kind, folder / "store.h5", {}
-
-    @contextlib.contextmanager
-    def open(self, mode):
-        if self.kind == "h5py":
-            with h5py.File(self.path, mode) as file, H5Dict(file, mode) as store:
-                yield store
-        elif self.kind == "memory":
-            image = None if mode == "w" else self.path.read_bytes()
-            with H5Dict.from_bytes(image, mode) if image else H5Dict.in_memory() as store:
-                yield store
-            self.path.write_bytes(store.to_bytes())
-        else:
-            self.data = pickle.loads(pickle.dumps(self.data))
-            with H5Dict(self.data if self.kind == "dict" else self.path, mode) as store:
-                yield store
-
-
-@pytest.fixture(params=HDF5)
-def hdf5(request, tmp_path):
-    return Place(request.param, tmp_path)
-
-
-@pytest.fixture(params=[*HDF5, "dict"])
-def place(request, tmp_path):
-    return Place(request.param, tmp_path)
+from batchmill.compat import H5Dict
 
 
 def test_all_that_is_written_reads_back(place):
@@ -187,52 +150,6 @@ def test_a_value_that_cannot_be_stored_is_refused_and_the_old_one_stays(
         assert (store["key"], len(store)) == ("old", 0)
 
 
-def test_only_indexing_creates_a_group(place):
-    with place.open("w") as store:
-        assert ("g" in store, store.get("g"), store.get("g", 5), 3 in store) == (
-            False,
-            None,
-            5,
-            False,
-        )
-        assert len(store) == 0
-        assert isinstance(store["g"], H5Dict)
-        store.create_group(b"h")["x"] = np.arange(2)
-        assert (list(store), list(store.keys()), "g" in store) == (["g", "h"], ["g", "h"], True)
-        assert [len(group) for group in store.values()] == [0, 1]
-        assert_array(dict(store.items())["h"][b"x"], np.arange(2))
-
-
-def test_read_only_holds_in_nested_groups(place):
-    with place.open("w") as store:
-        store["g"]["weights"] = 1
-    with place.open("r") as store:
-        for target in (store, store["g"], H5Dict(store["g"], "a")):
-            for error in (KeyError, ValueError):
-                with pytest.raises(error, match="wieghts"):
-                    target["wieghts"]
-            for write in (target.__setitem__, target.attrs.__setitem__):
-                with pytest.raises(ValueError, match="read-only"):
-                    write("x", 1)
-            with pytest.raises(ValueError, match="read-only"):
-                target.create_group("x")
-            with pytest.raises(ValueError, match="read-only"):
-                target.update(x=1)
-
-
-def test_datasets_and_groups_cannot_be_overwritten(hdf5):
-    with hdf5.open("w") as store:
-        store["x"] = np.arange(2)
-        store["g"]["n"] = 1
-        for name in ("x", "g"):
-            for value in (np.arange(3), "text", NAMES):
-                with pytest.raises(KeyError, match="exists"):
-                    store[name] = value
-            with pytest.raises(KeyError, match="exists"):
-                store.create_group(name)
-        assert_array(store["x"], np.arange(2))
-
-
 def test_attrs_are_single_attributes_as_in_h5py(hdf5):
     with hdf5.open("w") as store:
         store["x"] = np.arange(2)
@@ -246,120 +163,6 @@ def test_attrs_are_single_attributes_as_in_h5py(hdf5):
     with h5py.File(hdf5.path) as file:
         assert repr(ours) == repr(dict(file.attrs))
         assert_array(file.attrs["rate"], np.float32(0.5))
-
-
-def test_supported_types(tmp_path):
-    class Location:
-        def __fspath__(self):
-            return str(tmp_path / "a.h5")
-
-    with h5py.File(tmp_path / "b.h5", "w") as file:
-        for good in (str(tmp_path / "a.h5"), tmp_path / "a.h5", Location(), {}, file, h5dict({})):
-            assert H5Dict.is_supported_type(good)
-            H5Dict(good).close()
-        for bad in (None, 3, [], b"a.h5", io.BytesIO(), file.create_dataset("x", (1,), "f4")):
-            assert not H5Dict.is_supported_type(bad)
-            with pytest.raises(TypeError):
-                H5Dict(bad)
-    with pytest.raises(ValueError, match="mode"):
-        H5Dict({}, "r+")
-
-
-def test_an_h5py_group_stays_open_and_lends_its_methods(tmp_path):
-    with h5py.File(tmp_path / "a.h5", "w") as file:
-        with H5Dict(file.create_group("g"), "w") as store:
-            store.create_dataset("x", data=[1, 2], compression="gzip")
-            store.require_group("h")["n"] = "text"
-            assert (store.name, store.file) == ("/g", file)
-        assert (file["g/x"].compression, file["g/h"].attrs["n"]) == ("gzip", "text")
-        with pytest.raises(ValueError, match="read-only"):
-            H5Dict(file, "r").create_dataset("y", data=[1])
-
-
-def test_closing_a_wrapper_or_a_subgroup_leaves_the_file_open(tmp_path):
-    with H5Dict(tmp_path / "a.h5", "w") as store:
-        with H5Dict(store) as wrapper, wrapper["g"] as group:
-            group["n"] = 1
-        assert store["g"]["n"] == 1
-    store.close()
-    for use in (lambda: store["g"], lambda: group.update(n=2), lambda: len(group)):
-        with pytest.raises(ValueError, match="closed"):
-            use()
-    with pytest.raises(TypeError, match="pickle"):
-        pickle.dumps(store)
-
-
-def test_a_dict_is_laid_out_as_keras_lays_it_out():
-    data = {"old": 1}
-    assert H5Dict(data, "r")["old"] == 1
-    assert data == {"old": 1}
-    store = H5Dict(data, "w")
-    store[b"n"] = 1
-    store["n"] = 2
-    store["g"]["plain"] = {"a": 1}
-    assert data == {"_is_group": True, "n": 2, "g": {"_is_group": True, "plain": {"a": 1}}}
-    assert pickle.loads(pickle.dumps(store))["g"]["plain"] == {"a": 1}
-    store["x"] = weights = np.zeros(2)
-    weights += 1
-    assert store["x"].tolist() == [0, 0]
-
-
-def test_arrays_that_keras_pickled_are_read_without_running_anything(tmp_path):
-    class Remover:
-        def __reduce__(self):
-            return os.remove, (str(tmp_path / "kept"),)
-
-    (tmp_path / "kept").touch()
-    weights = np.arange(6, dtype=np.float32).reshape(2, 3)
-    data = {"w": pickle.dumps(weights, 2), "_w_pickled": True, "_is_group": True}
-    data |= {"bad": pickle.dumps(Remover()), "_bad_pickled": True}
-    store = H5Dict(data)
-    assert list(store) == ["w", "bad"]
-    assert_array(store["w"], weights)
-    with pytest.raises(bm.FormatError, match="remove"):
-        store["bad"]
-    assert (tmp_path / "kept").exists()
-    store["w"] = b"plain bytes"
-    assert store["w"] == b"plain bytes"
-
-
-def test_update_copies_between_any_two_backends(place, tmp_path):
-    with H5Dict(tmp_path / "source.h5", "w") as source, place.open("w") as store:
-        fill(source)
-        source["names"] = NAMES
-        store.update(source)
-        back = H5Dict.from_bytes(store.to_bytes(), "r")
-    assert_filled(back)
-    assert back["names"] == NAMES
-
-
-def test_a_group_can_be_copied_into_its_own_subgroup(place):
-    with place.open("w") as store:
-        store["x"] = np.arange(2)
-        store["backup"].update(store)
-        assert sorted(store["backup"]) == ["backup", "x"]
-        assert len(store["backup"]["backup"]) == 0
-
-
-def copy_by_keys(source, target):
-    for name in source.attrs:
-        target[name] = source[name]
-    for name, value in source.items():
-        if isinstance(value, H5Dict):
-            copy_by_keys(value, target[name])
-        else:
-            target[name] = value
-
-
-@pytest.mark.parametrize("copy", [copy_by_keys, lambda source, target: target.update(source)])
-def test_a_real_keras_model_is_copied_exactly(corpus, place, copy):
-    (model,) = (corpus / "hdf5").glob("keras__*")
-    with H5Dict(model, "r") as source, place.open("w") as store:
-        assert source["keras_version"] == b"2.0.5"
-        copy(source, store)
-        image = store.to_bytes()
-    with h5py.File(io.BytesIO(image)) as found, h5py.File(model) as expected:
-        assert_equal_under_h5py(found, expected)
 
 
 def test_the_file_that_version_0_1_wrote_opens_whole():
@@ -388,38 +191,7 @@ def test_opaque_strings_that_h5py_tagged_read_as_h5py_reads_them(tmp_path):
         assert stored["listed"] == values.tolist()
 
 
-def test_data_is_what_was_wrapped(tmp_path):
-    plain = {}
-    wrapper = H5Dict(plain)
-    assert wrapper.data is plain and wrapper["g"].data is plain["g"]
-    assert list(wrapper.iter()) == ["g"]
-    with h5py.File(tmp_path / "a.h5", "w") as file:
-        assert H5Dict(file).data is file and H5Dict(file)["g"].data == file["g"]
-        assert list(H5Dict(file).iter()) == ["g"]
-
-
-def test_the_data_of_a_file_acts_as_a_group_of_h5py(tmp_path):
-    def fill(group):
-        group["a"] = [1, 2]
-        group.attrs["note"] = "text"
-        group.create_group("g").create_dataset("b", data=[3], dtype="f4")
-
-    def seen(group):
-        b = group["g"]["b"]
-        members = list(group), "note" in group, "g/b" in group, group.get("z")
-        return members, dict(group.attrs), group["g"].name, b.dtype, b[:].tolist(), group["a"].shape
-
-    ours = H5Dict(tmp_path / "ours.h5", "w")
-    fill(ours.data)
-    with pytest.raises(ValueError, match="read-only"):
-        ours.data["a"][0] = 5
-    del ours
-    with (
-        h5py.File(tmp_path / "theirs.h5", "w") as theirs,
-        H5Dict(tmp_path / "ours.h5", "r") as ours,
-    ):
-        fill(theirs)
-        assert seen(ours.data) == seen(theirs)
-        assert list(ours.iter()) == ["a", "g"]
-        with pytest.raises(ValueError, match="read-only"):
-            ours.data["c"] = [1]
+def test_an_empty_row_does_not_turn_integers_into_floats():
+    store = H5Dict.in_memory()
+    store["x"] = np.array([np.array([2**60 + 1]), np.array([])], object)
+    assert store["x"][0].tolist() == [2**60 + 1]

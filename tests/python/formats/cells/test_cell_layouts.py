@@ -19,7 +19,7 @@ from cell_support import (
     replace,
     saved,
 )
-from support import assert_epoch_equals, assert_same
+from support import assert_epoch_equals, assert_same, write_h5ad
 
 import batchmill as bm
 
@@ -350,3 +350,10 @@ def test_a_file_and_an_object_select_the_same_fields(tmp_path, fields, names):
 
 def test_an_object_with_no_obs_columns_still_counts_its_cells():
     assert list(bm.from_anndata(cells(counts(2, 1)), "obs").schema) == ["obs_names"]
+
+
+def test_a_backed_object_is_not_read_from_another_file_of_its_name(tmp_path):
+    path = write_h5ad(tmp_path / "a.h5ad", np.ones((2, 3)))
+    backed = anndata.read_h5ad(path, backed="r")
+    write_h5ad(tmp_path / "b.h5ad", np.zeros((2, 3))).replace(path)
+    assert bm.from_anndata(backed)[0]["X"].tolist() == [1, 1, 1]

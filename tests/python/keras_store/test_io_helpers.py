@@ -1,3 +1,5 @@
+"""The Keras helpers that save HDF5 to a stream, load it from one, and ask before overwriting."""
+
 import io
 import subprocess
 import sys
