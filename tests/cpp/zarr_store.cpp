@@ -1,11 +1,11 @@
 #include "zarr_store.h"
 
 #include <algorithm>
-#include <cstring>
 #include <nlohmann/json.hpp>
 
 #include "containers/zarr/store.h"
 #include "core/dtype.h"
+#include "test_support.h"
 
 namespace batchmill {
 namespace {
@@ -24,11 +24,7 @@ std::string framed(std::string_view value) {
 
 Node root_of(const Files& files) {
   std::multimap<std::string, SourcePtr> sources;
-  for (const auto& [key, bytes] : files) {
-    const Array copy = Array::empty(DType::UInt8, {std::ssize(bytes)});
-    std::memcpy(copy.data.get(), bytes.data(), bytes.size());
-    sources.emplace(key, memory_source(copy.data, copy.size(), key));
-  }
+  for (const auto& [key, bytes] : files) sources.emplace(key, text_source(bytes, key));
   return zarr::open_root(folder_of("memory", std::move(sources))).value();
 }
 

@@ -1,31 +1,12 @@
 #pragma once
 
 #include <atomic>
-#include <cstdlib>
-#include <filesystem>
 #include <string>
 
 #include "dataset/base_columns.h"
+#include "test_support.h"
 
 namespace batchmill {
-
-class TemporaryFolder {
- public:
-  TemporaryFolder() : path_(std::filesystem::temp_directory_path() / "batchmill-XXXXXX") {
-    if (!mkdtemp(path_.data())) fail<Error>("cannot make {}", path_);
-  }
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-  ~TemporaryFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  const std::string& path() const { return path_; }
-
- private:
-  std::string path_;
-};
 
 /// Any column as if it lay in a file of this name. It counts the rows that it is asked for.
 class KnownColumn final : public ForwardingColumn {

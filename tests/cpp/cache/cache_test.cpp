@@ -20,12 +20,6 @@ using Numbers = std::vector<int64_t>;
 
 constexpr int64_t kRows = 12;
 
-Numbers counting(int64_t count) {
-  Numbers numbers(count);
-  std::iota(numbers.begin(), numbers.end(), 0);
-  return numbers;
-}
-
 // Row r has 10 r elements.
 Array offsets() {
   Numbers starts{0};
@@ -52,9 +46,9 @@ Csr sparse() {
 std::vector<std::pair<std::string, Value>> fixture_fields() {
   std::vector<std::string> texts(kRows);
   for (int row = 0; row < kRows; ++row) texts[row].assign(row, static_cast<char>('a' + row));
-  return {{"dense", Array::copy_of(counting(3 * kRows)).reshaped({kRows, 3})},
+  return {{"dense", Array::copy_of(numbers_below(3 * kRows)).reshaped({kRows, 3})},
           {"sparse", sparse()},
-          {"ragged", Ragged{Array::copy_of(counting(5 * kRows * (kRows - 1))), offsets()}},
+          {"ragged", Ragged{Array::copy_of(numbers_below(5 * kRows * (kRows - 1))), offsets()}},
           {"string", Strings::copy_of(texts)}};
 }
 
@@ -89,7 +83,7 @@ TEST_F(Cache, ReadsTheEntriesOfFormatOne) {
 }
 
 TEST_F(Cache, NoFlippedBitInAnEntryChangesARow) {
-  const ColumnPtr plain = memory_column(Array::copy_of(counting(6)).reshaped({3, 2}), "x");
+  const ColumnPtr plain = memory_column(Array::copy_of(numbers_below(6)).reshaped({3, 2}), "x");
   const auto source = std::make_shared<KnownColumn>("x", plain);
   const auto read = [&] { return bytes_of(*cached_column(folder(), source, Unselected::Keep)); };
   read();
@@ -134,7 +128,7 @@ TEST_F(Cache, EntriesThatWereLeftOutComeBackIgnoredAndKeepTheSum) {
 TEST_F(Cache, LoadersOnManyThreadsStoreEachRowOnce) {
   constexpr int64_t kMany = 3000;
   const auto source = std::make_shared<KnownColumn>(
-      "x", memory_column(Array::copy_of(counting(16 * kMany)).reshaped({kMany, 16}), "x"));
+      "x", memory_column(Array::copy_of(numbers_below(16 * kMany)).reshaped({kMany, 16}), "x"));
   const auto epoch = [&](uint64_t seed) {
     Loader loader(Dataset(Table::of({{"x", source}})), {.batch_size = 20,
                                                         .shuffle = BlockShuffle{10, 200},

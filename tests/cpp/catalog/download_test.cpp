@@ -1,13 +1,12 @@
 #include <gmock/gmock.h>
-#include <unistd.h>
 
-#include <filesystem>
 #include <fstream>
 
 #include "batchmill/catalog.h"
 #include "core/base.h"
 #include "io/sources.h"
 #include "loopback_server.h"
+#include "test_support.h"
 
 namespace batchmill {
 namespace {
@@ -61,13 +60,12 @@ TEST(Catalog, LoadsARegisteredDatasetThroughItsReader) {
   EXPECT_THROW(catalog::register_dataset(info), ValueError);
   EXPECT_THAT(catalog::list_datasets(), testing::Contains("letters"));
 
-  const std::string root = fmt::format("{}catalog-{}", testing::TempDir(), getpid());
-  const catalog::Options options{.root = root, .progress = false};
+  const TemporaryFolder root;
+  const catalog::Options options{.root = root.path(), .progress = false};
   EXPECT_THROW(catalog::load("letters", "test", options), KeyError);
   EXPECT_TRUE(catalog::load("letters", "train", options).schema().contains("train abc"));
   EXPECT_THAT(catalog::fetch("letters", {}, options),
-              testing::ElementsAre(root + "/letters/abc.txt"));
-  std::filesystem::remove_all(root);
+              testing::ElementsAre(root.path() + "/letters/abc.txt"));
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "batchmill/batchmill.h"
 #include "formats/format.h"
 #include "memory_container.h"
+#include "test_support.h"
 #include "zarr_store.h"
 
 namespace batchmill {
@@ -28,12 +29,6 @@ Strings text(const std::string& item) {
   Strings one = texts({item});
   one.shape = {};
   return one;
-}
-
-template <class T>
-std::vector<T> values_of(const Batch& batch, std::string_view field) {
-  const auto values = batch.array(field).values<T>();
-  return {values.begin(), values.end()};
 }
 
 class AnyNode : public testing::TestWithParam<Container> {

@@ -101,8 +101,7 @@ ColumnPtr from_text() {
     for (const int64_t i : elements(row))
       text += fmt::format("{} {} {}\n", gene_of(i) + 1, row + 1, i);
   }
-  const Array bytes = Array::copy_of(std::vector<std::uint8_t>(text.begin(), text.end()));
-  return cells::market_column(memory_source(bytes.data, bytes.size()),
+  return cells::market_column(text_source(text, "matrix.mtx"),
                               {.kind = Kind::Sparse, .dtype = DType::Int32, .shape = {kGenes}},
                               kRows, false);
 }

@@ -1,7 +1,6 @@
 // A format that is added from outside gets `open`, `inspect` and `check` with no other code.
 
 #include <gmock/gmock.h>
-#include <unistd.h>
 
 #include <filesystem>
 #include <fstream>
@@ -13,6 +12,7 @@
 #include "io/archives/unpack.h"
 #include "io/sources.h"
 #include "loopback_server.h"
+#include "test_support.h"
 
 namespace batchmill {
 namespace {
@@ -51,9 +51,8 @@ class AddedFormats : public testing::Test {
     }
   }
 
-  void TearDown() override { fs::remove_all(work_); }
-
-  const fs::path work_ = fmt::format("{}added-{}", testing::TempDir(), getpid());
+  const TemporaryFolder temporary_;
+  const fs::path work_ = temporary_.path();
   const std::vector<Source> sources_{(work_ / "store").string(), (work_ / "pair").string()};
 };
 

@@ -12,6 +12,7 @@
 #include "dataset/table.h"
 #include "dataset/transposed_column.h"
 #include "formats/cells/names.h"
+#include "test_support.h"
 
 namespace batchmill {
 namespace {
@@ -23,12 +24,6 @@ using testing::IsNan;
 template <class T>
 ColumnPtr flat(const std::vector<T>& values) {
   return memory_column(Array::copy_of(values), "test");
-}
-
-template <class T>
-std::vector<T> values_of(const Batch& batch, std::string_view field) {
-  const auto values = batch.array(field).values<T>();
-  return {values.begin(), values.end()};
 }
 
 Dataset only_x(ColumnPtr column) { return Dataset(Table::of({{"X", std::move(column)}})); }

@@ -6,18 +6,12 @@
 #include "formats/tables/group_table.h"
 #include "memory_container.h"
 #include "sample_file.h"
+#include "test_support.h"
 
 namespace batchmill {
 namespace {
 
 using testing::ElementsAre;
-
-template <class T>
-std::vector<T> values_of(const Dataset& dataset, const std::vector<int64_t>& rows,
-                         const std::string& field) {
-  const Array array = dataset.read(rows).array(field);
-  return {array.values<T>().begin(), array.values<T>().end()};
-}
 
 TEST(Episodes, AreFoundInAnyContainer) {
   const Contents contents{
@@ -28,17 +22,17 @@ TEST(Episodes, AreFoundInAnyContainer) {
                             .attribute_fields = {"robot"}};
   for (const Node& root : {memory_root(contents), hdf5_root(contents)}) {
     const Dataset steps = Dataset(open_group(root, root, options)).windows({{"x", {-1, 1}}});
-    EXPECT_THAT(values_of<std::int32_t>(steps, {1, 2}, "x"), ElementsAre(0, 1, 2, 3));
-    EXPECT_THAT(values_of<int64_t>(steps, {1, 2}, "episode"), ElementsAre(0, 1));
-    EXPECT_THAT(values_of<int64_t>(steps, {0, 5}, "robot"), ElementsAre(7, 7));
+    EXPECT_THAT(values_of<std::int32_t>(steps.read(Shape{1, 2}), "x"), ElementsAre(0, 1, 2, 3));
+    EXPECT_THAT(values_of<int64_t>(steps.read(Shape{1, 2}), "episode"), ElementsAre(0, 1));
+    EXPECT_THAT(values_of<int64_t>(steps.read(Shape{0, 5}), "robot"), ElementsAre(7, 7));
   }
 }
 
 TEST(RowAxis, MayBeTheLastOrNone) {
   const std::vector<Source> files{counting_file({2, 3}), counting_file({2, 3}, {1, 2})};
-  EXPECT_THAT(values_of<std::int32_t>(open(files, {.row_axis = -1}), {2, 3}, "x"),
+  EXPECT_THAT(values_of<std::int32_t>(open(files, {.row_axis = -1}).read(Shape{2, 3}), "x"),
               ElementsAre(2, 5, 0, 3));
-  EXPECT_THAT(values_of<std::int32_t>(open(files, {.row_axis = std::nullopt}), {1}, "x"),
+  EXPECT_THAT(values_of<std::int32_t>(open(files, {.row_axis = std::nullopt}).read(Shape{1}), "x"),
               ElementsAre(0, 1, 2, 3, 4, 5));
 }
 

@@ -15,6 +15,7 @@
 #include "io/sources.h"
 #include "io/url.h"
 #include "loopback_server.h"
+#include "test_support.h"
 
 namespace batchmill {
 namespace {
@@ -26,12 +27,6 @@ using Paths = std::multiset<std::string>;
 const std::map<std::string, std::string> kFiles{{".hidden", "h"},  {"p_10", "ten"},
                                                 {"p_2", "two"},    {"q/a &b", "odd"},
                                                 {"q/r/0", "deep"}, {"qq", "near"}};
-
-std::string text_of(const ByteSource& source) {
-  std::string text(source.size(), '?');
-  source.read(0, std::as_writable_bytes(std::span(text)));
-  return text;
-}
 
 std::string listing(const std::string& request) {
   std::smatch asked;
@@ -70,7 +65,6 @@ std::string respond(const std::string& request) {
 class Folders : public testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
-    fs::create_directories(work_);
     set("BATCHMILL_HOME", work_ / "home");
     set("AWS_ENDPOINT_URL_S3", server_.origin());
     set("STORAGE_EMULATOR_HOST", server_.origin());
@@ -84,7 +78,6 @@ class Folders : public testing::TestWithParam<std::string> {
   }
 
   void TearDown() override {
-    fs::remove_all(work_);
     for (const auto& [name, old] : variables_) old ? setenv(name, old->c_str(), 1) : unsetenv(name);
   }
 
@@ -94,7 +87,8 @@ class Folders : public testing::TestWithParam<std::string> {
     return paths;
   }
 
-  const fs::path work_ = fmt::format("{}folder-{}", testing::TempDir(), getpid());
+  const TemporaryFolder temporary_;
+  const fs::path work_ = temporary_.path();
   FolderPtr folder_;
 
  private:
@@ -144,7 +138,7 @@ TEST_P(Folders, OpenEachFileWithoutAListing) {
   for (const auto& [path, text] : kFiles) {
     const SourcePtr file = folder_->open({path});
     ASSERT_TRUE(file) << path;
-    EXPECT_EQ(text_of(*file), text);
+    EXPECT_EQ(contents_of(*file), text);
     EXPECT_EQ(base_name(*file), GetParam() == "http"
                                     ? percent_encode(fs::path(path).filename().native())
                                     : fs::path(path).filename().native());
@@ -175,7 +169,7 @@ TEST_P(Folders, ListByPrefixOrSayThatTheyCannot) {
   EXPECT_EQ(list("none/", Depth::AllLevels), Paths{});
   std::vector<std::string> texts;
   for (const SourcePtr& file : folder_->open_all("", Depth::OneLevel))
-    texts.push_back(text_of(*file));
+    texts.push_back(contents_of(*file));
   EXPECT_THAT(texts, testing::ElementsAre("h", "two", "ten", "near"));
 }
 

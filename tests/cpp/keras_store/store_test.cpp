@@ -2,14 +2,13 @@
 
 #include <gmock/gmock.h>
 
-#include <cerrno>
 #include <filesystem>
-#include <numeric>
 #include <thread>
 
 #include "batchmill/check.h"
 #include "batchmill/matrix.h"
-#include "io/transaction.h"
+#include "io/writable.h"
+#include "test_support.h"
 
 namespace batchmill {
 namespace {
@@ -19,31 +18,20 @@ using testing::ElementsAre;
 using Mode = Store::Mode;
 using Numbers = std::vector<int64_t>;
 
-Numbers numbers_of(const StoredValue& value) {
-  const auto values = std::get<Array>(value).values<int64_t>();
-  return {values.begin(), values.end()};
-}
+Numbers numbers_of(const StoredValue& value) { return values_of<int64_t>(std::get<Array>(value)); }
 
 Array counting(const Shape& shape) {
-  const Array array = Array::empty(DType::Int64, shape);
-  std::iota(array.values<int64_t>().begin(), array.values<int64_t>().end(), 0);
-  return array;
+  return Array::copy_of(numbers_below(product(shape))).reshaped(shape);
 }
 
 class StoreOnDisk : public testing::Test {
  protected:
-  void SetUp() override {
-    std::string pattern = fs::temp_directory_path() / "batchmill-XXXXXX";
-    folder_ = mkdtemp(pattern.data());
-    path_ = folder_ / "a.h5";
-    Store::open(path_, Mode::Write).write_array("x", counting({10, 3}));
-  }
-  void TearDown() override { fs::remove_all(folder_); }
+  void SetUp() override { Store::open(path_, Mode::Write).write_array("x", counting({10, 3})); }
 
-  int64_t files() const { return std::distance(fs::directory_iterator(folder_), {}); }
+  int64_t files() const { return std::distance(fs::directory_iterator(folder_.path()), {}); }
 
-  fs::path folder_;
-  std::string path_;
+  const TemporaryFolder folder_;
+  const std::string path_ = folder_.path() + "/a.h5";
 };
 
 TEST(Store, EveryFormOfValueSurvivesAnImage) {
@@ -144,51 +132,6 @@ TEST_F(StoreOnDisk, CheckFindsEachBadRowOfASparseMatrix) {
   const CheckReport report = check({path_}, {.threads = 2});
   EXPECT_THAT(report.problems,
               ElementsAre(testing::Field(&Finding::row, 0), testing::Field(&Finding::row, 2)));
-}
-
-// Memory that refuses one write.
-class Faulty final : public Writable {
- public:
-  explicit Faulty(int good_writes) : good_writes_(good_writes) {}
-  std::string name() const override { return "faulty"; }
-  int64_t size() const override { return bytes_->size(); }
-  void read(int64_t offset, std::span<std::byte> out) const override { bytes_->read(offset, out); }
-  void resize(int64_t size) override { bytes_->resize(size); }
-  void write(int64_t offset, std::span<const std::byte> bytes) override {
-    if (good_writes_-- == 0) throw WriteError("the disk is full", ENOSPC);
-    bytes_->write(offset, bytes);
-  }
-
-  std::string text() const {
-    std::string text(size(), '\0');
-    read(0, std::as_writable_bytes(std::span(text)));
-    return text;
-  }
-
- private:
-  int good_writes_;
-  WritablePtr bytes_ = writable_memory(std::as_bytes(std::span("......", 6)));
-};
-
-TEST(Transaction, TakesEffectWhollyOrNotAtAllWhicheverWriteFails) {
-  for (int good_writes = 0; good_writes <= 4; ++good_writes) {
-    Faulty target(good_writes);
-    {
-      Transaction transaction(target);
-      transaction.write(0, std::as_bytes(std::span("ab", 2)));
-      transaction.write(4, std::as_bytes(std::span("cdef", 4)));
-      transaction.write(1, std::as_bytes(std::span("g", 1)));
-      std::string seen(8, '\0');
-      transaction.read(0, std::as_writable_bytes(std::span(seen)));
-      EXPECT_EQ(seen, "ag..cdef");
-      if (good_writes < 4) {
-        EXPECT_THROW(transaction.commit(), WriteError);
-      } else {
-        transaction.commit();
-      }
-    }
-    EXPECT_EQ(target.text(), good_writes < 4 ? "......" : "ag..cdef");
-  }
 }
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include "engine/planner.h"
 #include "plan/mixture.h"
 #include "plan/row_weights.h"
+#include "test_support.h"
 
 namespace batchmill {
 namespace {
@@ -22,18 +23,12 @@ constexpr int64_t kRows = 203;
 constexpr Order kExact{Order::Kind::Exact};
 constexpr Order kBlocks{Order::Kind::Blocks, 5, 40};
 
-Numbers all_rows() {
-  Numbers rows(kRows);
-  std::iota(rows.begin(), rows.end(), 0);
-  return rows;
-}
-
 int64_t length_of(int64_t row) { return 1 + row * 7 % 13; }
 
 Dataset documents() {
   Numbers offsets{0};
   Numbers labels;
-  for (const int64_t row : all_rows()) {
+  for (const int64_t row : numbers_below(kRows)) {
     offsets.push_back(offsets.back() + length_of(row));
     labels.push_back(row < 20 ? 0 : 1);
   }
@@ -52,7 +47,7 @@ Numbers stretch(const SequencePtr& sequence, int64_t begin = 0, int64_t end = kR
 // The shares that the labels have anyway, so that an epoch has each row once.
 Shares natural_shares(ShareUnit unit) {
   Shares shares{"label", {}, unit};
-  for (const int64_t row : all_rows()) {
+  for (const int64_t row : numbers_below(kRows)) {
     shares.shares[int64_t{row < 20 ? 0 : 1}] +=
         static_cast<double>(unit == ShareUnit::Rows ? 1 : length_of(row));
   }
@@ -103,7 +98,7 @@ TEST_P(EverySampling, GivesEachRowOnceUnlessItDraws) {
   std::ranges::sort(rows);
   EXPECT_TRUE(rows.front() >= 0 && rows.back() < kRows);
   if (!GetParam().options.weights && !GetParam().options.balance) {
-    EXPECT_EQ(rows, all_rows());
+    EXPECT_EQ(rows, numbers_below(kRows));
   }
 }
 
@@ -206,7 +201,7 @@ TEST_P(EveryBatching, GivesEachRowOnceInEqualSteps) {
     for (const auto& [rows, key] : batches(rank)) seen.insert(seen.end(), rows.begin(), rows.end());
   }
   std::ranges::sort(seen);
-  EXPECT_EQ(seen, all_rows());
+  EXPECT_EQ(seen, numbers_below(kRows));
 }
 
 TEST_P(EveryBatching, GoesOnFromAnyStep) {

@@ -1,27 +1,18 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
-#include <numeric>
 #include <set>
 
 #include "batchmill/error.h"
 #include "batchmill/loader.h"
-#include "batchmill/partition.h"
 #include "core/random.h"
 #include "engine/planner.h"
+#include "test_support.h"
 
 namespace batchmill {
 namespace {
 
 using Numbers = std::vector<int64_t>;
-
-Numbers up_to(int64_t count) {
-  Numbers numbers(count);
-  std::iota(numbers.begin(), numbers.end(), 0);
-  return numbers;
-}
-
-Dataset numbered(int64_t rows) { return from_arrays({{"n", Array::copy_of(up_to(rows))}}); }
 
 LoaderOptions options_for(int64_t batch_size, std::variant<Shuffle, BlockShuffle> shuffle) {
   LoaderOptions options;
@@ -221,22 +212,6 @@ TEST(Resume, ACutOrAlteredStateIsRefusedOrFollowed) {
       }
     }
   }
-}
-
-TEST(Partition, RangesCoverAllRowsInOrder) {
-  for (const int64_t rows : {0, 1, 7, 1000}) {
-    for (const int64_t count : {int64_t{1}, int64_t{3}, int64_t{1000}, INT64_MAX}) {
-      const std::vector<Partition> ranges = partition(numbered(rows), count);
-      EXPECT_EQ(std::ssize(ranges), std::min(rows, count));
-      int64_t end = 0;
-      for (const Partition& range : ranges) {
-        EXPECT_EQ(range.begin, std::exchange(end, range.end));
-        EXPECT_EQ(range.bytes, 8 * (range.end - range.begin));
-      }
-      EXPECT_EQ(end, rows);
-    }
-  }
-  EXPECT_THROW(partition(numbered(3), 0), ValueError);
 }
 
 }  // namespace
