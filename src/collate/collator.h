@@ -31,7 +31,8 @@ struct CollateOptions {
   bool pad = false;
   std::optional<std::string> row_field;
   std::optional<TokenRule> tokens;
-  /// Turn it off for a collator that only checks the options, and so reads nothing.
+  /// Turn it off for a collator that only checks the options. It then reads nothing but the first
+  /// of images that vary in size, whose dtype and channels the later transforms are checked on.
   bool read_lengths = true;
 };
 

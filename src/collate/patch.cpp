@@ -57,9 +57,8 @@ class PatchStep final : public Step {
     for (const AxisCut& cut : cropping_.cuts) {
       const size_t axis = whole.size() - 1 - cut.from_end;
       if (cut.size > whole[axis]) {
-        const RowSite site = column_->site_of(number);
-        fail<ValueError>("{}: row {} has the shape {}, which is too small for {}", site.origin,
-                         site.row, shape_text(whole), name_);
+        fail<ValueError>("{} has the shape {}, which is too small for {}",
+                         row_site_text(*column_, number), shape_text(whole), name_);
       }
       start[axis] = cut.start(whole[axis], seed);
       size[axis] = cut.size;

@@ -44,6 +44,12 @@ int64_t grain_of(int64_t rows, int64_t bytes, int64_t range_bytes) {
 
 }  // namespace
 
+std::string row_site_text(const Column& column, int64_t row) {
+  const RowSite site = column.site_of(row);
+  return fmt::format("{}: row {}{}", site.origin, site.row,
+                     site.row == row ? "" : fmt::format(" (row {} of the dataset)", row));
+}
+
 void BatchContext::share(int64_t rows, int64_t bytes, const Executor::Work& work) const {
   executor.share(rows, grain_of(rows, bytes, kRangeBytes), work);
 }
@@ -121,12 +127,7 @@ void Pass::write(const Picked& input, const Rows& out, const BatchContext& conte
               0,
               whole.stored};
       std::byte* const place = out.at(i) + done * out_stride;
-      for (size_t at = 0; at < links_.size(); ++at) {
-        std::byte* const next =
-            at >= first_direct_ ? place : spare[row.values == spare[0].get() ? 1 : 0].get();
-        row.stream = links_[at].stream;
-        if (links_[at].step && links_[at].step->apply(row, next)) row.values = next;
-      }
+      apply_steps(links_, first_direct_, row, {spare[0].get(), spare[1].get()}, place);
       if (row.values != place) std::copy_n(row.values, row.length * out_stride, place);
     }
   });

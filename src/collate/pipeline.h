@@ -28,6 +28,9 @@ Array offsets_of(int64_t rows, Allocator& memory, const Length& length) {
   return array;
 }
 
+/// For messages: "b.h5: image: row 0 (row 2 of the dataset)".
+std::string row_site_text(const Column& column, int64_t row);
+
 /// A batch's rows of one column: row i lies in slot `slots[i]` of `rows`.
 struct Picked {
   const Rows* rows = nullptr;
@@ -77,7 +80,7 @@ class Pass {
 
   std::vector<Link> links_;
   Fusion fusion_;
-  /// The first link that writes to the result. Earlier ones take turns at two spare buffers.
+  /// The first link that writes to the result, and not to a spare buffer.
   size_t first_direct_ = 0;
   int64_t spare_bytes_ = 0;
   int64_t piece_elements_ = INT64_MAX;
@@ -94,7 +97,7 @@ struct FieldPipeline {
   /// Whether it has any transform other than a Pad.
   bool transformed = false;
   codec::Unselected unselected = codec::Unselected::Drop;
-  /// What its steps may find, and `BatchContext::wrapped`.
+  /// All that its steps may raise. `wrapped`, which is for `BatchContext`, is among them.
   std::vector<LateWarningPtr> warnings;
   LateWarningPtr wrapped;
   /// Set if a step has made ragged rows of sparse or dense ones.

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <optional>
+#include <span>
 #include <variant>
 
 #include "batchmill/images.h"
@@ -89,5 +91,16 @@ struct Link {
   /// Whether it adds up a sparse row, and so may depend on the genes that were not selected.
   bool adds_up = false;
 };
+
+/// Takes `row` through the steps, each of which may move its values. The links from `first_direct`
+/// on write to `out`. Earlier ones take turns at the two spare buffers.
+inline void apply_steps(std::span<const Link> links, size_t first_direct, Row& row,
+                        std::array<std::byte*, 2> spare, std::byte* out) {
+  for (size_t i = 0; i < links.size(); ++i) {
+    std::byte* const next = i >= first_direct ? out : spare[row.values == spare[0] ? 1 : 0];
+    row.stream = links[i].stream;
+    if (links[i].step && links[i].step->apply(row, next)) row.values = next;
+  }
+}
 
 }  // namespace batchmill

@@ -18,11 +18,7 @@ struct Varying {
   size_t earlier_transforms = 0;
   bool has_alpha = false;
 
-  std::string site(int64_t row) const {
-    const RowSite site = column->site_of(row);
-    return fmt::format("{}: row {}{}", site.origin, site.row,
-                       site.row == row ? "" : fmt::format(" (row {} of the dataset)", row));
-  }
+  std::string site(int64_t row) const { return row_site_text(*column, row); }
 };
 
 namespace {
@@ -51,10 +47,15 @@ struct Fitted {
       std::ranges::copy_if(pass.links(), std::back_inserter(links),
                            [](const Link& link) { return link.step != nullptr; });
     }
+    for (size_t i = 0; i + 1 < links.size(); ++i) {
+      spare_bytes = std::max(spare_bytes, bytes_of(links[i].result));
+    }
   }
 
   std::vector<Link> links;
   Field result;
+  // The largest result of a step before the last.
+  int64_t spare_bytes = 0;
 };
 
 class HeadStep final : public Step {
@@ -97,24 +98,18 @@ class HeadStep final : public Step {
   }
 
   static void run(Picture& picture, const Fitted& fitted, const Row& whole, std::byte* out) {
-    thread_local std::array<WorkBuffer, 2> spare;
+    thread_local std::array<WorkBuffer, 2> room;
     const std::vector<Link>& links = fitted.links;
     Row row{.batch_key = whole.batch_key, .place = whole.place};
     if (links.empty()) {
       row.values = picture.pixels(std::nullopt, out);
     } else {
-      row.stream = links[0].stream;
       const int64_t bytes = product(picture.shape) * item_size(picture.dtype);
-      row.values = picture.pixels(links[0].step->reads(row), spare[0].take(bytes).data());
-    }
-    size_t free = 1;
-    for (const Link& link : links) {
-      std::byte* const next =
-          &link == &links.back() ? out : spare[free].take(bytes_of(link.result)).data();
-      row.stream = link.stream;
-      if (!link.step->apply(row, next)) continue;
-      row.values = next;
-      free = 1 - free;
+      const std::array spare{room[0].take(std::max(bytes, fitted.spare_bytes)).data(),
+                             room[1].take(fitted.spare_bytes).data()};
+      row.stream = links[0].stream;
+      row.values = picture.pixels(links[0].step->reads(row), spare[0]);
+      apply_steps(links, links.size() - 1, row, spare, out);
     }
     if (row.values != out) std::copy_n(row.values, bytes_of(fitted.result), out);
   }

@@ -37,9 +37,11 @@ inline constexpr int64_t kBlankSide = 1024;
 /// Adds the first step of a pipeline. `blank` is the usual image of a column that has none.
 void start_varying(FieldPipeline& pipeline, OpenPicture open, Field blank);
 
-/// For a transform that sets the height and width. It calls the first before it looks at the
-/// field, which lets it take rows that are ragged along both, and the second to add its link.
+/// A transform that sets the height and width calls this before it looks at the field. Rows that
+/// are ragged along both axes then count as images.
 void admit_ragged_images(FieldPipeline& pipeline);
+
+/// Adds the link of such a transform. If the images vary, all steps so far become the head.
 void add_sizing(FieldPipeline& pipeline, Link link);
 
 }  // namespace batchmill::images
