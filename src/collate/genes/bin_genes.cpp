@@ -65,40 +65,27 @@ void replace_with_bins(std::span<double> values, int64_t bins, Random& random) {
 }
 
 // The genes of a cell that are sampled. Each kind of step writes something else for them.
-class SampleStep : public Step {
+class SampleStep : public TokenStep {
  public:
-  SampleStep(std::shared_ptr<const Vocabulary> vocabulary, const BinGenesOptions& options)
-      : vocabulary_(std::move(vocabulary)),
-        options_(options),
-        specials_(options.first ? 1 : 0),
-        most_genes_(std::min(options.max_length - specials_, vocabulary_->size())) {}
-
-  LengthBound bound() const { return {specials_, specials_ + most_genes_}; }
-
-  int64_t length(const Row& row) const final {
-    return specials_ + std::min(vocabulary_->expressed(row).size(), most_genes_);
-  }
+  SampleStep(std::shared_ptr<const Vocabulary> genes, const BinGenesOptions& options)
+      : TokenStep(std::move(genes), options.first ? 1 : 0, options.max_length), options_(options) {}
 
   bool apply(const Row& row, std::byte* out) const final {
-    const Expressed cell = vocabulary_->expressed(row);
+    const Expressed cell = vocabulary().expressed(row);
     Random random = row.random();
-    const std::span chosen = sample(cell.size(), std::min(cell.size(), most_genes_), random);
+    const std::span chosen = sample(cell.size(), kept_of(cell), random);
     write(cell, chosen, random, reinterpret_cast<int64_t*>(out));
     return true;
   }
 
  protected:
-  const Vocabulary& vocabulary() const { return *vocabulary_; }
   const BinGenesOptions& options() const { return options_; }
 
  private:
   virtual void write(const Expressed& cell, std::span<const std::int32_t> chosen, Random& random,
                      int64_t* out) const = 0;
 
-  std::shared_ptr<const Vocabulary> vocabulary_;
   BinGenesOptions options_;
-  int64_t specials_;
-  int64_t most_genes_;
 };
 
 class IdStep final : public SampleStep {
@@ -151,11 +138,9 @@ class BinGenes final : public OwnTransform {
 
   void attach(FieldPipeline& pipeline) const override {
     const auto vocabulary = std::make_shared<const Vocabulary>(pipeline, ids_, *this);
-    const auto ids = std::make_shared<IdStep>(vocabulary, options_);
-    const auto bins = std::make_shared<BinStep>(vocabulary, options_);
     FieldPipeline values = pipeline;
-    add_tokens(values, "values", {.step = bins, .draw = Draw::Genes}, bins->bound());
-    add_tokens(pipeline, "input_ids", {.step = ids, .draw = Draw::Genes}, ids->bound());
+    add_tokens(values, "values", std::make_shared<BinStep>(vocabulary, options_), Draw::Genes);
+    add_tokens(pipeline, "input_ids", std::make_shared<IdStep>(vocabulary, options_), Draw::Genes);
     pipeline.branches.push_back(std::move(values));
   }
 

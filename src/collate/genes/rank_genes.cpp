@@ -9,46 +9,35 @@ namespace batchmill {
 namespace genes {
 namespace {
 
-class RankStep final : public Step {
+class RankStep final : public TokenStep {
  public:
-  RankStep(Vocabulary vocabulary, const RankGenesOptions& options)
-      : vocabulary_(std::move(vocabulary)),
+  RankStep(const std::shared_ptr<const Vocabulary>& genes, const RankGenesOptions& options)
+      : TokenStep(genes, (options.first ? 1 : 0) + (options.last ? 1 : 0), options.max_length),
         first_(options.first),
-        last_(options.last),
-        specials_((first_ ? 1 : 0) + (last_ ? 1 : 0)),
-        most_genes_(std::min(options.max_length - specials_, vocabulary_.size())) {
-    for (std::int32_t gene = 0; options.medians && gene < vocabulary_.size(); ++gene) {
-      medians_.push_back(options.medians->at(vocabulary_.name(gene)));
+        last_(options.last) {
+    for (std::int32_t gene = 0; options.medians && gene < genes->size(); ++gene) {
+      medians_.push_back(options.medians->at(genes->name(gene)));
     }
-  }
-
-  LengthBound bound() const { return {specials_, specials_ + most_genes_}; }
-
-  int64_t length(const Row& row) const override {
-    return specials_ + std::min(vocabulary_.expressed(row).size(), most_genes_);
   }
 
   // Geneformer also scales the cell to a total, which changes no rank.
   bool apply(const Row& row, std::byte* out) const override {
-    const Expressed cell = vocabulary_.expressed(row);
+    const Expressed cell = vocabulary().expressed(row);
     for (int64_t i = 0; !medians_.empty() && i < cell.size(); ++i) {
       cell.values[i] /= medians_[cell.genes[i]];
     }
     auto* token = reinterpret_cast<int64_t*>(out);
     if (first_) *token++ = *first_;
-    for (const auto i : falling_order(cell.values).first(std::min(cell.size(), most_genes_))) {
-      *token++ = vocabulary_.id(cell.genes[i]);
+    for (const auto i : falling_order(cell.values).first(kept_of(cell))) {
+      *token++ = vocabulary().id(cell.genes[i]);
     }
     if (last_) *token = *last_;
     return true;
   }
 
  private:
-  Vocabulary vocabulary_;
   std::optional<int64_t> first_;
   std::optional<int64_t> last_;
-  int64_t specials_;
-  int64_t most_genes_;
   std::vector<double> medians_;
 };
 
@@ -72,8 +61,8 @@ class RankGenes final : public OwnTransform {
   }
 
   void attach(FieldPipeline& pipeline) const override {
-    const auto step = std::make_shared<RankStep>(Vocabulary(pipeline, ids_, *this), options_);
-    add_tokens(pipeline, "input_ids", {.step = step}, step->bound());
+    const auto vocabulary = std::make_shared<const Vocabulary>(pipeline, ids_, *this);
+    add_tokens(pipeline, "input_ids", std::make_shared<RankStep>(vocabulary, options_));
   }
 
  private:

@@ -171,12 +171,14 @@ uint64_t digest_of(const GeneIds& ids) {
   return key;
 }
 
-void add_tokens(FieldPipeline& pipeline, std::string name, Link link, LengthBound bound) {
-  link.result = {std::move(name), Kind::Ragged, DType::Int64, {kRaggedAxis}};
-  link.fusion = Fusion::None;
-  link.slow = true;
-  pipeline.add(std::move(link));
-  pipeline.bound = bound;
+void add_tokens(FieldPipeline& pipeline, std::string name,
+                const std::shared_ptr<const TokenStep>& step, Draw draw) {
+  pipeline.add({.step = step,
+                .result = {std::move(name), Kind::Ragged, DType::Int64, {kRaggedAxis}},
+                .draw = draw,
+                .fusion = Fusion::None,
+                .slow = true});
+  pipeline.bound = step->bound();
 }
 
 }  // namespace batchmill::genes

@@ -7,6 +7,8 @@
 
 #pragma once
 
+#include <algorithm>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -53,6 +55,31 @@ class Vocabulary {
   LateWarningPtr not_counts_;
 };
 
+/// Makes a row of `specials` special tokens, and one for each expressed gene that fits.
+class TokenStep : public Step {
+ public:
+  TokenStep(std::shared_ptr<const Vocabulary> vocabulary, int64_t specials, int64_t max_length)
+      : vocabulary_(std::move(vocabulary)),
+        specials_(specials),
+        most_genes_(std::min(max_length - specials, vocabulary_->size())) {}
+
+  LengthBound bound() const { return {specials_, specials_ + most_genes_}; }
+
+  /// A batch is allocated before its rows are written, so `apply` finds the same genes again.
+  int64_t length(const Row& row) const final {
+    return specials_ + kept_of(vocabulary_->expressed(row));
+  }
+
+ protected:
+  const Vocabulary& vocabulary() const { return *vocabulary_; }
+  int64_t kept_of(const Expressed& cell) const { return std::min(cell.size(), most_genes_); }
+
+ private:
+  std::shared_ptr<const Vocabulary> vocabulary_;
+  int64_t specials_;
+  int64_t most_genes_;
+};
+
 /// Throws ValueError for no ids, a negative one, or a `max_length` with no room for a gene.
 void check_tokens(std::string_view kind, const GeneIds& ids, int64_t max_length,
                   std::initializer_list<std::optional<int64_t>> specials);
@@ -61,7 +88,8 @@ void check_tokens(std::string_view kind, const GeneIds& ids, int64_t max_length,
 uint64_t digest_of(const GeneIds& ids);
 
 /// Adds a step that makes the ragged int64 field `name`.
-void add_tokens(FieldPipeline& pipeline, std::string name, Link link, LengthBound bound);
+void add_tokens(FieldPipeline& pipeline, std::string name,
+                const std::shared_ptr<const TokenStep>& step, Draw draw = Draw::None);
 
 /// The start of a thread's scratch, which only grows.
 template <class T>
