@@ -9,6 +9,12 @@
 
 namespace batchmill::checking {
 
+/// The number of boxes of this size along each axis.
+Shape grid_of(const Shape& shape, const Shape& box);
+
+/// Where box number `index` of a grid starts.
+Shape start_of(int64_t index, const Shape& grid, const Shape& box);
+
 /// What was found in one piece of an array.
 struct PieceResult {
   struct Fault {
@@ -29,7 +35,7 @@ struct PieceResult {
   int64_t unwritten_chunks = 0;
 };
 
-/// Reads one HDF5 dataset in pieces of whole chunks, each of which is decoded once.
+/// Reads one stored array in pieces of whole chunks, each of which is decoded once.
 class ArrayScan {
  public:
   /// For an array with rows. Throws FormatError if it cannot be read at all.
@@ -52,6 +58,8 @@ class ArrayScan {
     Shape count;
   };
   class Reading;
+
+  static constexpr int64_t kPieceBytes = 2 * kMiB;
 
   void add_columns(Findings& findings);
   void choose_pieces();

@@ -6,13 +6,11 @@
 #include "check/fields.h"
 #include "check/file_scan.h"
 #include "check/images.h"
-#include "core/executor.h"
-#include "core/extents.h"
+#include "check/table_scan.h"
 #include "core/host.h"
 #include "core/mapped.h"
 #include "core/progress.h"
 #include "core/text.h"
-#include "formats/files/file_formats.h"
 #include "formats/inputs.h"
 #include "formats/tables/groups.h"
 #include "io/patterns.h"
@@ -22,7 +20,6 @@ namespace {
 
 // Most of a remote read is waiting.
 constexpr int kRemoteThreads = 16;
-constexpr int64_t kStepBytes = 64 * kMiB;
 
 std::string extension_of(const std::string& name) {
   return std::filesystem::path(name).extension();
@@ -65,54 +62,6 @@ int64_t bytes_in(const Input& input) {
   int64_t bytes = input.source ? input.source->size() : 0;
   for (const Input& file : input.files) bytes += bytes_in(file);
   return bytes;
-}
-
-// The rows that are read at a time.
-int64_t step_rows(const Column& column) {
-  int64_t elements = 0;
-  scan_rows(column.field().kind == Kind::Dense ? 0 : column.rows(), [&](auto rows) {
-    elements += extent_of(column, rows).elements;
-    return true;
-  });
-  const int64_t bytes = decoded_bytes(column.field(), column.rows(), elements);
-  return std::max<int64_t>(1, share(column.rows(), kStepBytes, std::max(bytes, kStepBytes)));
-}
-
-void read_table(const Table& table, int threads, CheckedFile& file, Findings& findings) {
-  for (const auto& [name, column] : table.columns) {
-    const Blocks steps = column->blocks(step_rows(*column));
-    for (int64_t i = 0; i < steps.count(); ++i) {
-      const Rows rows = read_range(*column, steps.begin(i), steps.ends[i]);
-      file.bytes_decoded += rows.at(rows.count) - rows.at(0);
-    }
-    ++file.arrays;
-  }
-  check_images(table.columns, threads, findings);
-}
-
-// For an archive or an image folder: reads the table of each split that it has.
-void check_splits(const Input& input, OpenOptions options, int threads, CheckedFile& file,
-                  Findings& findings) {
-  std::vector<std::optional<std::string>> splits{options.split};
-  if (!options.split) splits = {"train", "test", std::nullopt};
-  if (const auto own = files::splits_of(input); !options.split && !own.empty()) {
-    splits.assign(own.begin(), own.end());
-  }
-  bool any = false;
-  for (const auto& split : splits) {
-    // A file that belongs to no split opens only if none is asked for.
-    if (any && !split) break;
-    options.split = split;
-    try {
-      read_table(input.format->open(input, options), threads, file, findings);
-    } catch (const KeyError& error) {
-      if (split != splits.back()) continue;
-      findings.problem("", error.what());
-    } catch (const Error& error) {
-      findings.problem("", error.what());
-    }
-    any = true;
-  }
 }
 
 class Checker {
@@ -166,7 +115,7 @@ class Checker {
       } else if (file.format = input.format->name; input.root) {
         check_container(input, weight, file, findings);
       } else if (input.format->takes("split")) {
-        check_splits(input, options_.open, decoders(), file, findings);
+        scan_splits(input, options_.open, decoders(), file, findings);
       } else {
         check_table(input, file, findings);
       }
@@ -183,7 +132,7 @@ class Checker {
   // For a file that is one table, and no container.
   void check_table(const Input& input, CheckedFile& file, Findings& findings) {
     const Table table = open_inputs({input}, options_.open).table();
-    read_table(table, decoders(), file, findings);
+    scan_table(table, decoders(), file, findings);
     if (table.rows == 0) return findings.note("", "it has no rows");
     fields_.push_back({file.name, input.format->cell_entries != nullptr, table.columns});
   }

@@ -5,7 +5,8 @@
 // A *problem* would stop a load or spoil its rows; a *note* is only worth knowing. Every array of a
 // container is *scanned* in *pieces* of whole chunks (file_scan.h, array_scan.h). Its *role* says
 // which field and rows it belongs to and what values it may hold (structure.h). Then the format's
-// own reader opens each field, and the files are compared (fields.h). check.cpp leads through it.
+// own reader opens each field, and the files are compared (fields.h). Other inputs are read through
+// their columns (table_scan.h). check.cpp leads through it.
 
 #include <map>
 #include <optional>
