@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "codec/images/image.h"
+#include "check/images.h"
 #include "core/host.h"
 #include "core/text.h"
 #include "dataset/concat.h"
@@ -63,18 +63,6 @@ void compare_field(const std::string& name, const ColumnPtr& own, const ColumnPt
   }
 }
 
-// Recorders such as ALOHA's pad each encoded frame to the longest of its episode. Whether the
-// frames are sound is another question, so their signature is enough.
-bool holds_padded_images(const Column& column) try {
-  const Field& field = column.field();
-  if (field.dtype != DType::UInt8 || field.shape.size() != 1) return false;
-  if (field.shape[0] == 0 || field.shape[0] > 64 * kMiB) return false;
-  const Rows first = read_range(column, 0, 1);
-  return codec::looks_like_image(codec::Input(first.at(0), field.shape[0]));
-} catch (const FormatError&) {
-  return false;  // The scan has reported it.
-}
-
 // The length that most of a file's fields have, and of several such the greatest.
 int64_t usual_rows(const FileFields& file) {
   std::map<int64_t, int64_t> fields;
@@ -96,14 +84,10 @@ std::string_view reason_for_shapes(const Column& own, int64_t own_rows, const Co
   if (own.rows() != own_rows || usual.rows() != usual_rows) {
     return "its first axis does not count the file's rows";
   }
-  const bool padded = holds_padded_images(own) && holds_padded_images(usual);
+  // Recorders such as ALOHA's pad each encoded frame to the longest of its episode.
+  const bool padded =
+      field.shape.size() == 1 && has_image_signature(own) && has_image_signature(usual);
   return padded ? "it holds encoded images, padded to each file's longest" : "";
-}
-
-std::string_view reason_as_table(const FileFields& file, const Field& own, const Field& usual) {
-  const bool is_ragged =
-      !file.single_cell && own.shape != usual.shape && ragged_shape_of(std::vector{&own, &usual});
-  return is_ragged ? "together they are a ragged field" : "";
 }
 
 void compare_file(const FileFields& own, const FileFields& usual, const CheckOptions& options,
@@ -126,16 +110,21 @@ void compare_file(const FileFields& own, const FileFields& usual, const CheckOpt
       continue;
     }
     const ColumnPtr& mine = found.mapped();
+    const Field& field = mine->field();
+    const Field& other = column->field();
+    const bool is_ragged = !own.single_cell && field.shape != other.shape &&
+                           ragged_shape_of(std::vector{&field, &other});
     const std::string_view reason =
-        own.is_table ? reason_as_table(own, mine->field(), column->field())
-                     : reason_for_shapes(*mine, rows.first, *column, rows.second);
+        own.is_table ? "" : reason_for_shapes(*mine, rows.first, *column, rows.second);
     const auto with_shapes = [&](std::string_view verdict) {
-      return fmt::format("its rows are {}, but {} in {}; {}", shape_text(mine->field().shape),
-                         shape_text(column->field().shape), usual.file, verdict);
+      return fmt::format("its rows are {}, but {} in {}; {}", shape_text(field.shape),
+                         shape_text(other.shape), usual.file, verdict);
     };
     if (!reason.empty()) {
       findings.note(name, with_shapes(reason));
-    } else if (!reason_as_table(own, mine->field(), column->field()).empty()) {
+    } else if (is_ragged && own.is_table) {
+      findings.note(name, with_shapes("together they are a ragged field"));
+    } else if (is_ragged) {
       // It opens, but one odd file among many is more often a mistake than meant.
       findings.problem(
           name,

@@ -15,10 +15,8 @@ constexpr int64_t kSampledRows = 16;
 constexpr int64_t kImageStepBytes = 64 * kMiB;
 constexpr DecodeOptions kAsStored{.mode = ImageMode::Unchanged};
 
-bool is_image(codec::Input bytes, const Field& field) try {
-  if (!codec::looks_like_image(bytes)) return false;
-  // Plain pixels may start with any bytes, so a dense row needs a whole header.
-  return field.kind != Kind::Dense ||
+bool has_image_header(codec::Input bytes) try {
+  return codec::looks_like_image(bytes) &&
          !codec::EncodedImage(bytes, {.max_pixels = INT64_MAX}).shape().empty();
 } catch (const Damage&) {
   return false;
@@ -48,25 +46,36 @@ void check_rows(const NamedColumn& named, Range range, int threads, Findings& fi
   }
 }
 
-// Whether some of a column's first rows are encoded images.
-bool holds_images(const Column& column) try {
+// Whether one of a column's first `count` rows starts with a frame that passes `test`.
+bool starts_with_frame(const Column& column, int64_t count, bool (*test)(codec::Input)) try {
   const Field& field = column.field();
   if (!images::frame_axes(field) || column.layout().implausible) return false;
   int64_t bytes = 0;
-  for (int64_t row = 0; row < std::min(column.rows(), kSampledRows); ++row) {
+  for (int64_t row = 0; row < std::min(column.rows(), count); ++row) {
     const int64_t elements = field.kind == Kind::Dense ? 0 : extent_of(column, {&row, 1}).elements;
     bytes = sum(bytes, decoded_bytes(field, 1, elements));
     if (bytes > kImageStepBytes) break;
     const Rows rows = read_range(column, row, row + 1);
     const images::EncodedRow encoded(field, rows, 0);
-    if (!encoded.frames().empty() && is_image(encoded.frames()[0], field)) return true;
+    if (!encoded.frames().empty() && test(encoded.frames()[0])) return true;
   }
   return false;
 } catch (const FormatError&) {
   return false;  // The scan has reported it.
 }
 
+bool holds_images(const Column& column) {
+  // Plain pixels may start with any bytes, so a dense row needs a whole header.
+  const bool is_dense = column.field().kind == Kind::Dense;
+  return starts_with_frame(column, kSampledRows,
+                           is_dense ? has_image_header : codec::looks_like_image);
+}
+
 }  // namespace
+
+bool has_image_signature(const Column& column) {
+  return starts_with_frame(column, 1, codec::looks_like_image);
+}
 
 void check_images(const std::vector<NamedColumn>& columns, int threads, Findings& findings) {
   for (const NamedColumn& named : columns) {
