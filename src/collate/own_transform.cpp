@@ -1,5 +1,6 @@
 #include "collate/own_transform.h"
 
+#include "core/mapped.h"
 #include "core/text.h"
 
 namespace batchmill {
@@ -9,10 +10,7 @@ struct Spelling {
   std::string operator()(bool value) const { return value ? "True" : "False"; }
   std::string operator()(const std::string& text) const { return "'" + text + "'"; }
   std::string operator()(const std::vector<double>& figures) const {
-    std::vector<std::string> texts;
-    texts.reserve(figures.size());
-    for (const double figure : figures) texts.push_back((*this)(figure));
-    return "(" + join(texts, ", ", 8) + ")";
+    return "(" + join(mapped(figures, *this), ", ", 8) + ")";
   }
   template <class Number>
   std::string operator()(Number number) const {

@@ -79,12 +79,11 @@ std::vector<Gene> genes_of(const GeneSearch& search, const Tally& tally, int64_t
     const Moments moments = tally.at(batch, column);
     if (!(moments.max < std::exp(kLargestLogarithm))) {
       fail<ValueError>(
-          "{}: flavor=\"seurat\" needs log-normalised values, but the gene '{}' has {}. For "
-          "counts, "
-          "pass transforms=[NormalizeTotal('{}', 1e4), Log1p('{}')]",
+          "{0}: flavor=\"seurat\" needs log-normalised values, but the gene '{1}' has {2}. For "
+          "counts, pass transforms=[NormalizeTotal('{3}', 1e4), Log1p('{3}')]",
           search.pass.origin(), search.genes[column],
           std::isnan(moments.max) ? "NaN" : fmt::format("one above {}", kLargestLogarithm),
-          search.pass.field().name, search.pass.field().name);
+          search.pass.field().name);
     }
     if (only_expressed && moments.max <= 0) continue;
     const double mean = moments.sum == 0 ? 1e-12 : moments.mean();

@@ -24,7 +24,7 @@ struct Stretch {
   int64_t rows;
   /// An Array, a Csr of float32 or float64, or a Ragged.
   const Value& value;
-  /// Those that decode, and as many that may share the work on it.
+  /// How many threads decode. As many again may share the work on these rows.
   int threads;
 };
 

@@ -1,7 +1,9 @@
 #include "statistics/variable_genes.h"
 
 #include "core/host.h"
+#include "core/mapped.h"
 #include "core/text.h"
+#include "dataset/genes.h"
 
 namespace batchmill {
 namespace {
@@ -49,7 +51,7 @@ std::vector<std::string> highly_variable_genes(const Dataset& dataset, int64_t c
   }
   FieldPass pass(dataset, options.field, options.pass);
   const Field& field = pass.field();
-  if (!field.columns || field.kind == Kind::Ragged || field.shape.size() != 1) {
+  if (!has_genes(field)) {
     fail<TypeError>("{}: expected a matrix with names for its genes, found {}{}", pass.origin(),
                     type_text(field), field.columns ? "" : " without names");
   }
@@ -64,10 +66,7 @@ std::vector<std::string> highly_variable_genes(const Dataset& dataset, int64_t c
                                     ? by_clipped_variance(search, options.smoother)
                                     : by_dispersion(search, options.batch.has_value());
   std::ranges::sort(chosen);
-  std::vector<std::string> names;
-  names.reserve(chosen.size());
-  for (const int64_t gene : chosen) names.push_back(genes[gene]);
-  return names;
+  return mapped(chosen, [&](int64_t gene) { return genes[gene]; });
 }
 
 }  // namespace batchmill

@@ -5,7 +5,6 @@
 #include "core/cloned.h"
 #include "core/dtype.h"
 #include "core/host.h"
-#include "core/mapped.h"
 #include "core/text.h"
 
 namespace batchmill {
