@@ -10,6 +10,7 @@
 #include "core/progress.h"
 #include "core/random.h"
 #include "core/text.h"
+#include "opening.h"
 
 namespace batchmill::cli {
 namespace {

@@ -7,6 +7,7 @@
 #include "core/host.h"
 #include "dataset/table.h"
 #include "formats/deferred/table_summary.h"
+#include "opening.h"
 
 namespace batchmill::cli {
 namespace {
@@ -33,11 +34,10 @@ void print_contents(const CacheFolder& folder, bool as_json) {
   std::ranges::sort(entries, {}, [](const Json& entry) {
     return entry.dump(-1, ' ', true, Json::error_handler_t::replace);
   });
-  const std::optional<int64_t> size = folder.size();
   if (as_json) {
     return print_json({{"folder", folder.path()},
                        {"bytes", folder.used_bytes()},
-                       {"default_size", size ? Json(*size) : Json()},
+                       {"default_size", or_null(folder.size())},
                        {"entries", entries}});
   }
   std::vector<std::vector<std::string>> rows{{"source", "rows", "size"}};

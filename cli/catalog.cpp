@@ -9,21 +9,19 @@ namespace {
 
 using Rows = std::vector<std::vector<std::string>>;
 
-Json count_or_null(const std::optional<int64_t>& count) { return count ? Json(*count) : Json(); }
-
 Json describe(const catalog::Info& info) {
   Json json{
       {"name", info.name},         {"description", info.description}, {"homepage", info.homepage},
       {"citation", info.citation}, {"categories", info.categories},   {"splits", Json::object()},
       {"resources", Json::array()}};
   for (const catalog::Split& split : info.splits) {
-    json["splits"][split.name] = {{"files", split.files}, {"rows", count_or_null(split.rows)}};
+    json["splits"][split.name] = {{"files", split.files}, {"rows", or_null(split.rows)}};
   }
   for (const catalog::Resource& resource : info.resources) {
     json["resources"].push_back({{"name", resource.name},
                                  {"urls", mapped(resource.urls, public_name)},
                                  {"sha256", resource.sha256},
-                                 {"size", count_or_null(resource.size)}});
+                                 {"size", or_null(resource.size)}});
   }
   return json;
 }

@@ -6,17 +6,17 @@
 
 #include "command.h"
 #include "core/base.h"
+#include "opening.h"
 
 namespace batchmill::cli {
 namespace {
 
 Json describe(const std::vector<Finding>& findings) {
-  const auto number = [](const std::optional<int64_t>& row) { return row ? Json(*row) : Json(); };
   return mapped(findings, [&](const Finding& finding) -> Json {
     return {{"file", finding.file},
-            {"field", finding.field.empty() ? Json() : Json(finding.field)},
-            {"row", number(finding.row)},
-            {"last_row", number(finding.last_row)},
+            {"field", or_null(finding.field)},
+            {"row", or_null(finding.row)},
+            {"last_row", or_null(finding.last_row)},
             {"message", finding.message}};
   });
 }
@@ -25,7 +25,7 @@ Json describe(const CheckReport& report) {
   Json files = Json::array();
   for (const CheckedFile& file : report.files) {
     files.push_back({{"name", file.name},
-                     {"format", file.format.empty() ? Json() : Json(file.format)},
+                     {"format", or_null(file.format)},
                      {"arrays", file.arrays},
                      {"bytes_decoded", file.bytes_decoded}});
   }

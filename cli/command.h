@@ -8,7 +8,6 @@
 #include <variant>
 #include <vector>
 
-#include "batchmill/open.h"
 #include "core/mapped.h"
 #include "core/text.h"
 
@@ -51,46 +50,6 @@ struct Registration {
   Registration(std::string name, std::string help, std::unique_ptr<Command> command);
 };
 
-/// The arguments that say what to open: a flag for each option of `open`.
-struct Opening {
-  std::vector<std::string> files;
-  std::vector<std::string> fields;
-  std::vector<std::string> groups;
-  std::string lengths;
-  std::string episodes;
-  std::string episode_field;
-  std::vector<std::string> attribute_fields;
-  std::vector<std::string> row_axes;
-  std::vector<std::string> ragged;
-  std::vector<std::string> slices;
-  std::string split;
-  std::string genes;
-  std::vector<std::string> gene_names;
-  std::string gene_column;
-  std::string duplicate_genes;
-  std::string join_obs;
-  std::string source_field;
-  std::string modality;
-  std::string genome;
-  std::string like;
-  std::string unseen;
-  std::string cache;
-  std::string dtype;
-  std::int64_t header_bytes = 0;
-  std::optional<std::int64_t> sequence_length;
-  std::optional<std::int64_t> separator;
-  bool mask_and_scale = false;
-  bool raw_values = false;
-  bool gene_mask = false;
-  bool allow_outside_links = false;
-  bool requester_pays = false;
-
-  /// These arguments, and then `more`.
-  std::vector<Argument> arguments(std::vector<Argument> more = {});
-  std::vector<Source> sources() const { return {files.begin(), files.end()}; }
-  OpenOptions options() const;
-};
-
 /// What `word` means for an option. Throws UsageError, which lists the words.
 template <class T>
 T choice(std::string_view option, const std::string& word, const std::map<std::string, T>& words) {
@@ -102,6 +61,12 @@ T choice(std::string_view option, const std::string& word, const std::map<std::s
 /// Both throw UsageError, which names the option.
 std::int64_t at_least(std::string_view option, std::int64_t value, std::int64_t least);
 std::int64_t byte_size(std::string_view option, const std::string& text);
+
+/// JSON's null stands for no number, and for an empty text.
+inline Json or_null(const std::optional<std::int64_t>& number) {
+  return number ? Json(*number) : Json();
+}
+inline Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 /// Both escape what could drive a terminal, so they are safe for names from a file.
 void print_json(const Json& json);

@@ -20,6 +20,13 @@ std::vector<std::string> pieces(const std::string& text, char separator) {
   return all;
 }
 
+std::optional<int64_t> whole_number(std::string_view text) {
+  int64_t number = 0;
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, number);
+  return error == std::errc() && stop == end ? std::optional(number) : std::nullopt;
+}
+
 [[noreturn]] void refuse_ragged(const std::string& word) {
   fail<UsageError>(
       "expected NAME:values=PATH,offsets=PATH for --ragged, with starts, ends or lengths in place "
@@ -67,11 +74,7 @@ AxisSlice axis_slice(const std::string& axis, const std::string& word) {
   std::vector<std::optional<int64_t>> bounds;
   for (std::string text : pieces(axis, ':')) {
     text.erase(0, text.find_first_not_of(' '));
-    std::optional<int64_t>& bound = bounds.emplace_back();
-    if (text.empty()) continue;
-    const char* end = text.data() + text.size();
-    const auto [stop, error] = std::from_chars(text.data(), end, bound.emplace());
-    if (error != std::errc() || stop != end) refuse_slices(word);
+    if (!bounds.emplace_back(whole_number(text)) && !text.empty()) refuse_slices(word);
   }
   const std::optional<int64_t> first = bounds[0];
   if (bounds.size() == 1 && first) return *first;
@@ -92,14 +95,9 @@ std::pair<std::string, RowAxis> field_axis(const std::string& word) {
   const std::string name = equals == std::string::npos ? "" : word.substr(0, equals);
   const std::string text = word.substr(equals + 1);
   if (text == "none" || text == "None") return {name, std::nullopt};
-  int64_t axis = 0;
-  const char* end = text.data() + text.size();
-  if (const auto [stop, error] = std::from_chars(text.data(), end, axis);
-      error != std::errc() || stop != end) {
-    fail<UsageError>("expected a number, none, or FIELD= and either for --row-axis; found '{}'",
-                     word);
-  }
-  return {name, axis};
+  if (const std::optional<int64_t> axis = whole_number(text)) return {name, *axis};
+  fail<UsageError>("expected a number, none, or FIELD= and either for --row-axis; found '{}'",
+                   word);
 }
 
 template <class T>

@@ -6,7 +6,7 @@
 
 #include "batchmill/open.h"
 
-/// The flags that are given once for each field. Both functions throw UsageError.
+/// The flags whose words have a syntax of their own. Each function throws UsageError.
 namespace batchmill::cli {
 
 /// Words such as "ids:values=tokens,offsets=bounds", with the keys of Python's `ragged=`.

@@ -3,6 +3,7 @@
 
 #include "command.h"
 #include "core/dtype.h"
+#include "opening.h"
 
 namespace batchmill::cli {
 namespace {

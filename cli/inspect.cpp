@@ -5,6 +5,7 @@
 #include "batchmill/loader.h"
 #include "command.h"
 #include "core/text.h"
+#include "opening.h"
 
 namespace batchmill::cli {
 namespace {
@@ -33,7 +34,7 @@ Json describe(const FileContents& file) {
                              {"shape", item.shape},
                              {"type", item.type},
                              {"storage", item.storage},
-                             {"problem", item.problem.empty() ? Json() : Json(item.problem)}});
+                             {"problem", or_null(item.problem)}});
   }
   return json;
 }
@@ -94,8 +95,8 @@ class Inspect final : public Command {
         json["rows"] = dataset->size();
         for (const Field& field : dataset->schema()) json["fields"].push_back(describe(field));
       }
-      json["plan"] = plan.empty() ? Json() : Json(plan);
-      json["problem"] = problem.empty() ? Json() : Json(problem);
+      json["plan"] = or_null(plan);
+      json["problem"] = or_null(problem);
       print_json(json);
       return 0;
     }

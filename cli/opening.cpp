@@ -1,5 +1,5 @@
+#include "opening.h"
 #include "batchmill/schema_json.h"
-#include "command.h"
 #include "field_flags.h"
 #include "io/sources.h"
 #include "io/url.h"
