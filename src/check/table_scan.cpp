@@ -38,11 +38,10 @@ void scan_table(const Table& table, int threads, CheckedFile& file, Findings& fi
 
 void scan_splits(const Input& input, OpenOptions options, int threads, CheckedFile& file,
                  Findings& findings) {
-  std::vector<std::optional<std::string>> splits{options.split};
-  if (!options.split) splits = {"train", "test", std::nullopt};
-  if (const auto own = files::splits_of(input); !options.split && !own.empty()) {
-    splits.assign(own.begin(), own.end());
-  }
+  const std::vector<std::string> known =
+      options.split ? std::vector{*options.split} : files::splits_of(input);
+  std::vector<std::optional<std::string>> splits(known.begin(), known.end());
+  if (known.empty()) splits = {"train", "test", std::nullopt};
   bool any = false;
   for (const auto& split : splits) {
     // A file that belongs to no split opens only if none is asked for.
@@ -51,7 +50,8 @@ void scan_splits(const Input& input, OpenOptions options, int threads, CheckedFi
     try {
       scan_table(input.format->open(input, options), threads, file, findings);
     } catch (const KeyError& error) {
-      if (split != splits.back()) continue;
+      // A split whose name was only guessed need not exist.
+      if (known.empty() && split) continue;
       findings.problem("", error.what());
     } catch (const Error& error) {
       findings.problem("", error.what());
