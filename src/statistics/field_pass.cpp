@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "core/dtype.h"
+#include "core/held_messages.h"
 #include "core/host.h"
 #include "core/labels.h"
 #include "core/progress.h"
@@ -48,7 +49,8 @@ FieldPass::FieldPass(const Dataset& dataset, const std::string& field, PassOptio
                      unknown_name("field", transform->field(), dataset.schema().names()));
     }
     if (transform->field() != field) continue;
-    pipeline_.attach(transform);
+    // This only shows what the field becomes. The scan attaches it again, and gives its warnings.
+    HeldMessages().collect([&] { pipeline_.attach(transform); });
     if (!pipeline_.draws.empty() || pipeline_.field.name != field) {
       fail<ValueError>("{}: statistics take no transform that is random or replaces its field",
                        transform->describe());
