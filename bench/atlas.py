@@ -2,6 +2,7 @@
 
 import sys
 import time
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -11,14 +12,14 @@ import cells
 import numpy as np
 import workloads
 from harness import ROOT, Benchmark, Entry, Goal, Meter, figure_of, ratio
-from limit import inflate_limit
+from limit import LIMIT, on_cells
 
 TRAINING = {"cells": 50_000, "genes": 2_000}
 TRAINING_MEMORY = "12MiB"
 
 
 def _shuffle(order: str, ds: Any, **options: Any) -> Any:
-    """The argument for an order. Weighted draws size their blocks as version 0.1 did for all."""
+    """The argument for an order. Weighted draws use windows, so they tell what sizes fit."""
     import batchmill as bm
 
     if order != "windows":
@@ -138,37 +139,33 @@ def _mixing(work: Path) -> Benchmark:
 
 def _keeping(work: Path) -> Benchmark:
     path, larger = workloads.cells(work), workloads.ten_times_the_cells(work)
-    chunks = {"path": path, "datasets": ["X/data", "X/indices"], "rows": workloads.CELLS}
-    limit, kept, genes = "inflate limit", "all genes, 512 MiB", "2,000 genes of 1M cells, 2 GiB"
+    kept, genes = "all genes, 512 MiB", "2,000 genes of 1M cells, 2 GiB"
     second = {"path": path, "sparse": "csr", "memory": "512MiB", "second": True}
     return Benchmark(
         "Cells, gzip, a second epoch from packed rows",
         [
-            Entry(limit, inflate_limit, chunks),
+            on_cells(path),
             Entry(kept, cells.epoch, second),
             Entry(genes, selected_genes, {"path": larger}, once=True),
         ],
         [
-            Goal("all genes / limit", ratio(kept, limit), at_least=4),
-            Goal("2,000 genes / limit", ratio(genes, limit), at_least=10),
+            Goal("all genes / limit", ratio(kept, LIMIT), at_least=4),
+            Goal("2,000 genes / limit", ratio(genes, LIMIT), at_least=10),
         ],
         warm=[path],
     )
 
 
-def _training(work: Path, types: int) -> Benchmark:
-    path = workloads.written(
-        work / f"cells_of_{types}_types.h5ad",
-        lambda path: _demo().write_synthetic(path, types=types, **TRAINING),
-    )
-    return Benchmark(
-        f"The demo's classifier after one epoch, {types} sorted types, {TRAINING_MEMORY}",
-        [
-            Entry(order, training, {"path": path, "types": types, "order": order}, once=True)
-            for order in ("windows", "rolling", "exact")
-        ],
-    )
+def _training(work: Path) -> Benchmark:
+    entries = []
+    for types in (8, 40, 200):
+        write = partial(_demo().write_synthetic, types=types, **TRAINING)
+        path = workloads.written(work / f"cells_of_{types}_types.h5ad", write)
+        for order in ("windows", "rolling", "exact"):
+            arguments = {"path": path, "types": types, "order": order}
+            entries.append(Entry(f"{types} sorted types, {order}", training, arguments, once=True))
+    return Benchmark(f"The demo's classifier after one epoch in {TRAINING_MEMORY}", entries)
 
 
 def benchmarks(work: Path) -> list[Benchmark]:
-    return [_mixing(work), _keeping(work), *(_training(work, types) for types in (8, 40, 200))]
+    return [_mixing(work), _keeping(work), _training(work)]

@@ -65,8 +65,6 @@ def sc_dataset(meter: Meter, path: str, dense: bool, workers: int) -> None:
             yield x.toarray() if dense else x, *rest
 
     drain(meter, batches())
-    if workers:
-        del meter.figures["peak_mib"]  # It would leave out the workers.
 
 
 def scipy_in_memory(meter: Meter, path: str, dense: bool) -> None:
@@ -103,13 +101,24 @@ def sc_dataset_on_atlas(meter: Meter, path: str, held: int, block: int) -> None:
     drain(meter, DataLoader(dataset, None, collate_fn=tuple), labels)
 
 
+def zarrs_collection(store: str | Path, **options: Any) -> Any:
+    """annbatch's store, with the codecs that its makers advise."""
+    import zarr
+    from annbatch import DatasetCollection
+
+    zarr.config.set({"codec_pipeline.path": "zarrs.ZarrsCodecPipeline"})
+    return DatasetCollection(store, **options)
+
+
+def _mib_in(folder: Path) -> float:
+    return sum(file.stat().st_size for file in folder.rglob("*")) / 2**20
+
+
 def ann_batch_on_atlas(meter: Meter, path: str, held: int) -> None:
     """Its default conversion, which shuffles all cells, and then its loader."""
     import anndata
-    import zarr
-    from annbatch import DatasetCollection, Loader
+    from annbatch import Loader
 
-    zarr.config.set({"codec_pipeline.path": "zarrs.ZarrsCodecPipeline"})
     cells = len(anndata.read_h5ad(path, backed="r"))
     labels = sorted_labels(np.arange(cells), cells)
 
@@ -123,7 +132,7 @@ def ann_batch_on_atlas(meter: Meter, path: str, held: int) -> None:
     shutil.rmtree(copy, ignore_errors=True)
     converting = Meter()
     with converting:
-        collection = DatasetCollection(copy).add_adatas(
+        collection = zarrs_collection(copy).add_adatas(
             [path], load_adata=labelled, dataset_size="2GB"
         )
     loader = Loader(batch_size=BATCH, chunk_size=512, preload_nchunks=held // 512, shuffle=True)
@@ -133,7 +142,7 @@ def ann_batch_on_atlas(meter: Meter, path: str, held: int) -> None:
     meter.figures.update(
         conversion_s=seconds,
         conversion_peak_MiB=converting.figures["peak_mib"],
-        extra_disk_MiB=sum(f.stat().st_size for f in copy.rglob("*")) / 2**20,
+        extra_disk_MiB=_mib_in(copy),
         rows_per_s_with_conversion=cells / (seconds + cells / meter.figures["rows_per_s"]),
     )
     shutil.rmtree(copy)
@@ -141,16 +150,14 @@ def ann_batch_on_atlas(meter: Meter, path: str, held: int) -> None:
 
 def ann_batch(meter: Meter, path: str) -> None:
     import anndata
-    import zarr
-    from annbatch import DatasetCollection, Loader
+    from annbatch import Loader
 
-    zarr.config.set({"codec_pipeline.path": "zarrs.ZarrsCodecPipeline"})
     copy = Path(path).with_suffix(".zarr")
     shutil.rmtree(copy, ignore_errors=True)
     start = time.perf_counter()
-    collection = DatasetCollection(copy).add_adatas([path], load_adata=anndata.read_h5ad)
+    collection = zarrs_collection(copy).add_adatas([path], load_adata=anndata.read_h5ad)
     meter.figures["conversion_s"] = time.perf_counter() - start
-    meter.figures["extra_disk_MiB"] = sum(f.stat().st_size for f in copy.rglob("*")) / 2**20
+    meter.figures["extra_disk_MiB"] = _mib_in(copy)
 
     def batches() -> Iterable[tuple[Any, Any, Any]]:
         loader = Loader(

@@ -6,7 +6,7 @@ import cell_peers
 import numpy as np
 import workloads
 from harness import Benchmark, Entry, Goal, Meter, figure_of, ratio
-from limit import inflate_limit
+from limit import LIMIT, on_cells
 
 BATCH = 256
 BUDGET_MIB = 256
@@ -57,15 +57,14 @@ def _ours(path: Path) -> list[Entry]:
 
 def _gzip(work: Path) -> Benchmark:
     path, larger = workloads.cells(work), workloads.ten_times_the_cells(work)
-    csr, dense, limit = "batchmill, CSR", "batchmill, dense", "inflate limit"
+    csr, dense = "batchmill, CSR", "batchmill, dense"
     alone, again = f"{csr}, one thread", f"{csr}, second epoch at 2 GiB"
     more = f"{csr}, ten times the cells"
     arguments = {"path": path, "sparse": "csr"}
-    chunks = {"path": path, "datasets": ["X/data", "X/indices"], "rows": workloads.CELLS}
     return Benchmark(
         "Cells, gzip",
         [
-            Entry(limit, inflate_limit, chunks),
+            on_cells(path),
             *_ours(path),
             Entry(alone, epoch, {**arguments, "threads": 1}),
             Entry(again, epoch, {**arguments, "memory": "2GiB", "second": True}),
@@ -73,9 +72,9 @@ def _gzip(work: Path) -> Benchmark:
             *cell_peers.on_h5ad(path),
         ],
         [
-            Goal("CSR / limit", ratio(csr, limit), at_least=0.8),
-            Goal("dense / limit", ratio(dense, limit), at_least=0.6),
-            Goal("second epoch / limit", ratio(again, limit), at_least=2),
+            Goal("CSR / limit", ratio(csr, LIMIT), at_least=0.8),
+            Goal("dense / limit", ratio(dense, LIMIT), at_least=0.6),
+            Goal("second epoch / limit", ratio(again, LIMIT), at_least=2),
             Goal("all threads / one", ratio(csr, alone), at_least=1.7),
             Goal("ten times the cells / CSR", ratio(more, csr), at_least=0.85),
             Goal("label entropy / uniform", figure_of(csr, "entropy"), at_least=0.97),

@@ -7,9 +7,8 @@ import cells
 import numpy as np
 import workloads
 from harness import Benchmark, Entry, Goal, Meter, drop_from_cache, figure_of, ratio
-from limit import inflate_limit
+from limit import LIMIT, on_cells, on_images
 
-LIMIT = "inflate limit"
 FIRST, SECOND, COLD = "first epoch", "second epoch", "second epoch, cold page cache"
 
 
@@ -71,12 +70,11 @@ def _entries(path: Path, mib: int, shuffle: bool | str) -> list[Entry]:
 
 def _cells(work: Path) -> Benchmark:
     path, mib = workloads.cells(work), 128
-    chunks = {"path": path, "datasets": ["X/data", "X/indices"], "rows": workloads.CELLS}
     without = {"path": path, "sparse": "csr", "memory": f"{mib}MiB"}
     return Benchmark(
         f"Cells, gzip, with a disk cache at {mib} MiB",
         [
-            Entry(LIMIT, inflate_limit, chunks),
+            on_cells(path),
             Entry("no disk cache", cells.epoch, without),
             *_entries(path, mib, True),
             *_entries(path, mib, "exact"),
@@ -93,10 +91,9 @@ def _cells(work: Path) -> Benchmark:
 
 def _tiles(work: Path) -> Benchmark:
     path, mib = workloads.images(work, "tiles"), 256
-    chunks = {"path": path, "datasets": ["image"], "rows": workloads.IMAGES}
     return Benchmark(
         f"Images, gzip in tiles, with a disk cache at {mib} MiB",
-        [Entry(LIMIT, inflate_limit, chunks), *_entries(path, mib, "exact")],
+        [on_images(path), *_entries(path, mib, "exact")],
         [
             Goal("exact, second epoch / limit", ratio(f"exact, {SECOND}", LIMIT), at_least=3),
             Goal(

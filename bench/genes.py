@@ -7,7 +7,7 @@ import cells
 import numpy as np
 import workloads
 from harness import Benchmark, Entry, Goal, Meter, figure_of, ratio
-from limit import inflate_limit
+from limit import LIMIT, on_cells
 
 MEMORY = f"{cells.BUDGET_MIB}MiB"
 CHOSEN = 2_000
@@ -120,16 +120,15 @@ def tokens_by_numpy(meter: Meter, path: str) -> None:
 
 
 def _statistics(path: Path) -> Benchmark:
-    limit, plain, grouped = "inflate limit", "statistics", "statistics by cell type"
-    chunks = {"path": path, "datasets": ["X/data", "X/indices"], "rows": workloads.CELLS}
+    plain, grouped = "statistics", "statistics by cell type"
     return Benchmark(
         "Cells, gzip, each gene's statistics",
         [
-            Entry(limit, inflate_limit, chunks),
+            on_cells(path),
             Entry(plain, statistics, {"path": path}),
             Entry(grouped, statistics, {"path": path, "by": "obs/cell_type"}),
         ],
-        [Goal("statistics / limit", ratio(plain, limit), at_least=0.8)],
+        [Goal("statistics / limit", ratio(plain, LIMIT), at_least=0.8)],
         warm=[path],
     )
 

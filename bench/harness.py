@@ -10,7 +10,6 @@ from __future__ import annotations
 import importlib
 import json
 import os
-import resource
 import statistics
 import subprocess
 import sys
@@ -34,11 +33,6 @@ def _status_mib(name: str) -> float:
     return next(int(line.split()[1]) for line in lines if line.startswith(name)) / 1024
 
 
-def _cpu_seconds() -> float:
-    uses = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    return sum(use.ru_utime + use.ru_stime for use in uses)
-
-
 def _mean_entropy(batches: Sequence[Any]) -> float:
     shares = (np.unique(labels, return_counts=True)[1] / len(labels) for labels in batches)
     return float(np.mean([-(share * np.log2(share)).sum() for share in shares]))
@@ -55,7 +49,6 @@ class Meter:
     def __enter__(self) -> Meter:
         Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
         self._idle_mib = _status_mib("VmRSS")
-        self._cpu = _cpu_seconds()
         self._start = time.perf_counter()
         return self
 
@@ -76,7 +69,6 @@ class Meter:
         seconds = time.perf_counter() - self._start
         self.figures.update(
             seconds=seconds,
-            cpu_s=_cpu_seconds() - self._cpu,
             rows=self._rows,
             rows_per_s=self._rows / seconds,
             peak_mib=self.added_mib(),
@@ -163,6 +155,8 @@ def _measure(entry: Entry) -> Figures:
     if done.returncode != 0:
         raise RuntimeError(f"{entry.name} failed:\n{done.stderr}")
     figures: Figures = json.loads(done.stdout.splitlines()[-1])
+    if entry.arguments.get("workers"):
+        del figures["peak_mib"]  # It would leave out the worker processes.
     return figures
 
 

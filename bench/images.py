@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import workloads
 from harness import Benchmark, Entry, Goal, Meter, ratio
-from limit import inflate_limit
+from limit import LIMIT, on_images
 
 BATCH = 256
 MOST_SECONDS = 10
@@ -57,8 +57,6 @@ def data_loader(meter: Meter, path: str, workers: int, batch_size: int = BATCH) 
             return {"image": self.images[row], "label": self.labels[row], "row": row}
 
     drain(meter, path, DataLoader(Images(), batch_size, shuffle=True, num_workers=workers))
-    if workers:
-        del meter.figures["peak_mib"]  # It would leave out the workers.
 
 
 def hugging_face(meter: Meter, path: str) -> None:
@@ -105,9 +103,8 @@ def _layout(work: Path, layout: str, title: str, least: float) -> Benchmark:
             at_least=least,
         )
     else:
-        chunks = {**at, "datasets": ["image"], "rows": workloads.IMAGES}
-        entries.insert(0, Entry("inflate limit", inflate_limit, chunks))
-        goal = Goal("batchmill / limit", ratio("batchmill", "inflate limit"), at_least=least)
+        entries.insert(0, on_images(path))
+        goal = Goal("batchmill / limit", ratio("batchmill", LIMIT), at_least=least)
     return Benchmark(title, entries, [goal], warm=[path])
 
 

@@ -1,5 +1,6 @@
 """ImageNet's training recipe on JPEG files, in a folder, as HDF5 rows and in tar shards."""
 
+import io
 import os
 import subprocess
 import tarfile
@@ -53,8 +54,6 @@ def _write_rows(folder: Path, path: Path) -> None:
 
 
 def _write_shards(folder: Path, shards: Path) -> None:
-    import io
-
     shards.mkdir(exist_ok=True)
     files = files_in(folder)
     for shard, rows in enumerate(np.split(np.random.default_rng(0).permutation(IMAGES), SHARDS)):
@@ -102,19 +101,20 @@ def benchmarks(work: Path) -> list[Benchmark]:
         "HDF5 rows": {"path": rows},
         "tar shards": {"path": shards, "image": "jpg", "label": "cls"},
     }
+    in_workers = {"path": folder, "workers": 2}
     peers = {
-        "Pillow, 2 workers": (jpeg_peers.pillow, folder, 2),
-        "torchvision's decode_jpeg, 2 workers": (jpeg_peers.decode_jpeg, folder, 1),
-        "WebDataset, 2 workers": (jpeg_peers.web_dataset, shards, 1),
-        "SPDL, 2 threads": (jpeg_peers.spdl, folder, 1),
+        "Pillow, 2 workers": (jpeg_peers.pillow, in_workers, 2),
+        "torchvision's decode_jpeg, 2 workers": (jpeg_peers.decode_jpeg, in_workers, 1),
+        "WebDataset, 2 workers": (jpeg_peers.web_dataset, {**in_workers, "path": shards}, 1),
+        "SPDL, 2 threads": (jpeg_peers.spdl, {"path": folder, "threads": 2}, 1),
     }
     entries = [Entry(bare, limit, {"path": folder}), Entry(own, ours, {"path": folder})]
     goals = [Goal("batchmill / libjpeg-turbo alone", ratio(own, bare), at_least=0.85)]
     for name, arguments in stores.items():
         entries.append(Entry(f"batchmill, {name}", ours, arguments))
         goals.append(Goal(f"{name} / folder", ratio(f"batchmill, {name}", own), at_least=0.9))
-    for name, (function, path, least) in peers.items():
-        entries.append(Entry(name, function, {"path": path}, in_peers=True))
+    for name, (function, arguments, least) in peers.items():
+        entries.append(Entry(name, function, arguments, in_peers=True))
         goals.append(Goal(f"batchmill / {name.split(',')[0]}", ratio(own, name), at_least=least))
     title = f"JPEG files of {WIDTH} by {HEIGHT} to ImageNet's training batches, float32, 256 MiB"
     return [Benchmark(title, entries, goals, [*folder.rglob("*.jpg"), rows, *shards.iterdir()])]

@@ -11,7 +11,7 @@ import numpy as np
 from harness import Meter
 
 IMAGES, HEIGHT, WIDTH = 4_000, 375, 500
-BATCH, SIZE, WORKERS = 64, 224, 2
+BATCH, SIZE = 64, 224
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
@@ -19,15 +19,13 @@ def files_in(folder: str | Path) -> list[tuple[str, int]]:
     return [(str(path), int(path.parent.name[-2:])) for path in sorted(Path(folder).rglob("*.jpg"))]
 
 
-def drain(meter: Meter, batches: Iterable[Any], has_workers: bool = False) -> None:
+def drain(meter: Meter, batches: Iterable[Any]) -> None:
     with meter:
         for batch in batches:
             meter.batch(len(batch[1]))
     last = np.asarray(batch[0])
     assert meter.figures["rows"] == IMAGES
     assert last.shape[1:] == (3, SIZE, SIZE) and last.dtype == np.float32 and 0.3 < last.std() < 2
-    if has_workers:
-        del meter.figures["peak_mib"]  # It would leave them out.
 
 
 def _pillow_recipe() -> Any:
@@ -43,15 +41,15 @@ def _pillow_recipe() -> Any:
     )
 
 
-def pillow(meter: Meter, path: str) -> None:
+def pillow(meter: Meter, path: str, workers: int) -> None:
     from torch.utils.data import DataLoader
     from torchvision.datasets import ImageFolder
 
     images = ImageFolder(path, _pillow_recipe())
-    drain(meter, DataLoader(images, BATCH, shuffle=True, num_workers=WORKERS), True)
+    drain(meter, DataLoader(images, BATCH, shuffle=True, num_workers=workers))
 
 
-def decode_jpeg(meter: Meter, path: str) -> None:
+def decode_jpeg(meter: Meter, path: str, workers: int) -> None:
     import torch
     from torch.utils.data import DataLoader
     from torchvision import io
@@ -67,20 +65,20 @@ def decode_jpeg(meter: Meter, path: str) -> None:
         ]
     )
     images = ImageFolder(path, recipe, loader=lambda name: io.decode_jpeg(io.read_file(name)))
-    drain(meter, DataLoader(images, BATCH, shuffle=True, num_workers=WORKERS), True)
+    drain(meter, DataLoader(images, BATCH, shuffle=True, num_workers=workers))
 
 
-def web_dataset(meter: Meter, path: str) -> None:
+def web_dataset(meter: Meter, path: str, workers: int) -> None:
     import webdataset
     from torch.utils.data import DataLoader
 
     shards = sorted(map(str, Path(path).iterdir()))
     samples = webdataset.WebDataset(shards, shardshuffle=len(shards)).shuffle(1000).decode("pil")
     batches = samples.to_tuple("jpg", "cls").map_tuple(_pillow_recipe(), None).batched(BATCH)
-    drain(meter, DataLoader(batches, None, num_workers=WORKERS), True)
+    drain(meter, DataLoader(batches, None, num_workers=workers))
 
 
-def spdl(meter: Meter, path: str) -> None:
+def spdl(meter: Meter, path: str, threads: int) -> None:
     """FFmpeg crops, resizes and flips. The boxes are drawn beforehand, in its favour."""
     import spdl.io
     import torch
@@ -107,8 +105,8 @@ def spdl(meter: Meter, path: str) -> None:
         floats = pixels.to(torch.float32, memory_format=torch.contiguous_format)
         return floats.sub_(mean).div_(std), torch.tensor(labels)
 
-    stages = PipelineBuilder().add_source(jobs).pipe(decode, concurrency=WORKERS)
-    pipeline = stages.aggregate(BATCH).pipe(collate).add_sink(2).build(num_threads=WORKERS)
+    stages = PipelineBuilder().add_source(jobs).pipe(decode, concurrency=threads)
+    pipeline = stages.aggregate(BATCH).pipe(collate).add_sink(2).build(num_threads=threads)
 
     def batches() -> Iterable[Any]:
         with pipeline.auto_stop():

@@ -2,9 +2,13 @@
 
 import os
 import subprocess
+from pathlib import Path
 
 import numpy as np
-from harness import BUILD, Meter
+from harness import BUILD, Entry, Meter
+from workloads import CELLS, IMAGES
+
+LIMIT = "inflate limit"
 
 
 def inflate_limit(meter: Meter, path: str, datasets: list[str], rows: int) -> None:
@@ -19,7 +23,14 @@ def inflate_limit(meter: Meter, path: str, datasets: list[str], rows: int) -> No
             file[name].id.chunk_iter(found.append)
             lines += [f"{chunk.byte_offset} {chunk.size} {decoded}" for chunk in found]
     command = [str(BUILD / "inflate_limit"), path, str(len(os.sched_getaffinity(0)))]
-    before = os.times()
     seconds = float(subprocess.check_output(command, input="\n".join(lines), text=True))
-    cpu = sum(os.times()[2:4]) - sum(before[2:4])
-    meter.figures.update(rows_per_s=rows / seconds, cpu_s=cpu)
+    meter.figures["rows_per_s"] = rows / seconds
+
+
+def on_cells(path: Path) -> Entry:
+    arrays = ["X/data", "X/indices"]
+    return Entry(LIMIT, inflate_limit, {"path": path, "datasets": arrays, "rows": CELLS})
+
+
+def on_images(path: Path) -> Entry:
+    return Entry(LIMIT, inflate_limit, {"path": path, "datasets": ["image"], "rows": IMAGES})

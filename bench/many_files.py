@@ -121,7 +121,6 @@ def _holding(work: Path, files: int = 20_000, rows: int = 100, mib: int = 256) -
         ],
         [
             Goal("KiB a file, beyond the budget", figure_of(whole, "epoch_kib_a_file"), at_most=8),
-            Goal("KiB a file, at the peak of open and len", figure_of(whole, "plan_kib_a_file")),
             Goal("open and len: second run / no cache", ratio(second, plain), at_least=20),
         ],
     )

@@ -67,6 +67,7 @@ def draw(meter: Meter, path: str, weights: str | None = None, shares: bool = Fal
         loader = bm.Loader(ds, 256, shuffle=True, memory=BUDGET_MIB << 20, **options)
         meter.batch(len(next(iter(loader)).rows))
         loader.state_dict()
+    del meter.figures["rows_per_s"]
 
 
 def _bytes_a_row(entry: str, allowed_mib: float, figures: dict[str, Figures]) -> float:

@@ -1,4 +1,4 @@
-"""Benchmark results as JSON and as Markdown tables."""
+"""Benchmark results as JSON and as Markdown."""
 
 import json
 import os
@@ -20,7 +20,7 @@ COLUMNS = {
     "peak_mib": "peak MiB",
     "entropy": "label entropy",
 }
-NOT_SHOWN = {"rows", "seconds", "cpu_s"}
+NOT_SHOWN = {"rows", "seconds"}
 MARKER = "<!-- Everything below is written by `make bench`. -->"
 
 
@@ -56,30 +56,31 @@ def table(head: list[str], rows: list[list[str]]) -> str:
     return "".join("| " + " | ".join(line) + " |\n" for line in lines) + "\n"
 
 
-def _goal_row(goal: dict[str, Any]) -> list[str]:
+def _goal_line(goal: dict[str, Any]) -> str:
     value, least, most = goal["value"], goal["at_least"], goal["at_most"]
-    target = f"at least {least}" if least is not None else f"at most {most}"
-    if least is None and most is None:
-        target = ""
     if value is None:
-        return [goal["name"], "not measured", "", target]
-    missed = (least is not None and value < least) or (most is not None and value > most)
-    spread = f"{number(min(goal['rounds']))} to {number(max(goal['rounds']))}"
-    return [goal["name"], number(value), spread, target + (" (**missed**)" if missed else "")]
+        return f"- {goal['name']}: not measured\n"
+    line = f"- {goal['name']}: {number(value)}"
+    lowest, highest = number(min(goal["rounds"])), number(max(goal["rounds"]))
+    if lowest != highest:
+        line += f" ({lowest} to {highest})"
+    if least is not None:
+        line += f", which {'meets' if value >= least else '**misses**'} at least {least:,}"
+    if most is not None:
+        line += f", which {'meets' if value <= most else '**misses**'} at most {most:,}"
+    return line + "\n"
 
 
 def section(result: dict[str, Any]) -> str:
     entries = result["entries"]
     used = {key: None for figures in entries.values() for key, value in figures.items() if value}
     keys = [key for key in {**COLUMNS, **used} if key in used and key not in NOT_SHOWN]
-    if os.environ.get("BATCHMILL_BENCH_CPU"):
-        keys.append("cpu_s")
     text = f"### {result['title']}\n\n" + table(
         ["", *(COLUMNS.get(key, key.replace("_", " ")) for key in keys)],
         [[name, *(number(one.get(key)) for key in keys)] for name, one in entries.items()],
     )
     if result["goals"]:
-        text += table(["", "median", "range", "target"], list(map(_goal_row, result["goals"])))
+        text += "".join(map(_goal_line, result["goals"])) + "\n"
     return text
 
 

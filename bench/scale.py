@@ -98,6 +98,7 @@ def first_batch(meter: Meter, path: str, field: str, saved_on: int = 0, ranks: i
         batches = iter(loader)
         batch = next(batches)
         meter.batch(len(batch.rows))
+    del meter.figures["rows_per_s"]
     assert not saved_on or loader.state_dict()["stints"][0][1] >= steps
     if field == "x":
         assert np.array_equal(batch["x"], _chunk()[batch.rows % CHUNK_ROWS])

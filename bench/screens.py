@@ -83,7 +83,7 @@ def cell_load(meter: Meter, path: str, workers: int) -> None:
             if meter.batch(len(batch["pert_cell_emb"])) > MOST_SECONDS:
                 break
     assert batch["ctrl_cell_emb"].shape == (GROUPS * SIZE, workloads.GENES)
-    del meter.figures["first_batch_s"], meter.figures["peak_mib"]  # That leaves out the workers.
+    del meter.figures["first_batch_s"]
 
 
 def benchmarks(work: Path) -> list[Benchmark]:

@@ -153,22 +153,15 @@ def openchat(meter: Meter, path: str, rule: str, drop_last: bool) -> None:
     _note_recurring(meter, batches, [batch.rows for loader in loaders for batch in loader])
 
 
-def _fill_goals(name: str, padded: bool) -> list[Goal]:
-    figures = {"real / padded tokens": "real_per_padded"} if padded else {}
-    figures["real tokens / budget"] = "real_per_budget"
-    return [Goal(f"{name}: {title}", figure_of(name, key)) for title, key in figures.items()]
-
-
 def _log_normal(work: Path) -> Benchmark:
     path = workloads.written(work / "sequences.h5", _write)
     padded, packed, python = "TokenBudget", "Pack", "Python batcher, rows in RAM"
-    small = "TokenBudget at 64 MiB"
     return Benchmark(
         "Sequences, log-normal lengths",
         [
             Entry(padded, epoch, {"path": path, "rule": padded}),
             Entry(packed, epoch, {"path": path, "rule": packed}),
-            Entry(small, epoch, {"path": path, "rule": padded, "memory": "64MiB"}),
+            Entry(f"{padded} at 64 MiB", epoch, {"path": path, "rule": padded, "memory": "64MiB"}),
             Entry(python, python_batcher),
         ],
         [
@@ -179,9 +172,6 @@ def _log_normal(work: Path) -> Benchmark:
                 "Pack: real tokens / budget", figure_of(packed, "real_per_budget"), at_least=0.995
             ),
             Goal("TokenBudget / Python batcher", ratio(padded, python), at_least=5),
-            *_fill_goals(small, padded=True),
-            Goal(f"{small}: peak MiB", figure_of(small, "peak_mib")),
-            *_fill_goals(python, padded=True),
         ],
         warm=[path],
     )
@@ -210,15 +200,12 @@ def _mixture(work: Path) -> Benchmark:
 
 
 def _openchat(path: Path) -> Benchmark:
-    entries, goals = [], []
+    entries = []
     for rule, drop_last in (("TokenBudget", False), ("Pack", False), ("Pack", True)):
         name = f"{rule}, drop_last" if drop_last else rule
         arguments = {"path": path, "rule": rule, "drop_last": drop_last}
         entries.append(Entry(name, openchat, arguments, once=True))
-        goals += _fill_goals(name, rule == "TokenBudget")
-        goals.append(Goal(f"{name}: batches that recur", figure_of(name, "recurring")))
-        goals.append(Goal(f"{name}: steps", figure_of(name, "steps")))
-    return Benchmark("Sequences, OpenChat lengths on 8 ranks", entries, goals)
+    return Benchmark("Sequences, OpenChat lengths on 8 ranks", entries)
 
 
 def benchmarks(work: Path) -> list[Benchmark]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import workloads
-from cell_peers import BATCH, HELD_ROWS, drain
+from cell_peers import BATCH, HELD_ROWS, drain, zarrs_collection
 from cells import epoch
 from harness import PEERS, Benchmark, Entry, Goal, Meter, figure_of, ratio
 
@@ -21,24 +21,18 @@ def write_default(source: str, store: str) -> None:
 
 def write_converted(source: str, store: str) -> None:
     import anndata
-    import zarr
-    from annbatch import DatasetCollection
 
-    zarr.config.set({"codec_pipeline.path": "zarrs.ZarrsCodecPipeline"})
-    DatasetCollection(store).add_adatas([source], load_adata=anndata.read_h5ad)
+    zarrs_collection(store).add_adatas([source], load_adata=anndata.read_h5ad)
 
 
 def ann_batch(meter: Meter, path: str) -> None:
-    import zarr
-    from annbatch import DatasetCollection, Loader
-
-    zarr.config.set({"codec_pipeline.path": "zarrs.ZarrsCodecPipeline"})
+    from annbatch import Loader
 
     def batches() -> Iterable[tuple[Any, Any, Any]]:
         loader = Loader(
             batch_size=BATCH, chunk_size=512, preload_nchunks=HELD_ROWS // 512, shuffle=True
         )
-        for batch in loader.use_collection(DatasetCollection(path, mode="r")):
+        for batch in loader.use_collection(zarrs_collection(path, mode="r")):
             yield batch["X"], batch["obs"]["cell_type"].cat.codes, batch["obs"]["total"]
 
     drain(meter, batches())
