@@ -70,6 +70,8 @@ class NotedColumn final : public ForwardingColumn, public Croppable {
     return layout;
   }
 
+  void add_note(Layout& layout) const { note_(layout); }
+
   Identity identity() const override { return base().identity(); }
 
   ColumnPtr cropped(Cropping& cropping) const override {
@@ -80,6 +82,13 @@ class NotedColumn final : public ForwardingColumn, public Croppable {
  private:
   std::function<void(Layout&)> note_;
 };
+
+void add_notes(const Column& column, Layout& layout) {
+  if (const auto* traceable = dynamic_cast<const Traceable*>(&column)) {
+    for (const ConcatPart& base : traceable->provenance().bases) add_notes(*base.column, layout);
+  }
+  if (const auto* noted = dynamic_cast<const NotedColumn*>(&column)) noted->add_note(layout);
+}
 
 class NullableColumn final : public DerivedColumn, public Traceable {
  public:
@@ -170,6 +179,12 @@ ColumnPtr with_columns(const ColumnPtr& matrix, IndexMap map, Names names) {
 
 ColumnPtr noted_column(const ColumnPtr& column, std::function<void(Layout&)> note) {
   return std::make_shared<NotedColumn>(column, std::move(note));
+}
+
+Layout noted_layout(const Column& column) {
+  Layout layout;
+  add_notes(column, layout);
+  return layout;
 }
 
 ColumnPtr nullable_column(ColumnPtr values, ColumnPtr mask) {

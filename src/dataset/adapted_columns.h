@@ -16,6 +16,9 @@ ColumnPtr with_columns(const ColumnPtr& matrix, IndexMap map, Names names);
 /// The same column, whose layout `note` adds to.
 ColumnPtr noted_column(const ColumnPtr& column, std::function<void(Layout&)> note);
 
+/// What `noted_column` has added at or below a column. Unlike its whole layout, that takes no read.
+Layout noted_layout(const Column& column);
+
 /// `values`, but missing where `mask` is not zero. Missing numbers are NaN, so bools become float32
 /// and integers float64.
 ColumnPtr nullable_column(ColumnPtr values, ColumnPtr mask);

@@ -17,10 +17,11 @@ ColumnPtr with_time_unit(const ColumnPtr& column, std::string_view unit) {
 
 std::string time_unit_of(const Column& column) {
   const Field& field = column.field();
-  // The layout of other fields can take a read.
-  if (field.kind != Kind::Dense || field.categories) return {};
+  if (field.kind == Kind::Sparse || field.categories) return {};
   if (field.dtype != DType::Int64 && field.dtype != DType::Int32) return {};
-  for (const std::string& note : column.layout().notes) {
+  // The layout of ragged rows can take a read. A deferred column, which is dense, has only that.
+  const Layout layout = field.kind == Kind::Dense ? column.layout() : noted_layout(column);
+  for (const std::string& note : layout.notes) {
     if (note.starts_with(kNote)) return note.substr(kNote.size());
   }
   return {};
