@@ -7,6 +7,9 @@ file(GLOB binding_sources CONFIGURE_DEPENDS bindings/*.cpp)
 nanobind_add_module(_core NB_SUPPRESS_WARNINGS ${binding_sources})
 target_link_libraries(_core PRIVATE batchmill_internal)
 batchmill_unite_folders(_core)
+# A RUNPATH would hide a conda Python's libraries from the module but not from libcurl, and so mix
+# two versions of OpenSSL when the stub's generator imports it.
+target_link_options(_core PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:--disable-new-dtags>)
 
 # The build folder holds the whole package, so PYTHONPATH=<build>/python imports it uninstalled.
 set(package_dir ${CMAKE_CURRENT_BINARY_DIR}/batchmill)
