@@ -5,10 +5,15 @@
 #include <chrono>
 #include <thread>
 
+#include "batchmill/hooks.h"
 #include "core/host.h"
 
 namespace batchmill {
 namespace {
+
+std::atomic<void (*)()> interrupt_check = nullptr;
+
+thread_local const std::atomic<bool>* stop_flag = nullptr;
 
 thread_local int64_t interruptions = 0;
 
@@ -19,14 +24,7 @@ constexpr auto kNap = std::chrono::microseconds(500);
 // A check that lasts this many naps is running a handler.
 constexpr int kPatience = 200;
 
-}  // namespace
-
-void note_interruption() { ++interruptions; }
-
-InterruptionWatch::InterruptionWatch() : before_(interruptions) {}
-
-bool InterruptionWatch::saw_one() const { return interruptions != before_; }
-
+// The host's check may run a signal handler.
 void run_interrupt_check(void (*check)()) {
   ++checking;
   try {
@@ -37,6 +35,31 @@ void run_interrupt_check(void (*check)()) {
     throw;
   }
   --checking;
+}
+
+}  // namespace
+
+void note_interruption() { ++interruptions; }
+
+InterruptionWatch::InterruptionWatch() : before_(interruptions) {}
+
+bool InterruptionWatch::saw_one() const { return interruptions != before_; }
+
+void set_interrupt_check(void (*check)()) { interrupt_check = check; }
+
+void interrupt_this_thread_on(const std::atomic<bool>& stop) { stop_flag = &stop; }
+
+void check_interrupt() {
+  if (stop_flag) {
+    if (*stop_flag) fail<Error>("the read was abandoned");
+    return;
+  }
+  using Clock = std::chrono::steady_clock;
+  thread_local Clock::time_point due;
+  const auto check = interrupt_check.load();
+  if (!check || holds_mutex() || Clock::now() < due) return;
+  due = Clock::now() + std::chrono::milliseconds(50);
+  run_interrupt_check(check);
 }
 
 bool Turn::take(const std::atomic<bool>& ready) {

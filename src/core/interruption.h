@@ -28,9 +28,6 @@ class InterruptionWatch {
   int64_t before_;
 };
 
-/// Runs the host's check for interruptions, which may run a signal handler.
-void run_interrupt_check(void (*check)());
-
 /// The right to make a SlowLazy's value.
 class Turn {
  public:

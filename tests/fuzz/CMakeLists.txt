@@ -26,7 +26,7 @@ set(sources
   core/batch containers/zarr/codecs containers/zarr/data_type containers/zarr/fill_value
   containers/zarr/attribute containers/zarr/documents containers/node
   containers/zarr/framing containers/zarr/json containers/zarr/metadata
-  core/host core/interruption core/launcher io/page_cache io/url
+  core/environment core/host core/interruption core/launcher io/page_cache io/url
   io/text_lines io/archives/gzip_stream containers/numpy/header containers/numpy/literal
   formats/arrays/megatron_index formats/cells/market_reader formats/cells/name_lists
   dataset/schema_json engine/position
