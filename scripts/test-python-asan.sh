@@ -13,7 +13,7 @@ preload="$(g++ -print-file-name=libasan.so) $(g++ -print-file-name=libstdc++.so)
 LD_PRELOAD=$preload ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 PYTHONMALLOC=malloc \
   PYTHONPATH=$build/python python -m pytest -q --capture=sys \
   -m "not measures_memory" -k "not command" "${@:2}" \
-  check/test_check.py \
+  check \
   chunked/test_damage.py \
   collate/test_decode_image.py \
   collate/test_resize.py \
