@@ -1,5 +1,6 @@
 #include "opening.h"
 #include "batchmill/schema_json.h"
+#include "core/text.h"
 #include "field_flags.h"
 #include "io/sources.h"
 #include "io/url.h"

@@ -16,7 +16,7 @@ namespace batchmill::catalog {
 struct Resource {
   /// Its name in the dataset's folder, and on a mirror.
   std::string name;
-  /// Tried in order. Each is an http, https or s3 URL of the file, or a path.
+  /// Tried in order. Each is an http, https, s3 or gs URL of the file, or a path.
   std::vector<std::string> urls;
   /// 64 hexadecimal digits.
   std::string sha256;

@@ -86,14 +86,11 @@ class ParquetColumn final : public Column {
   void read(std::span<const Run> runs, const Target& target, ReadJob& job) const override {
     job.watch(groups_->source);
     std::map<int64_t, std::vector<Run>> by_group;
-    for (Run run : runs) {
-      while (run.count > 0) {
-        const int64_t group = group_of(run.row);
-        const int64_t count = std::min(run.count, starts_[group + 1] - run.row);
-        by_group[group].push_back({run.row - starts_[group], count, run.slot});
-        run = {run.row + count, run.count - count, run.slot + count};
-      }
-    }
+    const auto room = [&](int64_t row) { return starts_[group_of(row) + 1] - row; };
+    for_each_piece(runs, room, [&](Run run) {
+      const int64_t group = group_of(run.row);
+      by_group[group].push_back({run.row - starts_[group], run.count, run.slot});
+    });
     for (auto& [group, own] : by_group) {
       std::ranges::sort(own, {}, &Run::row);
       job.add([this, target, group = group, own = std::move(own)](Scratch& scratch) {

@@ -149,13 +149,10 @@ class CroppedColumn final : public Column {
     const View view = box(cropping_.random ? seed_in(job) : std::nullopt);
     const int64_t height = is_plain(reader_) ? 1 : reader_.array->chunk[view.row_axis];
     auto& collector = job.collector<BoxCollector>(reader_);
-    for (const Run& run : runs) {
-      for (int64_t done = 0, count = 0; done < run.count; done += count) {
-        count = std::min(run.count - done, height - (run.row + done) % height);
-        collector.request(view, apart_, {run.row + done, count, run.slot + done}, target);
-      }
-      collector.count_as_used(decoded_bytes(field(), run.count, 0));
-    }
+    for_each_piece(
+        runs, [&](int64_t row) { return height - row % height; },
+        [&](Run piece) { collector.request(view, apart_, piece, target); });
+    collector.count_as_used(decoded_bytes(field(), rows_in(runs), 0));
   }
 
   Identity identity() const override {

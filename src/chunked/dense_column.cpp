@@ -27,13 +27,9 @@ class ChunkCollector final : public ReadJob::Collector {
     const int64_t height = chunk_rows();
     const int64_t most =
         in_part() ? std::max<int64_t>(1, read_bytes / (chunk_bytes() / height)) : height;
-    for (Run run : runs) {
-      while (run.count > 0) {
-        const int64_t count = std::min({run.count, height - run.row % height, most});
-        pieces_.push_back({run.row, count, run.slot, &request});
-        run = {run.row + count, run.count - count, run.slot + count};
-      }
-    }
+    for_each_piece(
+        runs, [&](int64_t row) { return std::min(height - row % height, most); },
+        [&](Run run) { pieces_.push_back({run.row, run.count, run.slot, &request}); });
   }
 
   void add_tasks(ReadJob& job) override {

@@ -86,7 +86,7 @@ class Cutouts {
   }
 
   Array mask(const RaggedForm& form) const {
-    const int64_t length = TokenRule::round_up(longest_, form.multiple);
+    const int64_t length = round_up(longest_, form.multiple);
     Array array = memory_.array(DType::Int64, {size(), length});
     int64_t* out = array.values<int64_t>().data();
     for (const Cutout& row : rows_) {
@@ -160,7 +160,7 @@ class Cutouts {
   }
 
   Array padded(const RaggedForm& form) const {
-    const int64_t length = TokenRule::round_up(longest_, form.multiple);
+    const int64_t length = round_up(longest_, form.multiple);
     if (matrix_) return padded_matrices(form, length);
     Array array = allocate(form.dtype, {size(), length});
     for_each_row([&](const Cutout& row, int64_t i) {
@@ -174,7 +174,7 @@ class Cutouts {
   }
 
   Array padded_matrices(const RaggedForm& form, int64_t length) const {
-    const int64_t width = TokenRule::round_up(widest_, form.multiple);
+    const int64_t width = round_up(widest_, form.multiple);
     Array array = allocate(form.dtype, {size(), length, width});
     fill(array, form, 0, array.size());
     for_each_row([&](const Cutout& row, int64_t i) {
@@ -228,10 +228,9 @@ int64_t ragged_bytes(const Field& field, const RaggedForm& form, int64_t rows, E
                      const std::optional<TokenRule>& rule) {
   if (form.cut[0]) extent.longest = std::min(extent.longest, rule->longest());
   if (form.cut[1]) extent.widest = std::min(extent.widest, rule->longest());
-  const int64_t width = is_matrix(field) ? TokenRule::round_up(extent.widest, form.multiple) : 1;
-  int64_t steps = form.packed
-                      ? extent.elements
-                      : product(Shape{rows, TokenRule::round_up(extent.longest, form.multiple)});
+  const int64_t width = is_matrix(field) ? round_up(extent.widest, form.multiple) : 1;
+  int64_t steps =
+      form.packed ? extent.elements : product(Shape{rows, round_up(extent.longest, form.multiple)});
   const bool in_budget =
       form.cut[0] && !rule->packs && form.multiple == rule->options.length_multiple;
   if (form.packed || in_budget) steps = std::min(steps, rule->options.tokens);

@@ -59,6 +59,7 @@ decltype(auto) naming(const Where& where, const Work& work) {
 
 /// For `a >= 0` and `b > 0`.
 constexpr int64_t ceil_div(int64_t a, int64_t b) { return a / b + (a % b != 0 ? 1 : 0); }
+constexpr int64_t round_up(int64_t a, int64_t b) { return ceil_div(a, b) * b; }
 
 /// `total * part / parts` without overflow: where part `part` of `parts` equal ones begins.
 constexpr int64_t share(int64_t total, int64_t part, int64_t parts) {

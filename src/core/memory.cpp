@@ -12,8 +12,6 @@ namespace {
 
 constexpr int64_t kAlignment = 64;
 
-int64_t round_up(int64_t bytes, int64_t step) { return ceil_div(bytes, step) * step; }
-
 class Heap final : public Allocator {
  public:
   Buffer allocate(int64_t bytes) override {

@@ -35,15 +35,12 @@ int64_t rows_in(std::span<const Run> runs) {
 std::vector<std::vector<Run>> split_runs(std::span<const Run> runs, int64_t rows) {
   std::vector<std::vector<Run>> groups;
   int64_t done = 0;
-  for (Run run : runs) {
-    while (run.count > 0) {
-      if (done == std::ssize(groups) * rows) groups.emplace_back();
-      const int64_t count = std::min(run.count, std::ssize(groups) * rows - done);
-      groups.back().push_back({run.row, count, run.slot});
-      run = {run.row + count, run.count - count, run.slot + count};
-      done += count;
-    }
-  }
+  const auto room = [&](int64_t /*row*/) { return rows - done % rows; };
+  for_each_piece(runs, room, [&](Run piece) {
+    if (done % rows == 0) groups.emplace_back();
+    groups.back().push_back(piece);
+    done += piece.count;
+  });
   return groups;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <limits>
 #include <memory>
@@ -23,6 +24,18 @@ std::vector<Run> runs_of(std::span<const int64_t> rows);
 
 /// The rows of all runs together.
 int64_t rows_in(std::span<const Run> runs);
+
+/// Calls `visit` with the pieces of the runs, in order. `room(row)` is the most rows that a piece
+/// which starts at `row` may have, such as those up to the edge of its chunk.
+void for_each_piece(std::span<const Run> runs, const auto& room, const auto& visit) {
+  for (Run run : runs) {
+    while (run.count > 0) {
+      const int64_t count = std::min<int64_t>(run.count, room(run.row));
+      visit(Run{run.row, count, run.slot});
+      run = {run.row + count, run.count - count, run.slot + count};
+    }
+  }
+}
 
 /// The same rows in the same order, in groups of `rows` each but for the last.
 std::vector<std::vector<Run>> split_runs(std::span<const Run> runs, int64_t rows);

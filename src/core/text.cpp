@@ -104,6 +104,13 @@ std::string unknown_name(std::string_view what, std::string_view name,
   return fmt::format("{} The choices are {}", text, join(choices));
 }
 
+std::string lower_case(std::string text) {
+  for (char& letter : text) {
+    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+  }
+  return text;
+}
+
 std::string last_error() { return std::generic_category().message(errno); }
 
 bool natural_less(std::string_view a, std::string_view b) {

@@ -26,6 +26,9 @@ std::string join(const std::vector<std::string>& items, std::string_view separat
 std::string unknown_name(std::string_view what, std::string_view name,
                          const std::vector<std::string>& choices);
 
+/// For ASCII letters, whatever the locale.
+std::string lower_case(std::string text);
+
 /// What `errno` says, in words.
 std::string last_error();
 

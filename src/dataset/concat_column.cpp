@@ -74,14 +74,14 @@ class ConcatColumn final : public Column, public Traceable, public Croppable {
 
   void read(std::span<const Run> runs, const Target& target, ReadJob& job) const override {
     std::map<size_t, std::vector<Run>> by_part;
-    for (Run run : runs) {
-      while (run.count > 0) {
-        const size_t part = part_of(run.row);
-        const int64_t count = std::min(run.count, starts_[part + 1] - run.row);
-        by_part[part].push_back({run.row - starts_[part], count, run.slot});
-        run = {run.row + count, run.count - count, run.slot + count};
-      }
-    }
+    size_t at = 0;
+    const auto room = [&](int64_t row) {
+      at = part_of(row);
+      return starts_[at + 1] - row;
+    };
+    for_each_piece(runs, room, [&](Run run) {
+      by_part[at].push_back({run.row - starts_[at], run.count, run.slot});
+    });
     Target own = target;
     for (const auto& [part, part_runs] : by_part) {
       own.renumbering = compose(parts_[part].map, target.renumbering);

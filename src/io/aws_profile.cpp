@@ -10,6 +10,7 @@
 #include "core/base.h"
 #include "core/host.h"
 #include "core/sync.h"
+#include "core/text.h"
 #include "io/secrets.h"
 #include "io/url.h"
 

@@ -15,6 +15,7 @@
 #include "batchmill/hooks.h"
 #include "core/host.h"
 #include "core/sync.h"
+#include "core/text.h"
 #include "io/secrets.h"
 
 namespace batchmill {

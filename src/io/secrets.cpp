@@ -6,6 +6,7 @@
 
 #include "core/base.h"
 #include "core/host.h"
+#include "core/text.h"
 #include "io/url.h"
 
 namespace batchmill {

@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "core/base.h"
+#include "core/text.h"
 
 namespace batchmill {
 namespace {
@@ -18,13 +19,6 @@ bool is_alphanumeric(char letter) {
 }
 
 }  // namespace
-
-std::string lower_case(std::string text) {
-  for (char& letter : text) {
-    if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
-  }
-  return text;
-}
 
 std::string scheme_of(std::string_view location) {
   const size_t end = location.find("://");

@@ -6,9 +6,6 @@
 
 namespace batchmill {
 
-/// For ASCII letters, whatever the locale.
-std::string lower_case(std::string text);
-
 /// The scheme of a URL, in lower case; empty for a path.
 std::string scheme_of(std::string_view location);
 

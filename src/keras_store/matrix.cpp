@@ -11,8 +11,8 @@
 #include "keras_store/array_reader.h"
 
 namespace batchmill {
-namespace {
 
+// Matrices of one file share its parsed metadata.
 struct SharedFile {
   SourcePtr source;
   Node root;
@@ -26,6 +26,8 @@ struct SharedFile {
     }
   }
 };
+
+namespace {
 
 std::shared_ptr<const SharedFile> share_file(const std::string& path) {
   static auto* const mutex = new Mutex;

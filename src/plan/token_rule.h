@@ -37,10 +37,6 @@ struct TokenRule {
 
   /// Throws ValueError.
   void check() const;
-
-  static int64_t round_up(int64_t value, int64_t multiple) {
-    return ceil_div(value, multiple) * multiple;
-  }
 };
 
 }  // namespace batchmill

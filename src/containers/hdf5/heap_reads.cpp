@@ -125,13 +125,9 @@ class HeapCollector final : public ReadJob::Collector {
                                           target.rows.width * type.size == values.element_bytes);
     const HeapRequest& request = requests_.emplace_back(HeapRequest{&values, target, plain});
     const int64_t page_rows = values.records.page_rows();
-    for (Run run : runs) {
-      while (run.count > 0) {
-        const int64_t count = std::min(run.count, page_rows - run.row % page_rows);
-        add_stretches(request, {run.row, count, run.slot});
-        run = {run.row + count, run.count - count, run.slot + count};
-      }
-    }
+    for_each_piece(
+        runs, [&](int64_t row) { return page_rows - row % page_rows; },
+        [&](Run piece) { add_stretches(request, piece); });
   }
 
   void add_tasks(ReadJob& job) override {

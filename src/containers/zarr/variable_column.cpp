@@ -102,13 +102,9 @@ class VariableColumn final : public Column {
 
   void read(std::span<const Run> runs, const Target& target, ReadJob& job) const override {
     std::map<int64_t, std::vector<Run>> by_band;
-    for (Run run : runs) {
-      while (run.count > 0) {
-        const int64_t count = std::min(run.count, height_ - run.row % height_);
-        by_band[run.row / height_].push_back({run.row, count, run.slot});
-        run = {run.row + count, run.count - count, run.slot + count};
-      }
-    }
+    for_each_piece(
+        runs, [&](int64_t row) { return height_ - row % height_; },
+        [&](Run piece) { by_band[piece.row / height_].push_back(piece); });
     job.watch(array_->source);
     for (auto& entry : by_band) {
       job.add(

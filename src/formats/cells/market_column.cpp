@@ -116,15 +116,12 @@ class MarketColumn final : public Column {
     job.watch(file_);
     const std::deque<Piece>& pieces = survey().pieces;
     std::map<size_t, std::vector<Run>> by_piece;
-    for (Run run : runs) {
-      while (run.count > 0) {
-        const size_t i =
-            std::ranges::upper_bound(pieces, run.row, {}, &Piece::first) - pieces.begin() - 1;
-        const int64_t count = std::min(run.count, end_of(i) - run.row);
-        by_piece[i].push_back({run.row, count, run.slot});
-        run = {run.row + count, run.count - count, run.slot + count};
-      }
-    }
+    size_t at = 0;
+    const auto room = [&](int64_t row) {
+      at = std::ranges::upper_bound(pieces, row, {}, &Piece::first) - pieces.begin() - 1;
+      return end_of(at) - row;
+    };
+    for_each_piece(runs, room, [&](Run run) { by_piece[at].push_back(run); });
     for (auto& [i, own] : by_piece) {
       job.add([this, target, piece = &pieces[i], own = std::move(own)](Scratch& scratch) {
         in_file([&] { parse(*piece, Slots(own, target), scratch.traffic); });

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include "core/text.h"
 #include "formats/archives/file_set.h"
 #include "io/passed_over.h"
-#include "io/url.h"
 
 namespace batchmill::files {
 namespace {
