@@ -18,7 +18,7 @@ add_link_options(-fsanitize=fuzzer,address,undefined)
 
 set(sources
   core/array core/dtype core/memory core/schema core/sync core/text
-  codec/decompress codec/filters codec/fletcher32 codec/pickle codec/pickle_graph codec/shuffle
+  codec/checksums codec/decompress codec/filters codec/pickle codec/pickle_graph codec/shuffle
   codec/images/orientation
   cache/file cache/format core/rows codec/pack_row codec/row_record codec/stored_record
   codec/unpack_row codec/unselected_genes
@@ -27,7 +27,7 @@ set(sources
   containers/zarr/attribute containers/zarr/documents containers/node
   containers/zarr/framing containers/zarr/json containers/zarr/metadata
   core/environment core/host core/interruption core/launcher io/page_cache io/url
-  io/text_lines io/archives/gzip_stream containers/numpy/header containers/numpy/literal
+  io/descriptor io/text_lines io/archives/gzip_stream containers/numpy/header containers/numpy/literal
   formats/arrays/megatron_index formats/cells/market_reader formats/cells/name_lists
   dataset/schema_json engine/position
   formats/archives/cifar formats/archives/idx containers/hdf5/global_heap)
