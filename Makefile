@@ -3,8 +3,7 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 BUILD := build/package
-# Python compiles the few modules that it imports, which is quicker than pip compiling them all.
-PIP := $(BIN)/python -m pip install --quiet --no-compile
+PIP := $(BIN)/python -m pip install --quiet
 export PATH := $(BIN):$(PATH)
 export CCACHE_BASEDIR ?= $(CURDIR)
 
@@ -66,7 +65,7 @@ clean:
 
 build/tensorflow/ready: .venv/group-test
 	rm -rf $(@D)
-	$(PIP) --no-deps --target $(@D) --group tensorflow
+	$(PIP) --no-deps --no-compile --target $(@D) --group tensorflow
 	touch $@
 
 .venv/group-%: .venv/ready pyproject.toml
